@@ -1,0 +1,1 @@
+"""The chat door. Only this package imports Chainlit."""

@@ -1,0 +1,124 @@
+"""What a command yields. Each door shows these its own way, and all their text is plain text.
+
+A command yields any number of `Progress` events and then one of the others. None of them waits for a reply: the door
+runs a command again with the person's answer, so a form or a question still works after a reload or a restart.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sparkx.core.text import Text
+
+Words = Text | str
+Tone = Literal["plain", "success", "warning", "error"]
+
+
+@dataclass(frozen=True)
+class Button:
+    """Runs the command `line` as whoever presses it."""
+
+    label: Words
+    line: str
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """Sends `question` to the agent."""
+
+    question: Words
+
+
+@dataclass(frozen=True)
+class Row:
+    """`chunk_id` makes the row open as a source."""
+
+    cells: Sequence[Words]
+    buttons: Sequence[Button] = ()
+    tone: Tone = "plain"
+    chunk_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Without `columns`, the rows are pairs of a label and its value."""
+
+    columns: Sequence[Words]
+    rows: Sequence[Row]
+    title: Words = ""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Replaces the previous one. `total` is None while the size of the work is unknown."""
+
+    text: Words
+    done: float = 0
+    total: float | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """`data` is for programs and the rest for people.
+
+    `body` is long text shown as it is. `secret` is shown once, and neither it nor `data` is ever stored. A result
+    whose tone is "error" is a failure, wholly or in part.
+    """
+
+    text: Words
+    data: Mapping[str, Any] = field(default_factory=dict)
+    title: Words = ""
+    tone: Tone = "plain"
+    tables: Sequence[Table] = ()
+    body: str = ""
+    buttons: Sequence[Button] = ()
+    suggestions: Sequence[Suggestion] = ()
+    secret: str | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: str
+    label: Words
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: Words
+    kind: Literal["text", "secret", "number", "choice", "flag"] = "text"
+    required: bool = False
+    value: str = ""
+    choices: Sequence[Choice] = ()
+    hint: Words = ""
+
+
+@dataclass(frozen=True)
+class Form:
+    """The door runs `line` again with the entered `values`, which it never stores. `text` says what is missing."""
+
+    title: Words
+    line: str
+    fields: Sequence[Field]
+    text: Words = ""
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """If the person agrees, the door runs `line`, which ends in `--yes`."""
+
+    text: Words
+    line: str
+
+
+@dataclass(frozen=True)
+class AskFiles:
+    """The door runs `line` again with the chosen files attached."""
+
+    text: Words
+    line: str
+
+
+Outcome = Result | Form | Confirm | AskFiles
+CommandEvent = Progress | Outcome

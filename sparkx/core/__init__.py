@@ -1,0 +1,1 @@
+"""Settings, errors, bilingual text and the value types that every layer shares."""

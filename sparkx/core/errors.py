@@ -1,0 +1,73 @@
+"""Failures that a person can act on. Each message is one line that names the cause and the fix."""
+
+from sparkx.core.text import Text
+
+
+class SparkXError(Exception):
+    """`code` and `status` are what the HTTP API reports."""
+
+    code = "error"
+    status = 500
+
+    def __init__(self, message: Text) -> None:
+        super().__init__(message)
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message.en
+
+
+class InvalidInput(SparkXError):
+    code = "invalid_input"
+    status = 422
+
+
+class UnreadableFile(InvalidInput):
+    """The message gives the reason alone; whoever shows it adds the file's name."""
+
+    code = "unreadable_file"
+
+
+class TooLarge(InvalidInput):
+    code = "too_large"
+    status = 413
+
+
+class Unauthenticated(SparkXError):
+    code = "unauthenticated"
+    status = 401
+
+
+class Forbidden(SparkXError):
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(SparkXError):
+    """Also raised for what exists but is hidden from the caller, so that names do not leak."""
+
+    code = "not_found"
+    status = 404
+
+
+class Conflict(SparkXError):
+    code = "conflict"
+    status = 409
+
+
+class Unavailable(SparkXError):
+    """Something SparkX depends on is missing or down."""
+
+    code = "unavailable"
+    status = 503
+
+
+class ModelFailure(Unavailable):
+    code = "model_failure"
+    status = 502
+
+
+UNEXPECTED = Text(
+    "Something went wrong inside SparkX. Try again; if it happens again, the server's log has the details.",
+    "SparkX 内部出错。请重试；若再次出现，服务器日志中有详细信息。",
+)

@@ -1,0 +1,83 @@
+"""The events of a turn. The chat, the API and the shell all read this one stream."""
+
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+from sparkx.core.text import Text
+
+Status = Literal["answered", "no_evidence", "needs_input", "stopped"]
+Route = Literal["smalltalk", "sample", "knowledge", "system", "tool", "flow"]
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """Always first. The question is stored by now, and the answer will be stored as `message_id`."""
+
+    conversation_id: UUID
+    message_id: UUID
+    trace_id: UUID
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """Sent when a stage begins, without `milliseconds`, and again when it ends. `tracing.STAGES` labels the names."""
+
+    name: str
+    milliseconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """The next piece of the answer, as Markdown that is not yet escaped for any door."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """The source behind the marker `[n]`. `kb` is empty for a file dropped into the conversation."""
+
+    n: int
+    kb: str
+    document: str
+    page: int | None
+    quote: str
+    chunk_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something the reader should know about the answer. `command` is a line that helps, if they may run one."""
+
+    code: str
+    text: Text
+    is_error: bool = False
+    command: str | None = None
+    command_label: Text | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Always last, and already stored. It repeats all that the stream held."""
+
+    conversation_id: UUID
+    message_id: UUID
+    trace_id: UUID
+    text: str
+    status: Status
+    route: Route
+    citations: tuple[Citation, ...]
+    notices: tuple[Notice, ...]
+    stages: tuple[Stage, ...]
+    usage: Usage
+
+
+TurnEvent = Started | Stage | Token | Citation | Notice | Answer

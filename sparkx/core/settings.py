@@ -1,0 +1,84 @@
+"""The operator's settings, read once from `SPARKX_*` environment variables."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from sparkx.core.errors import InvalidInput
+from sparkx.core.text import Text
+
+DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 8)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SPARKX_", env_ignore_empty=True, frozen=True, extra="forbid")
+
+    home: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("sparkx", appauthor=False),
+        description="The data folder. Default: the user's data folder.",
+    )
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8189, ge=1, le=65535, description="The port to listen on.")
+    public_url: str | None = Field(None, description="The address people use, when a proxy stands in front.")
+    admin_password: SecretStr | None = Field(
+        None, description="The first password of `admin`. Default: a random one, printed once."
+    )
+    database_url: SecretStr | None = Field(
+        None, description="A PostgreSQL with pgvector 0.8 or later, in place of the embedded one."
+    )
+    llm_base_url: str | None = Field(None, description="An OpenAI-compatible server for the chat model.")
+    llm_model: str | None = Field(None, description="The chat model's id on that server.")
+    llm_api_key: SecretStr | None = Field(None, description="That server's key, if it needs one.")
+    embedder: str = Field(
+        DEFAULT_EMBEDDER,
+        description="The local embedding model: a Hugging Face name, a folder, or `none` for keyword search alone.",
+    )
+    model_cache: Path = Field(
+        default_factory=lambda: platformdirs.user_cache_path("sparkx", appauthor=False) / "models",
+        description="Where converted local models are kept. Default: the user's cache folder.",
+    )
+    threads: int = Field(
+        default_factory=_usable_cores, ge=1, description="Threads for local models. Default: the cores, up to 8."
+    )
+    max_file_mb: int = Field(200, ge=1, description="The largest file accepted, in MB.")
+
+    @property
+    def max_file_bytes(self) -> int:
+        return self.max_file_mb * 1024 * 1024
+
+    @field_validator("home", "model_cache")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("public_url", "llm_base_url")
+    @classmethod
+    def _web_address(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("http://", "https://")):
+            raise ValueError("it must start with http:// or https://")
+        return url and url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _whole_chat_model(self) -> Self:
+        if bool(self.llm_base_url) != bool(self.llm_model):
+            raise ValueError("set both SPARKX_LLM_BASE_URL and SPARKX_LLM_MODEL, or neither")
+        return self
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        name = f"SPARKX_{fault['loc'][0]}".upper() if fault["loc"] else "SPARKX_*"
+        raise InvalidInput(Text(f"Fix the setting {name}: {reason}.", f"请修正设置 {name}：{reason}。")) from None

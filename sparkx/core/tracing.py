@@ -1,0 +1,51 @@
+"""Timed spans of one search or turn."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID, uuid4
+
+from sparkx.core.text import Text
+
+STAGES = {
+    "retrieve": Text("Search", "检索"),
+    "keyword": Text("Keyword search", "关键词检索"),
+    "embed": Text("Embed the question", "问题向量化"),
+    "vector": Text("Vector search", "向量检索"),
+    "fuse": Text("Merge results", "融合结果"),
+    "expand": Text("Read passages", "读取段落"),
+    "generate": Text("Write the answer", "生成回答"),
+    "quote": Text("Choose quotations", "挑选引文"),
+    "cite": Text("Check sources", "核对来源"),
+}
+
+
+@dataclass(slots=True)
+class Span:
+    """Times are milliseconds. `details` holds ids and numbers, never a document's text, which may be deleted later."""
+
+    name: str
+    start: float
+    milliseconds: float = 0.0
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Trace:
+    def __init__(self) -> None:
+        self.id: UUID = uuid4()
+        self.spans: list[Span] = []
+        self._origin = time.perf_counter()
+
+    @contextmanager
+    def span(self, name: str) -> Iterator[Span]:
+        span = Span(name, self._elapsed())
+        self.spans.append(span)
+        try:
+            yield span
+        finally:
+            span.milliseconds = round(self._elapsed() - span.start, 2)
+
+    def _elapsed(self) -> float:
+        return round((time.perf_counter() - self._origin) * 1000, 2)

@@ -1,0 +1,1 @@
+"""Postgres, migrations, blobs, secrets and the job queue."""

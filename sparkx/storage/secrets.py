@@ -1,0 +1,52 @@
+"""The install's secret key, and encryption of stored secrets with it."""
+
+import base64
+import hmac
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from sparkx.core.errors import Unavailable
+from sparkx.core.text import Text
+
+KEY_FILE = "secret.key"
+
+
+class Secrets:
+    """The key lives in the data folder, not the database, so a database dump alone reveals no secret."""
+
+    def __init__(self, home: Path) -> None:
+        self._key = _read_or_create(home / KEY_FILE)
+        self._fernet = Fernet(base64.urlsafe_b64encode(self.derive("stored secrets")))
+
+    def derive(self, purpose: str) -> bytes:
+        return hmac.digest(self._key, purpose.encode(), "sha256")
+
+    def encrypt(self, secret: str) -> str:
+        return self._fernet.encrypt(secret.encode()).decode()
+
+    def decrypt(self, token: str) -> str:
+        try:
+            return self._fernet.decrypt(token).decode()
+        except InvalidToken:
+            raise Unavailable(
+                Text(
+                    f"A stored key cannot be decrypted. Restore {KEY_FILE} in the data folder, or enter the key again.",
+                    f"无法解密已保存的密钥。请恢复数据目录中的 {KEY_FILE}，或重新输入密钥。",
+                )
+            ) from None
+
+
+def _read_or_create(path: Path) -> bytes:
+    if not path.exists():
+        # Linking a finished file fails if another process got there first, so all of them read the same whole key.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(32))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_bytes().strip()
