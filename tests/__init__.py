@@ -1,0 +1,1 @@
+"""A regular package, or the `tests` package that a dependency of Chainlit installs would hide this one."""
