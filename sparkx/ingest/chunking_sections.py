@@ -1,0 +1,76 @@
+"""Group a document's blocks under their headings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sparkx.core.content import Block
+from sparkx.core.tokens import estimate_tokens
+from sparkx.ingest.markdown import block_markdown
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """`path` holds the headings above the blocks. Headings that it does not hold are among the blocks."""
+
+    path: tuple[Block, ...]
+    blocks: tuple[Block, ...]
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return tuple(heading.text for heading in self.path)
+
+    def with_heading_in_text(self) -> "Section":
+        return Section(self.path[:-1], (self.path[-1], *self.blocks))
+
+    def is_under(self, path: tuple[Block, ...]) -> bool:
+        return self.path[: len(path)] == path
+
+    def is_smaller_than(self, tokens: int) -> bool:
+        return sum(estimate_tokens(block_markdown(block)) for block in self.blocks[:tokens]) < tokens
+
+
+def sections_of(blocks: Sequence[Block], smallest: int, longest_heading: int) -> Iterator[Section]:
+    """A section under `smallest` tokens joins its first subsection, or the small sections next to it.
+
+    One that has only large neighbours stays alone, where its heading path says what it is about.
+    """
+    held = None
+    for section in _by_heading(blocks, longest_heading):
+        if held is None:
+            held = section
+        elif merged := _merged(held, section, smallest):
+            held = merged
+        else:
+            yield held if held.blocks else held.with_heading_in_text()
+            held = section
+    if held:
+        yield held if held.blocks else held.with_heading_in_text()
+
+
+def _by_heading(blocks: Sequence[Block], longest_heading: int) -> Iterator[Section]:
+    path: tuple[Block, ...] = ()
+    body: list[Block] = []
+    for block in blocks:
+        if block.kind == "heading" and estimate_tokens(block.text) <= longest_heading:
+            if path or body:
+                yield Section(path, tuple(body))
+            path, body = (*(above for above in path if above.level < block.level), block), []
+        elif block.rows or block.text.strip():
+            body.append(block)
+    if path or body:
+        yield Section(path, tuple(body))
+
+
+def _merged(first: Section, second: Section, smallest: int) -> Section | None:
+    if not first.is_smaller_than(smallest):
+        return None
+    introduces = second.is_under(first.path) and len(second.path) > len(first.path)
+    if introduces and not first.blocks:
+        return second
+    if second.is_smaller_than(smallest) and second.blocks and second.is_under(first.path[:-1]):
+        while not second.is_under(first.path):
+            first = first.with_heading_in_text()
+        return Section(first.path, (*first.blocks, *second.path[len(first.path) :], *second.blocks))
+    if introduces and second.blocks and all(block.kind != "heading" for block in first.blocks):
+        return Section(second.path, (*first.blocks, *second.path[len(first.path) :], *second.blocks))
+    return None
