@@ -1,0 +1,1 @@
+"""Chat models behind OpenAI-compatible servers. Importing the modules here is slow."""

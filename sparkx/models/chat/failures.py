@@ -1,0 +1,103 @@
+"""Say what went wrong with a call to a chat model, in one line that names the model and the fix."""
+
+import re
+
+import httpx2
+import openai
+
+from sparkx.core.errors import ModelFailure
+from sparkx.core.text import Text, storable
+from sparkx.models.endpoint import Endpoint
+
+# The wordings of OpenAI, vLLM and DeepSeek, llama.cpp, and DashScope.
+_OVERFLOW = re.compile(
+    "context_length_exceeded|maximum context length|exceeds the available context|range of input length", re.IGNORECASE
+)
+_UNKNOWN_MODEL = re.compile(r"model_not_found|model\b.{0,80}\bnot (found|exist)", re.IGNORECASE)
+_UNPAID = re.compile("insufficient_quota|arrearage", re.IGNORECASE)
+
+EMPTY = Text(
+    "sent no answer. Try again; if it lasts, check that the base URL is an OpenAI-compatible API, often ending in /v1.",
+    "没有返回回答。请重试；若持续如此，请确认接口地址是兼容 OpenAI 的 API（通常以 /v1 结尾）。",
+)
+CUT = Text("stopped in the middle of its answer. Try again.", "的回答中途中断。请重试。")
+SILENT = Text(
+    "did not answer in time. Try again, or check the load on its server.",
+    "未能及时响应。请重试，或检查其服务器的负载。",
+)
+_GARBLED = Text(
+    "sent a reply that cannot be read. Check that the base URL is an OpenAI-compatible API.",
+    "返回了无法解析的内容。请确认接口地址是兼容 OpenAI 的 API。",
+)
+_TOO_LONG = Text(
+    "cannot take this much text. Ask a shorter question, or add the model again with a lower --context-tokens.",
+    "无法处理这么长的内容。请缩短问题，或用更小的 --context-tokens 重新添加该模型。",
+)
+_WRONG_KEY = Text(
+    "refused the API key. Give it a valid one, with /model add or SPARKX_LLM_API_KEY.",
+    "拒绝了 API 密钥。请通过 /model add 或 SPARKX_LLM_API_KEY 提供有效的密钥。",
+)
+_NO_CREDIT = Text("has no credit left. Top up the account with its provider.", "的账户余额不足。请到服务商处充值。")
+_RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
+
+
+def failure(endpoint: Endpoint, what: Text) -> ModelFailure:
+    return ModelFailure(Text(f"The model {endpoint.name} {what.en}", f"模型 {endpoint.name} {what.zh}"))
+
+
+def explain(endpoint: Endpoint, error: Exception, *, replying: bool) -> ModelFailure:
+    """`replying` says that part of the reply had come."""
+    if isinstance(error.__cause__, httpx2.ConnectTimeout):
+        return failure(endpoint, _unreachable(endpoint))
+    if isinstance(error, TimeoutError | openai.APITimeoutError | httpx2.TimeoutException):
+        return failure(endpoint, SILENT)
+    if isinstance(error, openai.APIConnectionError | httpx2.TransportError):
+        return failure(endpoint, CUT if replying else _unreachable(endpoint))
+    # LangChain raises some of the SDK's errors again as its own.
+    for candidate in (error, error.__cause__):
+        if isinstance(candidate, openai.APIError):
+            return failure(endpoint, _refusal(endpoint, candidate))
+    return failure(endpoint, _GARBLED)
+
+
+def _unreachable(endpoint: Endpoint) -> Text:
+    return Text(
+        f"cannot be reached at {endpoint.host}. Check that its server is running and that the base URL is right.",
+        f"无法连接（{endpoint.host}）。请确认其服务已启动，且接口地址正确。",
+    )
+
+
+def _refusal(endpoint: Endpoint, error: openai.APIError) -> Text:
+    status = error.status_code if isinstance(error, openai.APIStatusError) else 200
+    said = f"{error.code} {error.message}"
+    if _OVERFLOW.search(said):
+        return _TOO_LONG
+    if status == 402 or _UNPAID.search(said):
+        return _NO_CREDIT
+    if status in (401, 403):
+        return _WRONG_KEY
+    if status == 429:
+        return _RATE_LIMITED
+    if 300 <= status < 400 or status in (404, 405) or _UNKNOWN_MODEL.search(said):
+        return Text(
+            f"was not found at {endpoint.host}. Check the model id {endpoint.model} and the base URL, "
+            "which often ends in /v1.",
+            f"在 {endpoint.host} 上不存在。请检查模型 ID {endpoint.model} 和接口地址（通常以 /v1 结尾）。",
+        )
+    detail = ": ".join(filter(None, [f"HTTP {status}", _server_message(endpoint, error)]))
+    if 400 <= status < 500:
+        return Text(
+            f"refused the request ({detail}). Reword the question, or check the model with /model test.",
+            f"拒绝了请求（{detail}）。请换一种问法，或用 /model test 检查该模型。",
+        )
+    return Text(
+        f"failed on its server ({detail}). Try again; if it lasts, check that server.",
+        f"的服务器出错（{detail}）。请重试；若持续如此，请检查该服务器。",
+    )
+
+
+def _server_message(endpoint: Endpoint, error: openai.APIError) -> str:
+    message = str(error.body.get("message") or "") if isinstance(error.body, dict) else ""
+    if endpoint.key:
+        message = message.replace(endpoint.key, "***")
+    return " ".join(storable(message).split())[:160]
