@@ -17,7 +17,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from pydantic import Field, InstanceOf, model_validator
 
 from sparkx.core.text import storable
-from sparkx.models.chat.failures import CUT, EMPTY, explain, failure
+from sparkx.models.chat.failures import BAD_ADDRESS, CUT, EMPTY, explain, failure
 from sparkx.models.chat.thinking import ThinkingFilter
 from sparkx.models.endpoint import Endpoint
 
@@ -75,11 +75,11 @@ class CompatibleChat(BaseChatOpenAI):
                 calls = getattr(chunk.message, "tool_call_chunks", [])
                 if text or calls:
                     answered = True
-                    yield ChatGenerationChunk(message=AIMessageChunk(text, tool_call_chunks=calls))
+                    yield ChatGenerationChunk(message=AIMessageChunk(content=text, tool_call_chunks=calls))
         rest = thinking.finish()
         if not (answered or rest):
             raise failure(self.endpoint, EMPTY)
-        last = AIMessageChunk(rest, usage_metadata=usage, chunk_position="last")
+        last = AIMessageChunk(content=rest, usage_metadata=usage, chunk_position="last")
         yield ChatGenerationChunk(message=last, generation_info=ending)
 
     async def _agenerate(
@@ -94,13 +94,16 @@ class CompatibleChat(BaseChatOpenAI):
 
 def connect(endpoint: Endpoint) -> CompatibleChat:
     _switch_off_langsmith()
-    client = openai.AsyncOpenAI(
-        base_url=endpoint.base_url,
-        api_key="set by the HTTP client",
-        max_retries=0,
-        timeout=httpx2.Timeout(endpoint.timeout_seconds, connect=CONNECT_SECONDS),
-        http_client=_http_client(endpoint),
-    )
+    try:
+        client = openai.AsyncOpenAI(
+            base_url=endpoint.base_url,
+            api_key="set by the HTTP client",
+            max_retries=0,
+            timeout=httpx2.Timeout(endpoint.timeout_seconds, connect=CONNECT_SECONDS),
+            http_client=_http_client(endpoint),
+        )
+    except (httpx2.InvalidURL, ValueError, ImportError):  # A SOCKS proxy needs a package that may be missing.
+        raise failure(endpoint, BAD_ADDRESS) from None
     return CompatibleChat(
         endpoint=endpoint,
         model=endpoint.model,

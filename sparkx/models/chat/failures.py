@@ -20,6 +20,10 @@ EMPTY = Text(
     "sent no answer. Try again; if it lasts, check that the base URL is an OpenAI-compatible API, often ending in /v1.",
     "没有返回回答。请重试；若持续如此，请确认接口地址是兼容 OpenAI 的 API（通常以 /v1 结尾）。",
 )
+BAD_ADDRESS = Text(
+    "has an address that cannot be used. Check its base URL, and that any proxy variable names an HTTP proxy.",
+    "的地址无法使用。请检查其接口地址，并确认代理环境变量（如有）指向 HTTP 代理。",
+)
 CUT = Text("stopped in the middle of its answer. Try again.", "的回答中途中断。请重试。")
 SILENT = Text(
     "did not answer in time. Try again, or check the load on its server.",

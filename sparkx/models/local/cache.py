@@ -105,7 +105,7 @@ def _convert(source: str, folder: Path, entry: Path) -> None:
         graph = build_graph(checkpoint).SerializeToString()
         identity = f"onnx-int8-v{GRAPH_VERSION}-{checkpoint.digest()[:24]}"
         manifest = Manifest(identity, checkpoint.config["hidden_size"], checkpoint.window, checkpoint.pooling)
-    except (ValueError, KeyError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else reason_of(error)
         raise Unavailable(
             Text(

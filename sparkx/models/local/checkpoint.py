@@ -36,7 +36,7 @@ class Weights:
         start, end = entry["data_offsets"]
         if end > len(self._data):
             raise ValueError("model.safetensors is cut short")
-        return np.asarray(self._data[start:end]).view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        return np.ndarray(entry["shape"], _DTYPES[entry["dtype"]], self._data[start:end])
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
         return self.stored(name).astype(np.float32)

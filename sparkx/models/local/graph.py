@@ -78,7 +78,8 @@ class _Builder:
 
     def _linear(self, source: str, name: str) -> str:
         integers, scales = _quantise_rows(self._weights.stored(f"{name}.weight"), _MATRIX_LEVELS)
-        matrix, scale, bias = map(self._constant, (integers.T, scales, self._weights[f"{name}.bias"]))
+        matrix, scale = self._constant(integers.T), self._constant(scales)
+        bias = self._constant(self._weights[f"{name}.bias"])
         no_zero_point = ""
         return self._node("DynamicQuantizeMatMul", source, matrix, scale, no_zero_point, bias, domain=_RUNTIME_DOMAIN)
 

@@ -19,7 +19,7 @@ LATER_ANSWER_SECONDS = 60
 class _LargeFileBar(tqdm):
     def __init__(self, *args: Any, **options: Any) -> None:
         options["disable"] = (options.get("total") or 0) < 1_000_000
-        options["desc"] = f"Downloading {options.get('desc', '')}"
+        options["desc"] = "Downloading " + options.get("desc", "").rpartition("/")[2]
         options["mininterval"] = 0.1 if sys.stderr.isatty() else 5
         super().__init__(*args, **options)  # type: ignore[no-untyped-call]
 

@@ -150,3 +150,9 @@ async def test_variables_meant_for_other_programs_are_ignored(chat_server, open_
     assert "authorization" not in headers
     assert "leaked" not in str(headers)
     assert not _tracing_v2_is_enabled()
+
+
+@pytest.mark.parametrize("base_url", ["http://127.0.0.1:port/v1", "http://[::1/v1"])
+async def test_a_malformed_address_is_one_line(open_llm, base_url):
+    with pytest.raises(ModelFailure, match="Check its base URL"):
+        open_llm(base_url=base_url)
