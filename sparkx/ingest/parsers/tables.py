@@ -17,6 +17,9 @@ class GridCell:
     text: str
     box: Box | None = None
 
+    def cover(self, box: Box) -> None:
+        self.box = _around([box, self.box or box])
+
 
 Grid = list[list[GridCell]]
 
@@ -24,7 +27,7 @@ Grid = list[list[GridCell]]
 def table_blocks(grid: Grid, page: int | None = None) -> Iterator[Block]:
     """A row that is one cell across the table is a caption or a note. Where new columns follow, so does a new table."""
     for part in _parts([row for row in grid if any(cell.text for cell in row)]):
-        place = Place(page, _box(part))
+        place = Place(page, _around([cell.box for row in part for cell in row if cell.box]))
         if len(part) == 1:
             yield Block("paragraph", " | ".join(filter(None, _row_texts(part[0], []))), place=place)
             continue
@@ -47,9 +50,7 @@ def _parts(grid: Grid) -> Iterator[Grid]:
     runs = [(banner, list(rows)) for banner, rows in groupby(grid, _is_banner)]
     held: Grid = []
     for index, (banner, rows) in enumerate(runs):
-        if not banner:
-            held += rows
-        elif held and index + 1 < len(runs) and _borders(held[-1]) == _borders(runs[index + 1][1][0]):
+        if not banner or (held and index + 1 < len(runs) and _borders(held[-1]) == _borders(runs[index + 1][1][0])):
             held += rows
         else:
             yield from ([held] if held else []) + [[row] for row in rows]
@@ -91,8 +92,7 @@ def _without_spare_columns(rows: list[tuple[str, ...]]) -> tuple[tuple[str, ...]
     return tuple(tuple(cell for column, cell in enumerate(row) if column not in spare) for row in rows)
 
 
-def _box(rows: Grid) -> Box | None:
-    boxes = [cell.box for row in rows for cell in row if cell.box]
+def _around(boxes: list[Box]) -> Box | None:
     if not boxes:
         return None
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
