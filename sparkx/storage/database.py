@@ -1,6 +1,6 @@
 """A pool of Postgres connections, and plain SQL on it."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -54,6 +54,12 @@ class Database:
         """Returns the number of rows changed."""
         async with self.connection() as connection:
             return (await connection.execute(query, params)).rowcount
+
+    async def copy(self, statement: QueryNoTemplate, rows: Iterable[Sequence[Any]]) -> None:
+        """Bulk insert with `COPY ... FROM STDIN`."""
+        async with self.connection() as connection, connection.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                await copy.write_row(row)
 
     async def rows(self, query: QueryNoTemplate, params: Params = None) -> list[DictRow]:
         async with self.connection() as connection:

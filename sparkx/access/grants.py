@@ -1,0 +1,80 @@
+"""One kind of grant for every resource: a user or a group holds a level on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from sparkx.access import groups, users
+from sparkx.core.text import Text
+from sparkx.storage.database import Database
+
+
+class Level(IntEnum):
+    READER = 1
+    EDITOR = 2
+    OWNER = 3
+
+    @property
+    def label(self) -> Text:
+        return (Text("Reader", "可读"), Text("Editor", "可编辑"), Text("Owner", "所有者"))[self - 1]
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    kind: Literal["kb", "document"]
+    id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    kind: Literal["user", "group"]
+    id: int
+    name: str
+
+    @property
+    def columns(self) -> tuple[int | None, int | None]:
+        return (self.id, None) if self.kind == "user" else (None, self.id)
+
+
+async def find_holders(db: Database, user_names: Sequence[str], group_names: Sequence[str]) -> list[Holder]:
+    named_users = [await users.get(db, name) for name in user_names]
+    named_groups = [await groups.get(db, name) for name in group_names]
+    return [Holder("user", user.id, user.name) for user in named_users] + [
+        Holder("group", group.id, group.name) for group in named_groups
+    ]
+
+
+async def grant(db: Database, resource: Resource, holder: Holder, level: Level) -> None:
+    await db.execute(
+        "INSERT INTO grants (resource_kind, resource_id, user_id, group_id, level) VALUES (%s, %s, %s, %s, %s)"
+        " ON CONFLICT (resource_kind, resource_id, coalesce(user_id, 0), coalesce(group_id, 0))"
+        " DO UPDATE SET level = excluded.level",
+        [resource.kind, resource.id, *holder.columns, int(level)],
+    )
+
+
+async def revoke(db: Database, resource: Resource, holder: Holder) -> bool:
+    return bool(
+        await db.execute(
+            "DELETE FROM grants WHERE resource_kind = %s AND resource_id = %s AND (user_id = %s OR group_id = %s)",
+            [resource.kind, resource.id, *holder.columns],
+        )
+    )
+
+
+async def revoke_all(db: Database, resource: Resource) -> None:
+    await db.execute("DELETE FROM grants WHERE resource_kind = %s AND resource_id = %s", [resource.kind, resource.id])
+
+
+async def held_on(db: Database, resource: Resource) -> dict[Holder, Level]:
+    rows = await db.rows(
+        """
+        SELECT CASE WHEN u.id IS NULL THEN 'group' ELSE 'user' END AS kind,
+               coalesce(u.id, g.id) AS id, coalesce(u.name, g.name) AS name, level
+        FROM grants LEFT JOIN users u ON u.id = user_id LEFT JOIN groups g ON g.id = group_id
+        WHERE resource_kind = %s AND resource_id = %s ORDER BY level DESC, name
+        """,
+        [resource.kind, resource.id],
+    )
+    return {Holder(row["kind"], row["id"], row["name"]): Level(row["level"]) for row in rows}

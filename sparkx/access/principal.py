@@ -1,0 +1,31 @@
+"""Who is acting."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from sparkx.core.text import Text
+
+Role = Literal["member", "editor", "admin"]
+
+ROLE_LABELS: dict[Role, Text] = {
+    "member": Text("Member", "成员"),
+    "editor": Text("Editor", "编辑"),
+    "admin": Text("Admin", "管理员"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    """Read from the database for each message or request, and never kept between them."""
+
+    id: int
+    name: str
+    role: Role
+
+    def has_role(self, needed: Role) -> bool:
+        ranks = get_args(Role)
+        return ranks.index(self.role) >= ranks.index(needed)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"

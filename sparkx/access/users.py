@@ -1,0 +1,134 @@
+"""User accounts and logging in."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sparkx.access import passwords
+from sparkx.access.principal import Principal, Role
+from sparkx.core.errors import Conflict, InvalidInput, NotFound, Unauthenticated
+from sparkx.core.names import checked_name
+from sparkx.core.text import Text, storable
+from sparkx.storage.database import Database
+
+FIRST_ADMIN = "admin"
+SHORTEST_PASSWORD = 8
+
+_SELECT = """
+    SELECT id, name, role, active,
+           ARRAY(SELECT g.name FROM groups g JOIN group_members m ON m.group_id = g.id
+                 WHERE m.user_id = users.id ORDER BY g.name) AS groups
+    FROM users
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    id: int
+    name: str
+    role: Role
+    active: bool
+    groups: list[str]
+
+    @property
+    def principal(self) -> Principal:
+        return Principal(self.id, self.name, self.role)
+
+
+async def log_in(db: Database, name: str, password: str) -> Principal:
+    row = await db.row(
+        "SELECT id, name, role, password_hash FROM users WHERE lower(name) = lower(%s) AND active",
+        [storable(name).strip()],
+    )
+    if not await passwords.matches(row["password_hash"] if row else None, storable(password)) or row is None:
+        raise Unauthenticated(Text("The name or the password is wrong.", "用户名或密码错误。"))
+    return Principal(row["id"], row["name"], row["role"])
+
+
+async def current(db: Database, user_id: int, logged_in_at: datetime | float) -> Principal:
+    """The user as they are now. A login ends when its user is disabled or gets a new password."""
+    moment = logged_in_at if isinstance(logged_in_at, datetime) else datetime.fromtimestamp(logged_in_at, UTC)
+    principal = await db.record(
+        Principal,
+        "SELECT id, name, role FROM users WHERE id = %s AND active AND logins_valid_from <= %s",
+        [user_id, moment],
+    )
+    if principal is None:
+        raise Unauthenticated(Text("Your login is no longer valid. Log in again.", "登录已失效，请重新登录。"))
+    return principal
+
+
+async def operator(db: Database) -> Principal:
+    """Whoever has the shell has the data, so they act as the first admin even when that account is disabled."""
+    return Principal((await get(db, FIRST_ADMIN)).id, FIRST_ADMIN, "admin")
+
+
+async def set_first_password(db: Database, password: str) -> bool:
+    """Give the first admin a password unless they have one. Returns whether it was set."""
+    unset = "name = %s AND password_hash IS NULL"
+    if not await db.value(f"SELECT 1 FROM users WHERE {unset}", [FIRST_ADMIN]):
+        return False
+    hashed = await passwords.hash_password(password)
+    return bool(await db.execute(f"UPDATE users SET password_hash = %s WHERE {unset}", [hashed, FIRST_ADMIN]))
+
+
+async def get(db: Database, name: str) -> User:
+    user = await db.record(User, f"{_SELECT} WHERE lower(name) = lower(%s)", [name])
+    if user is None:
+        raise NotFound(
+            Text(
+                f"There is no user named “{name}”. Check the spelling; an admin can add one with /user create.",
+                f"没有名为“{name}”的用户。请检查拼写；管理员可用 /user create 添加。",
+            )
+        )
+    return user
+
+
+async def everyone(db: Database) -> list[User]:
+    return await db.records(User, f"{_SELECT} ORDER BY lower(name)")
+
+
+async def create(db: Database, name: str, role: Role, password: str) -> User:
+    name = checked_name(name)
+    if not await db.execute(
+        "INSERT INTO users (name, role, password_hash, logins_valid_from) VALUES (%s, %s, %s, %s)"
+        " ON CONFLICT DO NOTHING",
+        [name, role, await _hash_new(password), datetime.now(UTC)],
+    ):
+        raise Conflict(Text(f"The user “{name}” exists. Choose another name.", f"用户“{name}”已存在，请换一个名称。"))
+    return await get(db, name)
+
+
+async def set_password(db: Database, user_id: int, password: str) -> None:
+    await db.execute(
+        "UPDATE users SET password_hash = %s, logins_valid_from = %s WHERE id = %s",
+        [await _hash_new(password), datetime.now(UTC), user_id],
+    )
+
+
+async def update(db: Database, user: User, *, role: Role | None = None, active: bool | None = None) -> None:
+    async with db.transaction() as tx:
+        # Locked, so that two admins who demote each other at once cannot both succeed.
+        admins = await tx.column("SELECT id FROM users WHERE role = 'admin' AND active ORDER BY id FOR NO KEY UPDATE")
+        if admins == [user.id] and (active is False or role not in (None, "admin")):
+            raise Conflict(
+                Text(
+                    f"“{user.name}” is the only admin. Make someone else an admin first.",
+                    f"“{user.name}”是唯一的管理员。请先将其他人设为管理员。",
+                )
+            )
+        await tx.execute(
+            "UPDATE users SET role = coalesce(%s, role), active = coalesce(%s, active),"
+            " logins_valid_from = coalesce(%s, logins_valid_from) WHERE id = %s",
+            [role, active, datetime.now(UTC) if active is False else None, user.id],
+        )
+
+
+async def _hash_new(password: str) -> str:
+    if len(password) < SHORTEST_PASSWORD:
+        raise InvalidInput(
+            Text(
+                f"That password is too short. Use at least {SHORTEST_PASSWORD} characters.",
+                f"密码太短，请至少使用 {SHORTEST_PASSWORD} 个字符。",
+            )
+        )
+    return await passwords.hash_password(password)

@@ -1,0 +1,129 @@
+"""Knowledge bases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from sparkx.access import grants
+from sparkx.access.grants import Holder, Level, Resource
+from sparkx.access.principal import Principal
+from sparkx.access.scope import Scope, visible
+from sparkx.conversations import store
+from sparkx.core.errors import Conflict, Forbidden, NotFound
+from sparkx.core.names import checked_name, did_you_mean
+from sparkx.core.text import Text, joined
+from sparkx.storage.database import Database
+
+_COLUMNS = "id, coalesce(name, '') AS name, description"
+
+
+@dataclass(frozen=True, slots=True)
+class Base:
+    """The base that holds a conversation's dropped files has an empty name."""
+
+    id: int
+    name: str
+    description: str
+
+    @property
+    def resource(self) -> Resource:
+        return Resource("kb", self.id)
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    documents: int = 0
+    chunks: int = 0
+    indexing: int = 0
+    failed: int = 0
+
+
+async def create(db: Database, owner: Principal, name: str, description: str = "") -> Base:
+    name = checked_name(name)
+    async with db.transaction() as tx:
+        base = await tx.record(
+            Base,
+            f"INSERT INTO knowledge_bases (name, description) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+            f" RETURNING {_COLUMNS}",
+            [name, description],
+        )
+        if base is None:
+            raise Conflict(
+                Text(
+                    f"A knowledge base named “{name}” exists. Choose another name.",
+                    f"已有名为“{name}”的知识库，请换一个名称。",
+                )
+            )
+        await grants.grant(tx, base.resource, Holder("user", owner.id, owner.name), Level.OWNER)
+    return base
+
+
+async def of_conversation(db: Database, owner: Principal, conversation_id: UUID) -> Base:
+    """Made on first use."""
+    await store.ensure(db, owner, conversation_id)
+    base_id = await db.value(
+        "INSERT INTO knowledge_bases (conversation_id) VALUES (%s)"
+        " ON CONFLICT (conversation_id) DO UPDATE SET description = '' RETURNING id",
+        [conversation_id],
+    )
+    return Base(base_id, "", "")
+
+
+async def readable(db: Database, scope: Scope, level: Level = Level.READER) -> list[Base]:
+    """The named bases on which the scope holds at least `level`."""
+    return await db.records(
+        Base,
+        f"SELECT {_COLUMNS} FROM knowledge_bases WHERE id = ANY(%s) AND name IS NOT NULL ORDER BY lower(name)",
+        [[base_id for base_id, held in scope.levels.items() if held >= level]],
+    )
+
+
+async def get(db: Database, scope: Scope, name: str, needed: Level = Level.READER) -> Base:
+    base = await db.record(Base, f"SELECT {_COLUMNS} FROM knowledge_bases WHERE lower(name) = lower(%s)", [name])
+    if base is None or base.id not in scope.levels:
+        missing = Text(f"You have no knowledge base named “{name}”.", f"您没有名为“{name}”的知识库。")
+        listing = Text("/kb lists those shared with you.", "可用 /kb 查看与您共享的知识库。")
+        known = [each.name for each in await readable(db, scope)]
+        raise NotFound(joined([missing, did_you_mean(name, known, listing)]))
+    if scope.levels[base.id] < needed:
+        raise Forbidden(
+            Text(
+                f"That needs the {needed.name.lower()} role on “{base.name}”. Ask one of its owners.",
+                f"此操作需要“{base.name}”的“{needed.label.zh}”权限，请联系其所有者。",
+            )
+        )
+    return base
+
+
+async def narrow(db: Database, scope: Scope, names: Sequence[str]) -> Scope:
+    """With no names, the scope as it is."""
+    return scope.narrowed_to({(await get(db, scope, name)).id for name in names}) if names else scope
+
+
+async def contents(db: Database, scope: Scope) -> dict[int, Contents]:
+    """What the scope may see in each of its bases."""
+    rows = await db.rows(
+        f"""
+        SELECT d.kb_id, count(*) AS documents, coalesce(sum(live.chunk_count), 0)::bigint AS chunks,
+               count(*) FILTER (WHERE latest.status IN ('queued', 'reading', 'embedding')) AS indexing,
+               count(*) FILTER (WHERE latest.status = 'failed') AS failed
+        FROM documents d JOIN versions latest ON latest.id = d.latest_version_id
+        LEFT JOIN versions live ON live.id = d.live_version_id
+        WHERE {visible("d.kb_id", "d.id")} GROUP BY d.kb_id
+        """,
+        scope.params,
+    )
+    found = {row.pop("kb_id"): row for row in rows}
+    return {base_id: Contents(**found.get(base_id, {})) for base_id in scope.levels}
+
+
+async def lock(tx: Database, base_id: int) -> bool:
+    """Changes to a base's documents and indexes take turns, and take this lock before any other. Readers never wait.
+
+    Returns False if the base is gone.
+    """
+    return bool(await tx.value("SELECT 1 FROM knowledge_bases WHERE id = %s FOR NO KEY UPDATE", [base_id]))
+
+
+async def delete(db: Database, base: Base) -> None:
+    await db.execute("DELETE FROM knowledge_bases WHERE id = %s", [base.id])

@@ -1,0 +1,71 @@
+"""Reading passages and opening sources, under the same rights as searching."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sparkx.access.scope import Scope, visible
+from sparkx.core.content import Place
+from sparkx.core.errors import NotFound
+from sparkx.core.text import Text
+from sparkx.storage.database import Database
+
+_SELECT = f"""
+    SELECT c.id AS chunk_id, c.parent_id, d.id AS document_id, coalesce(b.name, '') AS kb, d.name AS document,
+           v.title, p.headings, c.text, p.text AS passage, c.places, v.blob, v.format, v.page_count,
+           v.id IS NOT DISTINCT FROM d.live_version_id AS is_current
+    FROM chunks c JOIN parents p ON p.id = c.parent_id JOIN versions v ON v.id = c.version_id
+    JOIN documents d ON d.id = v.document_id JOIN knowledge_bases b ON b.id = d.kb_id
+    WHERE {visible("d.kb_id", "d.id")}
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A chunk (`text`) in its parent (`passage`), and the version of the original that it came from."""
+
+    chunk_id: int
+    parent_id: int
+    document_id: int
+    kb: str
+    document: str
+    title: str
+    headings: list[str]
+    text: str
+    passage: str
+    places: tuple[Place, ...]
+    blob: str
+    format: str
+    page_count: int | None
+    is_current: bool
+
+    @property
+    def page(self) -> int | None:
+        return next((place.page for place in self.places if place.page), None)
+
+
+async def open_source(db: Database, scope: Scope, chunk_id: int) -> Source:
+    """Chunks of earlier versions open too, so a citation shows what it quoted."""
+    found = await _select(db, scope, "c.id", [chunk_id]) if 0 < chunk_id < 2**31 else []
+    if not found:
+        raise NotFound(
+            Text("This source was deleted, or is not shared with you.", "该来源已被删除，或未与您共享。")
+        )
+    return found[0]
+
+
+async def of_chunks(db: Database, scope: Scope, chunk_ids: Sequence[int]) -> dict[int, Source]:
+    return {source.chunk_id: source for source in await _select(db, scope, "c.id", chunk_ids)}
+
+
+async def of_parents(db: Database, scope: Scope, parent_ids: Sequence[int]) -> list[Source]:
+    """Every chunk of these parents, in reading order."""
+    return await _select(db, scope, "c.parent_id", parent_ids)
+
+
+async def _select(db: Database, scope: Scope, column: str, ids: Sequence[int]) -> list[Source]:
+    if not ids:
+        return []
+    rows = await db.rows(
+        f"{_SELECT} AND {column} = ANY(%(ids)b::int[]) ORDER BY c.id", {"ids": list(ids), **scope.params}
+    )
+    return [Source(**row | {"places": tuple(map(Place.from_json, row["places"]))}) for row in rows]

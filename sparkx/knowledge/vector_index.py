@@ -1,0 +1,116 @@
+"""The vector index: half-precision vectors in pgvector, with one HNSW graph for each embedder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pgvector.psycopg import HalfVector
+
+from sparkx.access.scope import Scope, visible
+from sparkx.models.embedder import Embedder, Vectors
+from sparkx.storage.database import Database
+
+# Up to here, reading every vector in scope is about as quick as walking the graph, and it is exact.
+EXACT_SCAN_LIMIT = 3000
+_MOST_HNSW_DIMENSIONS = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Space:
+    """The vectors of one embedder."""
+
+    id: int
+    dimensions: int
+
+    @property
+    def indexed_column(self) -> str:
+        return f"embedding::halfvec({self.dimensions:d})"
+
+
+async def find_space(db: Database, embedder: Embedder) -> Space | None:
+    return await db.record(
+        Space,
+        "SELECT id, dimensions FROM vector_spaces WHERE embedder = %s AND dimensions = %s",
+        [embedder.identity, embedder.dimensions],
+    )
+
+
+async def ensure_space(db: Database, embedder: Embedder) -> Space:
+    while (space := await find_space(db, embedder)) is None:
+        async with db.transaction() as tx:
+            made = await tx.record(
+                Space,
+                "INSERT INTO vector_spaces (embedder, dimensions) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+                " RETURNING id, dimensions",
+                [embedder.identity, embedder.dimensions],
+            )
+            if made and made.dimensions <= _MOST_HNSW_DIMENSIONS:
+                await tx.execute(
+                    f"CREATE INDEX vectors_space_{made.id:d} ON vectors"
+                    f" USING hnsw (({made.indexed_column}) halfvec_ip_ops) WHERE space_id = {made.id:d}"
+                )
+    return space
+
+
+async def stage(tx: Database, space: Space, chunk_ids: Sequence[int], vectors: Vectors) -> None:
+    """Staged vectors are kept, but not searched until `publish`."""
+    async with tx.connection() as connection, connection.cursor() as cursor:
+        await cursor.executemany(
+            "INSERT INTO staged_vectors SELECT id, %s, %b FROM chunks WHERE id = %s ON CONFLICT DO NOTHING",
+            [(space.id, HalfVector(vector), chunk_id) for chunk_id, vector in zip(chunk_ids, vectors, strict=True)],
+        )
+
+
+async def stage_unchanged(tx: Database, version_id: int, earlier_version_id: int) -> None:
+    """Copy the vectors of chunks that the earlier version has too."""
+    await tx.execute(
+        """
+        INSERT INTO staged_vectors
+        SELECT DISTINCT ON (new.id, v.space_id) new.id, v.space_id, v.embedding
+        FROM chunks new JOIN chunks old USING (digest) JOIN vectors v ON v.chunk_id = old.id
+        WHERE new.version_id = %s AND old.version_id = %s ON CONFLICT DO NOTHING
+        """,
+        [version_id, earlier_version_id],
+    )
+
+
+async def publish(tx: Database, base_id: int, document_id: int, version_id: int) -> None:
+    await tx.execute(
+        """
+        WITH staged AS (
+            DELETE FROM staged_vectors s USING chunks c WHERE c.id = s.chunk_id AND c.version_id = %s RETURNING s.*
+        )
+        INSERT INTO vectors SELECT chunk_id, space_id, %s, %s, embedding FROM staged ON CONFLICT DO NOTHING
+        """,
+        [version_id, base_id, document_id],
+    )
+
+
+async def remove_document(tx: Database, base_id: int, document_id: int) -> None:
+    await tx.execute("DELETE FROM vectors WHERE kb_id = %s AND document_id = %s", [base_id, document_id])
+
+
+async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, count: int) -> dict[int, float]:
+    """The cosine of the nearest chunks in scope, best first."""
+    params = {"vector": HalfVector(vector), "count": count, **scope.params}
+    in_scope = f"space_id = {space.id:d} AND {visible('kb_id', 'document_id')}"
+    exact = f"SELECT chunk_id, embedding <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
+    walked = f"SELECT chunk_id, {space.indexed_column} <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
+    size = await db.value(
+        "SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = ANY(%s)", [list(scope.levels)]
+    )
+    rows = await db.rows(f"{walked} ORDER BY distance LIMIT %(count)s", params) if size > EXACT_SCAN_LIMIT else []
+    # A walk gives up after a fixed number of steps, which can come too soon for someone who sees little of the graph.
+    if len(rows) < count:
+        rows = await db.rows(f"{exact} ORDER BY distance, chunk_id LIMIT %(count)s", params)
+    return {row["chunk_id"]: -row["distance"] for row in sorted(rows, key=lambda row: row["distance"])}
+
+
+async def cosines(db: Database, space: Space, vector: Vectors, chunk_ids: Sequence[int]) -> dict[int, float]:
+    """For chunks that another channel found within the scope. One that has no vector yet is left out."""
+    if not chunk_ids:
+        return {}
+    rows = await db.rows(
+        "SELECT chunk_id, embedding <#> %b AS distance FROM vectors WHERE chunk_id = ANY(%b::int[]) AND space_id = %s",
+        [HalfVector(vector), list(chunk_ids), space.id],
+    )
+    return {row["chunk_id"]: -row["distance"] for row in rows}

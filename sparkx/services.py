@@ -1,0 +1,33 @@
+"""The long-lived parts of one SparkX process, built once from its settings and passed to whatever needs them."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+
+from sparkx.core.settings import Settings
+from sparkx.ingest.intake import Intake
+from sparkx.ingest.pipeline import Pipeline
+from sparkx.models.embedder import Embedder
+from sparkx.models.gateway import Models
+from sparkx.storage.blobs import Blobs
+from sparkx.storage.database import Database, open_database
+from sparkx.storage.secrets import Secrets
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    db: Database
+    secrets: Secrets
+    blobs: Blobs
+    models: Models
+    intake: Intake
+    pipeline: Pipeline
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, conninfo: str, embedder: Embedder | None = None) -> AsyncIterator[Services]:
+    """`conninfo` comes from `ready_database`. An `embedder` that is loaded already replaces the configured one."""
+    secrets, blobs = Secrets(settings.home), Blobs(settings.home / "blobs")
+    async with open_database(conninfo) as db, aclosing(Models(db, settings, secrets, embedder=embedder)) as models:
+        yield Services(settings, db, secrets, blobs, models, Intake(db, blobs, settings), Pipeline(db, blobs, models))
