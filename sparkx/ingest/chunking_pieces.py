@@ -91,6 +91,8 @@ def _seam_between(previous: Block | None, block: Block) -> Seam:
         return Seam.AFTER_HEADING
     if block.kind == "heading":
         return Seam.HEADING
+    if previous and "\n" not in separator(previous, block):
+        return Seam.INSIDE_SENTENCE
     if _CLAUSE.match(block.text):
         return Seam.CLAUSE
     return Seam.PAGE if previous and previous.place.page != block.place.page else Seam.BLOCK

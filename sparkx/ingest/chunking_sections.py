@@ -7,6 +7,8 @@ from sparkx.core.content import Block
 from sparkx.core.tokens import estimate_tokens
 from sparkx.ingest.markdown import block_markdown
 
+_END = Block("heading", level=-1)
+
 
 @dataclass(frozen=True, slots=True)
 class Section:
@@ -36,41 +38,40 @@ def sections_of(blocks: Sequence[Block], smallest: int, longest_heading: int) ->
     """
     held = None
     for section in _by_heading(blocks, longest_heading):
-        if held is None:
-            held = section
-        elif merged := _merged(held, section, smallest):
+        if held and (merged := _merged(held, section, smallest)):
             held = merged
-        else:
-            yield held if held.blocks else held.with_heading_in_text()
-            held = section
+            continue
+        if held:
+            yield held
+        held = section
     if held:
-        yield held if held.blocks else held.with_heading_in_text()
+        yield held
 
 
 def _by_heading(blocks: Sequence[Block], longest_heading: int) -> Iterator[Section]:
+    """A heading with nothing under it is text of the section above it."""
     path: tuple[Block, ...] = ()
     body: list[Block] = []
-    for block in blocks:
+    for block in (*blocks, _END):
         if block.kind == "heading" and estimate_tokens(block.text) <= longest_heading:
-            if path or body:
+            if body:
                 yield Section(path, tuple(body))
+            elif path and path[-1].level >= block.level:
+                yield Section(path[:-1], path[-1:])
             path, body = (*(above for above in path if above.level < block.level), block), []
         elif block.rows or block.text.strip():
             body.append(block)
-    if path or body:
-        yield Section(path, tuple(body))
 
 
 def _merged(first: Section, second: Section, smallest: int) -> Section | None:
     if not first.is_smaller_than(smallest):
         return None
     introduces = second.is_under(first.path) and len(second.path) > len(first.path)
-    if introduces and not first.blocks:
-        return second
-    if second.is_smaller_than(smallest) and second.blocks and second.is_under(first.path[:-1]):
+    if second.is_smaller_than(smallest) and second.is_under(first.path[:-1]):
         while not second.is_under(first.path):
             first = first.with_heading_in_text()
         return Section(first.path, (*first.blocks, *second.path[len(first.path) :], *second.blocks))
-    if introduces and second.blocks and all(block.kind != "heading" for block in first.blocks):
+    # Text under a heading of its own must not come under another's path.
+    if introduces and len({block.kind == "heading" for block in first.blocks}) == 1:
         return Section(second.path, (*first.blocks, *second.path[len(first.path) :], *second.blocks))
     return None

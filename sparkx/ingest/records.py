@@ -42,10 +42,10 @@ def read_records(path: Path, name: str) -> list[Record]:
     """All the records or none: the first bad row fails the file."""
     check_contents(path, "text")
     text = decode_text(path.read_bytes())
-    is_json = PurePath(name).suffix.lower() not in (".csv", ".tsv") and re.match(r"\s*[\[{]", text)
+    is_json = PurePath(name).suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r"\s*(\[\s*)?\{", text)
     records: list[Record] = []
     lines: dict[str, int] = {}
-    for line, row in _json_rows(text) if is_json or text.startswith("{") else _csv_rows(text):
+    for line, row in _json_rows(text) if is_json else _csv_rows(text):
         record = _record(row, line)
         if record.id in lines:
             first = lines[record.id]

@@ -23,7 +23,17 @@ _SKIPPED = {
     *(W + name for name in ("del", "moveFrom", "pPr", "rPr", "rt")),
 }
 _CHARACTERS = {W + "tab": "\t", W + "br": "\n", W + "cr": "\n", W + "noBreakHyphen": "-"}
-_MATH_FORMS = {_MATH + "sup": "^({})", _MATH + "sub": "_({})", _MATH + "num": "({})", _MATH + "den": "/({})"}
+_MATH_FORMS = {
+    _MATH + name: form
+    for name, form in {
+        "sup": "^({})",
+        "sub": "_({})",
+        "num": "({})",
+        "den": "/({})",
+        "d": "({})",
+        "rad": "√({})",
+    }.items()
+}
 _NOTES = {W + "footnoteReference": "footnotes", W + "endnoteReference": "endnotes"}
 _BODY_OUTLINE = 9
 _STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(wordprocessingml|officeDocument)/")
@@ -113,6 +123,8 @@ class _Reader:
             return ""
         if tag in _NOTES and (note := self._notes.pop((_NOTES[tag], element.get(W + "id")), None)) is not None:
             asides.append(note)
+        if tag == _MATH + "chr":
+            return str(element.get(_MATH + "val", ""))
         if tag == W + "sym":
             return prose.symbol(element.get(W + "char", ""), element.get(W + "font", ""))
         text = _CHARACTERS.get(tag) or "".join(self._text(child, asides) for child in element)

@@ -25,6 +25,7 @@ _NUMBERINGS = tuple(
 FIRST_ARABIC_RANK = 5
 """Numberings from this rank on are as common in lists as in headings."""
 
+CHECK_BOXES = "□☐☑☒√✓"
 BULLET = re.compile(r"[•●○◦▪■◆◇►▶➢·]\s*|[-*+–]\s+")
 _ITEM = re.compile(
     rf"{BULLET.pattern}|\d{{1,3}}(?:[.)]\s|[、．）]|\.(?=[{HAN}]))|[（(](?:\d{{1,2}}|[a-z]|{_NUMERAL})[）)]"
@@ -49,7 +50,7 @@ def is_list_item(text: str) -> bool:
 
 
 def starts_paragraph(text: str) -> bool:
-    return bool(_ITEM.match(text) or _CLAUSE.match(text))
+    return bool(_ITEM.match(text) or _CLAUSE.match(text) or text.startswith(tuple(CHECK_BOXES)))
 
 
 def ends_sentence(text: str) -> bool:

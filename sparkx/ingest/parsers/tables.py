@@ -7,6 +7,7 @@ from itertools import groupby
 from sparkx.core.content import Block, Box, Place
 
 _LONGEST_REPEATED = 60
+_LONGEST_HEADER = 120
 _DEEPEST_HEADER = 3
 
 
@@ -26,15 +27,16 @@ Grid = list[list[GridCell]]
 
 def table_blocks(grid: Grid, page: int | None = None) -> Iterator[Block]:
     """A row that is one cell across the table is a caption or a note. Where new columns follow, so does a new table."""
-    for part in _parts([row for row in grid if any(cell.text for cell in row)]):
+    rows = [row for row in grid if any(cell.text for cell in row)]
+    for part in (part for between_notes in _parts(rows) for part in _at_new_headers(between_notes)):
         place = Place(page, _around([cell.box for row in part for cell in row if cell.box]))
-        if len(part) == 1:
-            yield Block("paragraph", " | ".join(filter(None, _row_texts(part[0], []))), place=place)
+        if len(part) == 1 and _is_banner(part[0]):
+            yield Block("paragraph", part[0][0].text, place=place)
             continue
         depth = _header_depth(part)
-        width = min(map(len, part[:depth]))
-        header = tuple(" ".join(dict.fromkeys(row[column].text for row in part[:depth])) for column in range(width))
-        body = [_row_texts(row, above) for above, row in zip(part[depth - 1 :], part[depth:], strict=False)]
+        stacked = (dict.fromkeys(cell.text for cell in column) for column in zip(*part[:depth], strict=False))
+        header = tuple(" ".join(texts) for texts in stacked) or ("",) * len(part[0])
+        body = [_row_texts(row, above) for above, row in list(zip([[], *part], part, strict=False))[depth:]]
         yield Block("table", rows=_without_spare_columns([header, *body]), place=place)
 
 
@@ -59,8 +61,26 @@ def _parts(grid: Grid) -> Iterator[Grid]:
         yield held
 
 
+def _at_new_headers(rows: Grid) -> Iterator[Grid]:
+    """Financial tables name new columns half-way down, in a row with words where the others have numbers."""
+    start = 0
+    for index in range(2, len(rows) - 1):
+        corner, *names = rows[index]
+        is_header = not corner.text and not rows[0][0].text and all(_has_words(cell) for cell in names)
+        if is_header and index > start + 1 and not any(map(_has_words, rows[index + 1][1:])):
+            yield rows[start:index]
+            start = index
+    yield rows[start:]
+
+
+def _has_words(cell: GridCell) -> bool:
+    return any(map(str.isalpha, cell.text))
+
+
 def _header_depth(rows: Grid) -> int:
     """A header goes on to the next row where that row divides one of its cells and shares another, or a blank."""
+    if any(len(cell.text) > _LONGEST_HEADER for cell in rows[0]) and len(rows) > 1:
+        return 0
     depth = 1
     while depth < min(_DEEPEST_HEADER, len(rows) - 1):
         above, row = rows[depth - 1], rows[depth]

@@ -76,7 +76,7 @@ def _read_page(document: pypdfium2.PdfDocument, index: int, has_fields: bool) ->
     covered = drawings.picture_area / (frame.page.width * frame.page.height)
     in_margins = margin_lines(lines, frame.page)
     body = sum(len(line.text) for line in lines if line not in in_margins)
-    is_picture = covered > (0.7 if body else 0.1) or drawings.curves > _CURVES_OF_OUTLINED_TEXT
+    is_picture = covered > (0.7 if body else 0.1 if lines else 0) or drawings.curves > _CURVES_OF_OUTLINED_TEXT
     return _Page(index + 1, frame, lines, tables, asides, is_picture and body <= _LONGEST_STAMP and not tables)
 
 

@@ -48,8 +48,8 @@ def find_furniture(margins: dict[int, list[Line]], body_size: float) -> Furnitur
     for page, lines in margins.items():
         for line in lines:
             if line.size <= max(body_size * 1.3, 12):
-                for form in _forms(line, page, body_size):
-                    alike[form].append((page, line))
+                for key in _forms(line, page, body_size):
+                    alike[key].append((page, line))
     furniture = Furniture(defaultdict(list), defaultdict(list))
     for (form, offset), found in alike.items():
         is_number = bool(_PAGE_NUMBER.fullmatch(found[0][1].text)) and "\0" in form
@@ -65,10 +65,12 @@ def _forms(line: Line, page: int, body_size: float) -> Iterator[tuple[str, int]]
     text = line.text
     yield text, 0
     # "Chapter 3" on page 3 and "Rule 3 applies." are not page numbers.
-    if line.size <= body_size * 1.1 or _PAGE_NUMBER.fullmatch(text):
-        for number in _NUMBER.finditer(text):
-            before, after = text[: number.start()], text[number.end() :]
-            is_named = re.search(r"(?:page|p\.)\s*$", before, re.I) or re.match(r"\s*(?:页|/|of\b)", after)
-            stands_alone = any(_PAGE_NUMBER.fullmatch(part.text) and number[0] in part.text for part in line.parts())
-            if (is_named or stands_alone or re.search(r"[|·•–—-]\s*$", before)) and not prose.ends_sentence(text):
-                yield f"{before}\0{after}", int(number[0]) - page
+    if (line.size > body_size * 1.1 and not _PAGE_NUMBER.fullmatch(text)) or prose.ends_sentence(text):
+        return
+    for number in _NUMBER.finditer(text):
+        before, after = text[: number.start()], text[number.end() :]
+        is_named = re.search(r"(?:page|p\.|[|·•]|\s[–—-])\s*$", before, re.I) or re.match(r"\s*(?:页|/|of\b)", after)
+        stands_alone = any(_PAGE_NUMBER.fullmatch(part.text) and number[0] in part.text for part in line.parts())
+        ends_long_line = len(text) > 50 and not (before and after)
+        if is_named or stands_alone or ends_long_line or line.size < body_size * 0.75:
+            yield f"{before}\0{after}", int(number[0]) - page

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sparkx.core.content import Box
-from sparkx.ingest.parsers.prose import is_unspaced
+from sparkx.ingest.parsers.prose import CHECK_BOXES, is_unspaced
 
 LINE_END_HYPHEN = "\x02"
 """How PDFium marks a hyphen at the end of a line. Whether it stays is decided from the whole document."""
@@ -144,6 +144,10 @@ def _level(first: Rect, second: Rect) -> bool:
 def _space(left: Word, right: Word) -> str:
     """Typesetters put a thin gap between Chinese and digits, and spread Chinese to fill a line. Neither is a space."""
     gap = (right.rect.left - left.rect.right) / max(left.size, right.size)
+    if right.text[0] in CHECK_BOXES:
+        return " "
     if is_unspaced(left.text[-1]) or is_unspaced(right.text[0]):
-        return " " if gap > (0.4 if right.spaced else 0.75) else ""
+        if left.text[-1].isascii() or right.text[0].isascii():
+            return " " if gap > (0.4 if right.spaced else 0.75) else ""
+        return " " if gap > (0.2 if right.spaced else 0.45) else ""
     return " " if right.spaced or gap > 0.12 else ""

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -111,20 +110,21 @@ class _Lattice:
         return [part for row in grid for part in _unruled_rows(row, lines)]
 
     def _empty_grid(self, frame: Frame) -> Grid:
+        """A cell goes on into the next row when no rule is between them and it is as wide there."""
         grid: Grid = []
+        above: dict[tuple[int, int], GridCell] = {}
+        last = len(self._xs) - 1
         for top, bottom in pairwise(self._ys):
-            row: list[GridCell] = []
-            for column, (left, right) in enumerate(pairwise(self._xs)):
-                rect = Rect(left, top, right, bottom)
-                x, y = rect.centre
-                if row and not any(rule.spans(y) for rule in self._down[left]):
-                    row.append(row[-1])
-                elif grid and not any(rule.spans(x) for rule in self._across[top]):
-                    row.append(grid[-1][column])
-                else:
-                    row.append(GridCell("", frame.box(rect)))
-                row[-1].cover(frame.box(rect))
-            grid.append(row)
+            y = (top + bottom) / 2
+            borders = [i for i in range(1, last) if any(rule.spans(y) for rule in self._down[self._xs[i]])]
+            cells = {}
+            for start, end in pairwise([0, *borders, last]):
+                rect = Rect(self._xs[start], top, self._xs[end], bottom)
+                is_open = (start, end) in above and not any(rule.spans(rect.centre[0]) for rule in self._across[top])
+                cells[start, end] = above[start, end] if is_open else GridCell("")
+                cells[start, end].cover(frame.box(rect))
+            grid.append([cell for (start, end), cell in cells.items() for _ in range(start, end)])
+            above = cells
         return grid
 
 

@@ -63,15 +63,27 @@ def _heading_levels(contents: list[Placed]) -> dict[int, int]:
         if _is_heading(paragraph, body_size, bold_counts)
     }
 
-    def order(size: int, rank: int | None) -> tuple[int, int]:
-        # "References" ranks with the "1 Introduction" of its size, but a bold line of the body ranks last.
-        peers = [other for own, other in kinds if own == size > round(body_size) and other is not None]
-        return -size, min(peers, default=_UNNUMBERED) if rank is None else rank
+    return _levels(styles, round(body_size))
 
+
+def _levels(styles: dict[int, tuple[int, int | None]], body_size: int) -> dict[int, int]:
+    """`styles` gives the size and the rank of the numbering of each heading."""
     kinds = set(styles.values())
+
+    def order(size: int, rank: int | None) -> tuple[int, int]:
+        if rank is None:
+            # "References" ranks with the "1 Introduction" of its size, but a bold line of the body ranks last.
+            peers = [other for own, other in kinds if own == size > body_size and other is not None]
+            return -size, min(peers, default=_UNNUMBERED)
+        # Headings that are numbered alike are peers, even when one is set a point larger.
+        return -min(own for own, other in kinds if other == rank and abs(own - size) <= 1), rank
+
     orders = {kind: order(*kind) for kind in kinds}
-    ladder = sorted(set(orders.values()))
-    return {index: ladder.index(orders[style]) + 1 for index, style in styles.items()}
+    levels, path = {}, list[tuple[int, int]]()
+    for index, style in styles.items():
+        path = [*(above for above in path if above < orders[style]), orders[style]]
+        levels[index] = len(path)
+    return levels
 
 
 def _is_heading(paragraph: Paragraph, body_size: float, bold_counts: bool) -> bool:
@@ -83,7 +95,7 @@ def _is_heading(paragraph: Paragraph, body_size: float, bold_counts: bool) -> bo
     if not prose.could_be_heading(text) or len(paragraph.lines[0].parts(3)) > 2:
         return False
     is_larger = paragraph.size >= body_size * _LARGER
-    if prose.numbering_rank(text) is None and re.search("[□☑√]|：.", text):
+    if prose.numbering_rank(text) is None and re.search(f"[{prose.CHECK_BOXES}]|：.", text):
         return False
     is_bold = bold_counts and paragraph.bold and paragraph.size >= body_size * 0.95
     return is_larger or is_bold or prose.numbered_heading_rank(text) is not None

@@ -13,7 +13,7 @@ from pypdfium2 import raw
 from sparkx.ingest.parsers.pdf.geometry import LINE_END_HYPHEN, Frame, Rect, Word
 from sparkx.ingest.parsers.prose import symbol
 
-_BOLD_FONT = re.compile(r"bold|black|heavy|demi|-medi|cmbx|simhei|黑体", re.I)
+_BOLD_FONT = re.compile(r"bold|black|heavy|demi|-medi|cmbx|sfbx|simhei|黑体", re.I)
 _SYMBOL_FONT = re.compile(r"dings", re.I)
 _UNKNOWN = "\ufffd"
 _ASCENT = 0.85
