@@ -97,8 +97,8 @@ def install(command: list[str], environment: dict[str, str] | None = None) -> No
     if subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
         sys.exit(
             in_users_language(
-                "The packages could not be installed. Check the network or pip's index setting, then try again.",
-                "依赖包安装失败。请检查网络或 pip 的索引设置后重试。",
+                "Installing failed, for the reason above. If a download failed, check the network or PIP_INDEX_URL.",
+                "依赖包安装失败，原因见上。若是下载失败，请检查网络或 PIP_INDEX_URL。",
             )
         )
 

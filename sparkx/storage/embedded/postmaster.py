@@ -20,7 +20,7 @@ from sparkx.storage.embedded.programs import Account, environment
 MB = 1024 * 1024
 # Long enough to replay the write-ahead log on a slow disk.
 START_SECONDS = 300
-STOP_SECONDS = 60
+STOP_SECONDS = 30
 LOG_LIMIT_BYTES = 10 * MB
 
 
@@ -48,12 +48,19 @@ def ensure_running(cluster: Cluster, *, durable: bool) -> None:
 
 def stop(cluster: Cluster) -> None:
     if postmaster := find_postmaster(cluster):
-        with suppress(psutil.NoSuchProcess):
-            # Postgres's "fast" shutdown: roll back, write a checkpoint, exit.
-            postmaster.send_signal(signal.SIGINT)
-        _wait_until(lambda: _has_ended(postmaster), STOP_SECONDS)
+        # SIGINT writes a checkpoint first, but can hang in a server that is recovering from a crash.
+        # SIGQUIT loses nothing either: the next start replays the write-ahead log.
+        stopped = _ping(cluster) != pq.Ping.REJECT and _end(postmaster, signal.SIGINT)
+        if not stopped:
+            _end(postmaster, signal.SIGQUIT)
     with suppress(OSError):
         cluster.socket_folder.rmdir()
+
+
+def _end(process: psutil.Process, how: signal.Signals) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        process.send_signal(how)
+    return _wait_until(lambda: _has_ended(process), STOP_SECONDS)
 
 
 def _start(cluster: Cluster, *, durable: bool) -> None:
@@ -81,7 +88,7 @@ def _start(cluster: Cluster, *, durable: bool) -> None:
             raise _stuck(cluster)
     except BaseException:
         # It may have no pid file yet, and then stop() would miss it.
-        server.send_signal(signal.SIGINT)
+        server.send_signal(signal.SIGQUIT)
         raise
     if server.returncode is not None:
         raise start_failure(server.returncode, cluster.log.read_bytes()[earlier:], cluster.log)
@@ -120,9 +127,7 @@ def _clear_remains(cluster: Cluster) -> None:
         title = f"postgres: {cluster.name}: "
         orphans = [p for p in psutil.process_iter(["cmdline"]) if " ".join(p.info["cmdline"] or ()).startswith(title)]
         for orphan in orphans:
-            with suppress(psutil.Error):
-                orphan.kill()
-        _wait_until(lambda: all(map(_has_ended, orphans)), STOP_SECONDS)
+            _end(orphan, signal.SIGKILL)
         pid_file.unlink(missing_ok=True)
     with suppress(FileNotFoundError, NotADirectoryError):
         os.unlink(cluster.socket_folder / f".s.PGSQL.{PORT}.lock")
