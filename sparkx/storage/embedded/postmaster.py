@@ -50,7 +50,7 @@ def stop(cluster: Cluster) -> None:
     if postmaster := find_postmaster(cluster):
         # SIGINT writes a checkpoint first, but can hang in a server that is recovering from a crash.
         # SIGQUIT loses nothing either: the next start replays the write-ahead log.
-        stopped = _ping(cluster) != pq.Ping.REJECT and _end(postmaster, signal.SIGINT)
+        stopped = _ping(cluster) == pq.Ping.OK and _end(postmaster, signal.SIGINT)
         if not stopped:
             _end(postmaster, signal.SIGQUIT)
     with suppress(OSError):
