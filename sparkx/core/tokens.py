@@ -6,9 +6,10 @@ from sparkx.core.text import HAN
 
 # Hundredths of a token for each character, fitted to XLM-R's tokenizer on Chinese and English prose and tables.
 _WEIGHTS = (
-    (re.compile(f"[{HAN}\u3040-\u30ff\uac00-\ud7af]+"), 70),
-    (re.compile(r"[^\W\d_]+"), 28),
+    (re.compile(f"[{HAN}\u3040-\u30ff\uac00-\ud7af]+"), 76),
+    (re.compile(r"[^\W\d_]+"), 26),
     (re.compile(r"\d+"), 42),
+    (re.compile(r"\|+"), 180),
     (re.compile(r"\s+"), 0),
 )
 _SYMBOL_WEIGHT = 85

@@ -49,6 +49,38 @@ def test_columns_are_read_one_after_the_other_though_drawn_across(read):
     assert texts(read(draw_pdf(paint), "pdf")) == ["A Title Across Both Columns", *columns]
 
 
+def test_short_lines_around_columns_stay_outside_them(read):
+    def paint(canvas):
+        write(canvas, 60, 150, "Signed")
+        write(canvas, 450, 150, "Dated")
+        for row in range(3):
+            for x, side in ((60, "left"), (310, "right")):
+                write(canvas, x, 200 + 14 * row, f"the {side} column goes on with its line {row}")
+        write(canvas, 60, 280, "Next part")
+
+    assert [text[:9] for text in texts(read(draw_pdf(paint), "pdf"))] == [
+        "Signed Da",
+        "the left ",
+        "the right",
+        "Next part",
+    ]
+
+
+def test_wrapped_cells_of_a_table_without_rules_stay_in_their_row(read):
+    def paint(canvas):
+        cells = [
+            ["Area", "Rule", "Limit"],
+            ["North\nAmerica", "Economy\nclass", "900"],
+            ["Europe", "Rail\nfirst", "700"],
+        ]
+        table = Table(cells, 100, style=[("VALIGN", (0, 0), (-1, -1), "MIDDLE"), ("TOPPADDING", (0, 0), (-1, -1), 9)])
+        table.wrapOn(canvas, 400, 400)
+        table.drawOn(canvas, 60, 500)
+
+    rows = (("Area", "Rule", "Limit"), ("North America", "Economy class", "900"), ("Europe", "Rail first", "700"))
+    assert [block.rows for block in read(draw_pdf(paint), "pdf").blocks] == [rows]
+
+
 def test_a_table_without_rules_keeps_its_rows(read):
     rows = (("Item", "2024", "2025"), ("Net sales", "1,200", "1,350"), ("Tax", "", "90"), ("Profit", "300", "410"))
 

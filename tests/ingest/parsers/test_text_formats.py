@@ -73,7 +73,8 @@ def test_markdown_keeps_its_structure(read):
     source = (
         "---\ntitle: 'Staff guide'\nowner: HR\n---\n# Leave\n\n"
         "持股\n比例 is **high**, see [it](https://example.com/a).\n\n"
-        "3. First\n   - inner `List<T>`\n4. Second\n\n| a | b |\n|--|--|\n| 1<br>2 | x\\|y |\n\n```sh\n# no heading\n```\n\n"
+        "3. First\n   - inner `List<T>`\n4. Second\n\n"
+        "| a | b |\n|--|--|\n| 1<br>2 | x\\|y |\n\n```sh\n# no heading\n```\n\n"
         "> Quoted <your name>.\n\n<!-- hidden -->\n\n<table><tr><td>p</td><td>q &amp; r</td></tr></table>"
     )
     document = read(source, "markdown")

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sparkx.ingest.parsers import prose
 from sparkx.ingest.parsers.pdf.geometry import Frame, Line, around
@@ -12,8 +13,9 @@ _Span = tuple[float, float]
 
 # In multiples of the size of the type.
 _COLUMN_GAP = 0.9
+_WRAP_GAP = 0.7
 _WIDEST_ROW_GAP = 2.5
-_MOST_LONE_LINES = 2
+_MOST_LONE_LINES = 3
 _CURRENCIES = ("$", "¥", "￥", "€", "£")
 
 
@@ -65,7 +67,7 @@ def _extent(lines: list[Line], rows: list[list[Line]], start: int) -> tuple[int,
         if len(widened) < max(len(columns), 2) or gap > _WIDEST_ROW_GAP * line.size or index - end > _MOST_LONE_LINES:
             break
         columns = widened
-        if len(rows[index]) > 1 or (line.rect.left >= columns[1][0] and gap < line.size / 2):
+        if len(rows[index]) > 1 or (line.rect.left >= columns[1][0] and gap < line.size * _WRAP_GAP):
             end, kept = index + 1, columns
     return end, kept
 
@@ -83,16 +85,16 @@ def _union(spans: list[_Span]) -> list[_Span]:
 def _grid(rows: list[list[Line]], columns: list[_Span]) -> Grid:
     lefts = [left for left, _ in columns]
     texts: list[list[str]] = []
-    bottom = float("-inf")
-    for cells in rows:
+    gaps = [(lower[0].rect.top - upper[0].rect.bottom) / lower[0].size for upper, lower in pairwise(rows)]
+    # Where rows are set apart, lines that are not belong to one row.
+    is_padded = sum(gap > 0.9 for gap in gaps) >= 2
+    for cells, gap in zip(rows, [float("inf"), *gaps], strict=True):
         placed = [(bisect_right(lefts, cell.rect.left) - 1, cell.text) for cell in cells]
-        is_close = cells[0].rect.top - bottom < cells[0].size / 2
-        wraps = is_close and placed[0][0] > 0 and not any(text[-1].isdigit() for _, text in placed)
-        if not wraps:
+        may_wrap = gap < _WRAP_GAP and (is_padded or placed[0][0] > 0)
+        if not may_wrap or any(text[-1].isdigit() and texts[-1][column] for column, text in placed):
             texts.append([""] * len(columns))
         for column, text in placed:
             texts[-1][column] = prose.unwrapped([texts[-1][column], text])
-        bottom = cells[0].rect.bottom
     _reunite_headers(texts)
     return [[GridCell(text) for text in row] for row in texts]
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from sparkx.ingest.parsers.pdf.geometry import Line
 from sparkx.ingest.parsers.pdf.ruled_tables import Table
@@ -11,6 +11,7 @@ Item = Line | Table
 
 # In multiples of the size of the type. Table cells are mostly shorter than this, and lines of a column longer.
 _PROSE_WIDTH = 10
+_CLEAR_GAP = 1.5
 _FEWEST_LINES = 2
 _DEEPEST = 12
 
@@ -51,13 +52,36 @@ def _splits(bands: list[list[Item]], gutter: float) -> Iterator[tuple[list[Item]
     """What is above, left, right and below, for each stretch where the gutter runs between two columns of prose."""
     end = 0
     for crossed, run in groupby(bands, lambda band: any(item.rect.left < gutter < item.rect.right for item in band)):
-        stretch = list(run)
-        start, end = end, end + len(stretch)
-        left = [item for band in stretch for item in band if item.rect.left < gutter]
-        right = [item for band in stretch for item in band if item.rect.left >= gutter]
-        if not crossed and _is_column(left) and _is_column(right) and _side_by_side(left, right):
-            above, below = ([item for band in part for item in band] for part in (bands[:start], bands[end:]))
+        start, end = end, end + len(list(run))
+        if crossed:
+            continue
+        first, last = _trimmed(bands, start, end, gutter)
+        above, inside, below = (list(chain(*part)) for part in (bands[:first], bands[first:last], bands[last:]))
+        left = [item for item in inside if item.rect.left < gutter]
+        right = [item for item in inside if item.rect.left >= gutter]
+        if _is_column(left) and _is_column(right) and _side_by_side(left, right):
             yield above, left, right, below
+
+
+def _trimmed(bands: list[list[Item]], start: int, end: int, gutter: float) -> tuple[int, int]:
+    """Short lines above and below the columns miss the gutter too, but a clear gap sets them apart."""
+    first, last = start, end
+    for index in range(start, end - 1):
+        if any(_is_prose(item) or isinstance(item, Table) for item in bands[index]):
+            break
+        if _is_apart(bands[index], bands[index + 1]):
+            first = index + 1
+    right_ends = max((i for i in range(first, end) if any(item.rect.left >= gutter for item in bands[i])), default=end)
+    for index in range(right_ends + 1, min(right_ends + 3, end)):
+        if _is_apart(bands[index - 1], bands[index]):
+            last = index
+            break
+    return first, last
+
+
+def _is_apart(upper: list[Item], lower: list[Item]) -> bool:
+    size = min((item.size for item in upper + lower if isinstance(item, Line)), default=0)
+    return min(item.rect.top for item in lower) - max(item.rect.bottom for item in upper) > _CLEAR_GAP * size
 
 
 def _is_column(items: list[Item]) -> bool:

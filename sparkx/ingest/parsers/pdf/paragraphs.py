@@ -78,7 +78,8 @@ def _continues(held: list[Line], line: Line, margins: Rect, tightest: float) -> 
     if _is_title_wrap(last, line):
         return True
     if line.text[0].islower() and not prose.ends_sentence(last.text) and not prose.starts_paragraph(line.text):
-        return pitch < max(_USUAL_PITCH, tightest * 1.2) or _is_full(last, line, margins)
+        is_long = last.rect.width > min(_SHORTEST_WRAPPED_LINE * last.size, margins.width / 2)
+        return (is_long and pitch < max(_USUAL_PITCH, tightest * 1.2)) or _is_full(last, line, margins)
     if last.bold != line.bold or prose.starts_paragraph(line.text) or not _is_full(last, line, margins):
         return False
     is_indented = line.rect.left - last.rect.left > 0.8 * line.size
