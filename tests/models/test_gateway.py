@@ -5,25 +5,7 @@ import sys
 import pytest
 
 from sparkx.core.errors import ModelFailure
-from sparkx.core.settings import Settings
-from sparkx.models.gateway import Models
 from sparkx.models.store import ModelRecord
-from sparkx.storage.database import open_database
-from sparkx.storage.secrets import Secrets
-
-
-@pytest.fixture
-async def open_models(database_url, tmp_path):
-    opened = []
-    async with open_database(database_url) as db:
-
-        def open_one(**settings):
-            opened.append(Models(db, Settings(home=tmp_path, **settings), Secrets(tmp_path)))
-            return opened[-1]
-
-        yield open_one
-        for models in opened:
-            await models.aclose()
 
 
 def record_for(server, name, priority, **fields):
