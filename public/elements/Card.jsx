@@ -1,0 +1,269 @@
+// Shows any command event. sparkx/chat/cards.py makes the props, and every string in them is plain text.
+import { useContext, useEffect, useRef, useState } from "react";
+import { useSetRecoilState } from "recoil";
+import { toast } from "sonner";
+import { AlertCircle, AlertTriangle, Check, CheckCircle2, Copy, Loader2, Upload } from "lucide-react";
+import {
+  ChainlitContext,
+  configState,
+  sideViewState,
+  useChatData,
+  useChatInteract,
+  useChatSession,
+} from "@chainlit/react-client";
+
+const { say } = window.sparkx;
+const ICONS = { success: CheckCircle2, warning: AlertTriangle, error: AlertCircle };
+
+function Heading({ title, text, tone }) {
+  const Icon = ICONS[tone];
+  if (!title && !text) return null;
+  return (
+    <div className="sx-heading" data-tone={tone} role={tone === "error" ? "alert" : undefined}>
+      {Icon && <Icon className="sx-icon" />}
+      <div>
+        {title && <h3>{title}</h3>}
+        {text && <p>{text}</p>}
+      </div>
+    </div>
+  );
+}
+
+function Buttons({ buttons, chat }) {
+  if (!buttons.length) return null;
+  return (
+    <div className="sx-buttons">
+      {buttons.map(({ label, line, style }, index) => (
+        <button key={index} className="sx-button" data-style={style} disabled={chat.busy} onClick={() => chat.send(line)}>
+          {label}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function Table({ table, chat }) {
+  const setSideView = useSetRecoilState(sideViewState);
+  const hasActions = table.rows.some((row) => row.buttons.length || row.chunkId);
+  return (
+    <section>
+      {table.title && <h4>{table.title}</h4>}
+      <div className="sx-scroll">
+        <table className="sx-table" data-pairs={!table.columns.length}>
+          {table.columns.length > 0 && (
+            <thead>
+              <tr>
+                {table.columns.map((column, index) => <th key={index}>{column}</th>)}
+                {hasActions && <th />}
+              </tr>
+            </thead>
+          )}
+          <tbody>
+            {table.rows.map((row, index) => (
+              <tr key={index} data-tone={row.tone}>
+                {row.cells.map((cell, column) => (
+                  <td key={column} data-short={cell.length <= 12} data-long={cell.length > 60}>{cell}</td>
+                ))}
+                {hasActions && (
+                  <td className="sx-actions">
+                    {row.chunkId && (
+                      <button className="sx-button" onClick={() => setSideView(window.sparkx.sourceView(row.chunkId))}>
+                        {say("Open", "打开")}
+                      </button>
+                    )}
+                    <Buttons buttons={row.buttons} chat={chat} />
+                  </td>
+                )}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+    </section>
+  );
+}
+
+function Secret({ secret }) {
+  const [copied, setCopied] = useState(false);
+  const code = useRef();
+  const copy = async () => {
+    // Pages served over plain HTTP have no clipboard API.
+    getSelection().selectAllChildren(code.current);
+    await (navigator.clipboard?.writeText(secret) ?? document.execCommand("copy"));
+    setCopied(true);
+  };
+  return (
+    <div className="sx-secret">
+      <code ref={code}>{secret}</code>
+      <button className="sx-button" onClick={copy}>
+        {copied ? <Check /> : <Copy />}
+        {copied ? say("Copied", "已复制") : say("Copy", "复制")}
+      </button>
+    </div>
+  );
+}
+
+function Result({ card, chat }) {
+  const suggestions = card.suggestions.map((question) => ({ label: question, line: question, style: "suggestion" }));
+  return (
+    <>
+      <Heading {...card} />
+      {card.secret && <Secret secret={card.secret} />}
+      {card.hadSecret && !card.secret && (
+        <p className="sx-hint">{say("The secret was shown once and is not kept.", "密钥只显示一次，未被保存。")}</p>
+      )}
+      {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}
+      {card.note && <p className="sx-hint">{card.note}</p>}
+      {card.body && <pre className="sx-body">{card.body}</pre>}
+      <Buttons buttons={suggestions} chat={chat} />
+      <Buttons buttons={card.buttons} chat={chat} />
+    </>
+  );
+}
+
+function Progress({ text, done, total }) {
+  const percent = total ? Math.min(100, Math.round((100 * done) / total)) : undefined;
+  return (
+    <div className="sx-progress" role="status">
+      <div>
+        <Loader2 className="sx-icon animate-spin" />
+        <span>{text}</span>
+        {percent !== undefined && <small>{percent}%</small>}
+      </div>
+      {percent !== undefined && <progress max="100" value={percent} />}
+    </div>
+  );
+}
+
+function Control({ field }) {
+  const common = { name: field.name, required: field.required };
+  if (field.kind === "flag") return <input type="checkbox" name={field.name} value="true" defaultChecked={field.value === "true"} />;
+  if (field.kind === "secret") return <input {...common} type="password" autoComplete="new-password" />;
+  if (field.kind === "number") return <input {...common} type="number" step="any" defaultValue={field.value} />;
+  if (field.kind === "text") return <input {...common} type="text" autoComplete="off" defaultValue={field.value} />;
+  return (
+    <select {...common} defaultValue={field.value || undefined}>
+      {!field.required && !field.value && <option value="" />}
+      {field.choices.map(({ value, label }) => <option key={value} value={value}>{label}</option>)}
+    </select>
+  );
+}
+
+function Cancel({ chat }) {
+  return (
+    <button type="button" className="sx-button" disabled={chat.busy} onClick={() => chat.reply({ cancel: true })}>
+      {say("Cancel", "取消")}
+    </button>
+  );
+}
+
+function Form({ card, chat }) {
+  const submit = (event) => {
+    event.preventDefault();
+    chat.reply({ values: Object.fromEntries(new FormData(event.target)) });
+  };
+  return (
+    <form onSubmit={submit}>
+      <Heading {...card} />
+      <div className="sx-fields">
+        {card.fields.map((field) => (
+          <label key={field.name} data-kind={field.kind}>
+            <span>
+              {field.label}
+              {!field.required && field.kind !== "flag" && <small> {say("optional", "选填")}</small>}
+            </span>
+            <Control field={field} />
+            {field.hint && <small>{field.hint}</small>}
+          </label>
+        ))}
+      </div>
+      <div className="sx-buttons">
+        <button className="sx-button" data-style="primary" disabled={chat.busy}>{say("Submit", "提交")}</button>
+        <Cancel chat={chat} />
+      </div>
+    </form>
+  );
+}
+
+function Confirm({ card, chat }) {
+  return (
+    <>
+      <Heading text={card.text} tone="warning" />
+      <div className="sx-buttons">
+        <button className="sx-button" data-style="danger" disabled={chat.busy} onClick={() => chat.reply({})}>
+          {say("Confirm", "确认")}
+        </button>
+        <Cancel chat={chat} />
+      </div>
+    </>
+  );
+}
+
+function AskFiles({ card, chat }) {
+  const { uploadFile } = useChatInteract();
+  const [sending, setSending] = useState();
+  const picker = useRef();
+  const upload = async (files) => {
+    const ids = [];
+    for (const file of files) {
+      try {
+        const report = (done) => setSending({ text: file.name, done, total: 100 });
+        ids.push((await uploadFile(file, report).promise).id);
+      } catch (reason) {
+        toast.error(`${file.name}: ${reason}`);
+      }
+    }
+    setSending(undefined);
+    if (ids.length) chat.reply({ files: ids });
+  };
+  const drop = (event) => {
+    event.preventDefault();
+    // Otherwise the chat around the card would take the files as attachments too.
+    event.stopPropagation();
+    upload([...event.dataTransfer.files]);
+  };
+  const pick = ({ target }) => {
+    upload([...target.files]);
+    target.value = "";
+  };
+  return (
+    <>
+      <Heading text={card.text} />
+      <input ref={picker} type="file" multiple hidden onChange={pick} />
+      {sending ? <Progress {...sending} /> : (
+        <button className="sx-drop" disabled={chat.busy} onDrop={drop} onClick={() => picker.current.click()}>
+          <Upload className="sx-icon" />
+          {say("Choose files, or drop them here", "选择文件，或拖到这里")}
+        </button>
+      )}
+    </>
+  );
+}
+
+// Chainlit reads the starters once for each page load, but a command may change what there is to ask about.
+function useFreshStarters(stale) {
+  const api = useContext(ChainlitContext);
+  const setConfig = useSetRecoilState(configState);
+  useEffect(() => {
+    if (stale) api.get(`/project/settings?language=${navigator.language}`).then((reply) => reply.json()).then(setConfig);
+  }, [stale]);
+}
+
+const BODIES = { result: Result, form: Form, confirm: Confirm, files: AskFiles };
+
+const Card = window.sparkx.stable("Card", ({ card, send }) => {
+  const { loading, connected } = useChatData();
+  const { session } = useChatSession();
+  const reply = (answer) => session.socket.emit("card_reply", { card: card.id, ...answer });
+  const Body = BODIES[card.kind];
+  useFreshStarters(card.fresh);
+  return (
+    <div className="sx-card" data-kind={card.kind} data-tone={card.tone}>
+      {Body && <Body card={card} chat={{ busy: loading || !connected, send, reply }} />}
+      {card.error && <Heading text={card.error} tone="error" />}
+      {card.progress && <Progress {...card.progress} />}
+    </div>
+  );
+});
+
+export default <Card card={props} send={sendUserMessage} />;

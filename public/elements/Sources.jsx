@@ -1,0 +1,43 @@
+// Under an answer: a chip for each source, then the notices.
+import { useRecoilState } from "recoil";
+import { AlertCircle, Info } from "lucide-react";
+import { sideViewState, useChatData } from "@chainlit/react-client";
+
+const { say } = window.sparkx;
+
+const Sources = window.sparkx.stable("Sources", ({ citations, notices, send }) => {
+  const [sideView, setSideView] = useRecoilState(sideViewState);
+  const { loading, connected } = useChatData();
+  const shown = sideView?.elements[0]?.props;
+  return (
+    <div className="sx-under">
+      {citations.length > 0 && (
+        <div className="sx-chips" role="group" aria-label={say("Sources", "来源")}>
+          {citations.map(({ n, document, page, quote, chunkId }) => (
+            <button
+              key={n}
+              className="sx-chip"
+              data-n={n}
+              title={quote}
+              aria-pressed={shown?.chunkId === chunkId && shown.quote === quote}
+              onClick={() => setSideView(window.sparkx.sourceView(chunkId, quote))}
+            >
+              <b>{n}</b>
+              <span>{document}</span>
+              {page && <small>{say(`p. ${page}`, `第 ${page} 页`)}</small>}
+            </button>
+          ))}
+        </div>
+      )}
+      {notices.map(({ text, isError, line, label }, index) => (
+        <div key={index} className="sx-notice" data-error={isError} role={isError ? "alert" : "note"}>
+          {isError ? <AlertCircle className="sx-icon" /> : <Info className="sx-icon" />}
+          <span>{text}</span>
+          {line && <button className="sx-button" disabled={loading || !connected} onClick={() => send(line)}>{label}</button>}
+        </div>
+      ))}
+    </div>
+  );
+});
+
+export default <Sources {...props} send={sendUserMessage} />;

@@ -1,0 +1,31 @@
+// What the page needs besides Chainlit's own script and the elements in elements/.
+
+// Screen readers and the choice of Han glyphs both follow this attribute.
+document.documentElement.lang = navigator.language.toLowerCase().startsWith("zh") ? "zh-CN" : "en";
+
+window.sparkx = {
+  components: {},
+
+  say: (en, zh) => (document.documentElement.lang === "en" ? en : zh),
+
+  // Chainlit evaluates an element's file again whenever the chat changes, and React would see a new component and
+  // drop its state, such as a half-filled form. So the first evaluation is the one that is kept.
+  stable(name, component) {
+    return (this.components[name] ??= component);
+  },
+
+  // A value for Chainlit's `sideViewState` that shows the Source element.
+  sourceView(chunkId, quote = "") {
+    const element = { id: `source-${chunkId}`, type: "custom", name: "Source", display: "side" };
+    return { title: this.say("Source", "来源"), elements: [{ ...element, props: { chunkId, quote } }] };
+  },
+};
+
+// A citation marker is a link to #cite-N, and does what chip N under the same answer does.
+document.addEventListener("click", (event) => {
+  const marker = event.target.closest?.('a[href^="#cite-"]');
+  if (!marker) return;
+  event.preventDefault();
+  const n = Number(marker.hash.slice("#cite-".length));
+  marker.closest(".ai-message")?.querySelector(`.sx-chip[data-n="${n}"]`)?.click();
+});

@@ -1,0 +1,77 @@
+"""Command events as the props of public/elements/Card.jsx."""
+
+from typing import Any
+
+from sparkx.commands.events import AskFiles, Button, Confirm, Field, Form, Outcome, Progress, Result, Table
+from sparkx.commands.line import is_command
+from sparkx.core.text import Language, say
+
+Props = dict[str, Any]
+
+
+def outcome_card(outcome: Outcome, language: Language) -> Props:
+    """These are stored, so they leave out a result's secret."""
+    text = say(outcome.text, language)
+    match outcome:
+        case Result():
+            return _result_card(outcome, language)
+        case Form():
+            fields = [_field(field, language) for field in outcome.fields]
+            title = say(outcome.title, language)
+            return {"kind": "form", "title": title, "text": text, "line": outcome.line, "fields": fields}
+        case Confirm():
+            return {"kind": "confirm", "text": text, "line": outcome.line}
+        case AskFiles():
+            return {"kind": "files", "text": text, "line": outcome.line}
+
+
+def progress_bar(progress: Progress, language: Language) -> Props:
+    return {"text": say(progress.text, language), "done": progress.done, "total": progress.total}
+
+
+def as_typed(line: str) -> str:
+    """A button sends its line as the person's own message, where a command needs its slash."""
+    return line if is_command(line) else f"/{line}"
+
+
+def _result_card(result: Result, language: Language) -> Props:
+    return {
+        "kind": "result",
+        "title": say(result.title, language),
+        "text": say(result.text, language),
+        "tone": result.tone,
+        "tables": [_table(table, language) for table in result.tables],
+        "body": result.body,
+        "buttons": [_button(button, language) for button in result.buttons],
+        "suggestions": [say(suggestion.question, language) for suggestion in result.suggestions],
+        "hadSecret": result.secret is not None,
+    }
+
+
+def _table(table: Table, language: Language) -> Props:
+    rows = [
+        {
+            "cells": [say(cell, language) for cell in row.cells],
+            "buttons": [_button(button, language) for button in row.buttons],
+            "tone": row.tone,
+            "chunkId": row.chunk_id,
+        }
+        for row in table.rows
+    ]
+    return {"title": say(table.title, language), "columns": [say(c, language) for c in table.columns], "rows": rows}
+
+
+def _button(button: Button, language: Language) -> Props:
+    return {"label": say(button.label, language), "line": as_typed(button.line), "style": button.style}
+
+
+def _field(field: Field, language: Language) -> Props:
+    return {
+        "name": field.name,
+        "label": say(field.label, language),
+        "kind": field.kind,
+        "required": field.required,
+        "value": "" if field.kind == "secret" else field.value,
+        "choices": [{"value": choice.value, "label": say(choice.label, language)} for choice in field.choices],
+        "hint": say(field.hint, language),
+    }

@@ -1,0 +1,50 @@
+"""The hooks that app.py gives Chainlit: logging in, the history and the welcome screen."""
+
+import os
+import sys
+from typing import NoReturn
+
+import chainlit as cl
+import chainlit.server
+from chainlit.config import config
+from chainlit.types import ThreadDict
+
+from sparkx.chat import login
+from sparkx.chat.cards import as_typed
+from sparkx.chat.data_layer import DataLayer
+from sparkx.chat.markdown import literal
+from sparkx.chat.views import ASSISTANT
+from sparkx.commands import welcome
+from sparkx.core.text import language_of_locale, say
+from sparkx.services import Services
+
+
+def register_hooks() -> None:
+    services: Services = getattr(chainlit.server.app.state, "services", None) or _become_server()
+
+    async def log_in(name: str, password: str) -> cl.User | None:
+        return await login.log_in(services.db, name, password)
+
+    async def welcome_screen(_user: cl.User | None, locale: str | None) -> list[cl.ChatProfile]:
+        """A profile is the only way to put words on that screen. With just one, no picker shows."""
+        principal, language = login.reader(), language_of_locale(locale)
+        text = say(await welcome.welcome_text(services, principal, language), language)
+        offered = await welcome.starters(services, principal, language)
+        starters = [cl.Starter(label, message) for label, message in offered]
+        description = f"# {ASSISTANT}\n\n{literal(text)}"
+        return [cl.ChatProfile(ASSISTANT, description, icon="/public/favicon.svg", starters=starters)]
+
+    async def resume(_thread: ThreadDict) -> None:
+        """The page lets people go on with a conversation only if this hook is set. sockets.py does the work."""
+
+    # Set directly, because Chainlit's decorators swallow errors: a database that is down would read as a wrong password.
+    config.code.password_auth_callback = log_in
+    config.code.set_chat_profiles = welcome_screen
+    config.code.on_chat_resume = resume
+    config.code.data_layer = lambda: DataLayer(services.db)
+
+
+def _become_server() -> NoReturn:
+    """`chainlit run app.py` would have no database, worker or guards, so it turns into `sparkx serve`."""
+    address = {"SPARKX_HOST": config.run.host, "SPARKX_PORT": str(config.run.port)}
+    os.execve(sys.executable, [sys.executable, "-m", "sparkx", "serve"], address | dict(os.environ))

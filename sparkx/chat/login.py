@@ -1,0 +1,56 @@
+"""The login cookie. It says who logged in and when; what they are now is read from the database on every use."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from chainlit.auth import decode_jwt, get_token_from_cookies
+from chainlit.user import User
+from jwt import InvalidTokenError
+
+from sparkx.access import users
+from sparkx.access.principal import Principal
+from sparkx.core.errors import Unauthenticated
+from sparkx.core.text import Text
+from sparkx.storage.database import Database
+
+_NOT_LOGGED_IN = Text("You are not signed in. Reload the page and sign in.", "你尚未登录，请刷新页面后登录。")
+
+# Chainlit does not tell its data layer who is asking.
+_reader: ContextVar[Principal | None] = ContextVar("reader", default=None)
+
+
+async def log_in(db: Database, name: str, password: str) -> User | None:
+    """What Chainlit signs into the cookie."""
+    # Taken first, so that a password changed during the check ends this login too.
+    moment = time.time()
+    try:
+        principal = await users.log_in(db, name, password)
+    except Unauthenticated:
+        return None
+    return User(identifier=principal.name, metadata={"user_id": principal.id, "logged_in_at": moment})
+
+
+async def principal_of(db: Database, cookies: Mapping[str, str]) -> Principal:
+    try:
+        claims = decode_jwt(get_token_from_cookies(dict(cookies)) or "").metadata
+    except InvalidTokenError:
+        raise Unauthenticated(_NOT_LOGGED_IN) from None
+    return await users.current(db, claims["user_id"], claims["logged_in_at"])
+
+
+@contextmanager
+def reading_as(principal: Principal | None) -> Iterator[None]:
+    token = _reader.set(principal)
+    try:
+        yield
+    finally:
+        _reader.reset(token)
+
+
+def reader() -> Principal:
+    """Who made the request that is being served."""
+    if (principal := _reader.get()) is None:
+        raise Unauthenticated(_NOT_LOGGED_IN)
+    return principal

@@ -1,0 +1,200 @@
+"""The reply to one message or one filled-in card: a command's card, an answer, or both."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from sparkx.access.principal import Principal
+from sparkx.agents import turn
+from sparkx.chat import history
+from sparkx.chat.cards import Props, outcome_card, progress_bar
+from sparkx.chat.screen import Screen
+from sparkx.chat.uploads import Upload, Uploads
+from sparkx.chat.views import Draft, View, answer_view, card_view, user_view
+from sparkx.commands.call import Attachment, Call
+from sparkx.commands.events import Outcome, Progress, Result
+from sparkx.commands.line import is_command
+from sparkx.commands.registry import Registry
+from sparkx.conversations import store
+from sparkx.core.errors import UNEXPECTED, Conflict, SparkXError
+from sparkx.core.events import Notice, Started
+from sparkx.core.text import Language, Text, say
+from sparkx.services import Services
+
+logger = logging.getLogger(__name__)
+
+ATTACH = "/doc attach"
+
+_WORKING = Progress(Text("Working…", "正在处理…"))
+_CANCELLED = Result(Text("Cancelled. Nothing was changed.", "已取消，未做任何更改。"))
+_STOPPED = Result(
+    Text(
+        "Stopped. What was done so far stays, and files already added are still indexed.",
+        "已停止。已完成的部分会保留，已添加的文件仍会继续建立索引。",
+    ),
+    tone="warning",
+)
+_INTERRUPTED = Result(
+    Text("This command has not finished. Check its effect, or run it again.", "此命令尚未完成。请检查结果或重新运行。"),
+    tone="warning",
+)
+_ANSWERED_ALREADY = Text("This card was answered already. Reload the page.", "这张卡片已处理过，请刷新页面。")
+
+
+def explain(error: Exception) -> Text:
+    """The last place where a failure can be recorded."""
+    if isinstance(error, SparkXError):
+        return error.message
+    logger.error("A reply in the chat failed", exc_info=error)
+    return UNEXPECTED
+
+
+def error_view(error: Exception, language: Language) -> View:
+    return card_view(uuid4(), outcome_card(Result(explain(error), tone="error"), language))
+
+
+@dataclass(frozen=True)
+class Reply:
+    services: Services
+    registry: Registry
+    uploads: Uploads
+    screen: Screen
+    principal: Principal
+    conversation_id: UUID
+    language: Language
+
+    async def to_message(self, message_id: UUID, text: str, file_ids: Sequence[str]) -> None:
+        files = self.uploads.get(self.principal, file_ids)
+        if is_command(text):
+            await self._keep_message(message_id, self.registry.redact(text), files)
+            await self._run(uuid4(), text, files)
+            return
+        if files:
+            await self._keep_message(message_id, text, files)
+            await self._run(uuid4(), ATTACH, files)
+        if text:
+            await self._answer(message_id, text)
+
+    async def to_card(self, card_id: UUID, values: Mapping[str, str] | None, file_ids: Sequence[str]) -> None:
+        """The line comes from the stored card. `values` go to the command and nowhere else."""
+        card = await self._waiting_card(card_id)
+        files = self.uploads.get(self.principal, [*card["uploads"], *file_ids])
+        await self._run(card_id, card["line"], files, values, card if card["kind"] == "form" else None)
+
+    async def cancel_card(self, card_id: UUID) -> None:
+        await self._waiting_card(card_id)
+        await self._finish(card_id, outcome_card(_CANCELLED, self.language))
+
+    async def _keep_message(self, message_id: UUID, text: str, files: Sequence[Upload]) -> None:
+        db, names = self.services.db, [file.name for file in files]
+        await self.screen.show(user_view(message_id, text, names))
+        await store.ensure(db, self.principal, self.conversation_id)
+        # Under an id of its own, because the turn stores a question under the browser's.
+        await store.save_message(
+            db, self.principal, self.conversation_id, "command", text, details={"files": names}, reply_to=message_id
+        )
+        await self._refresh_sidebar()
+
+    async def _waiting_card(self, card_id: UUID) -> Props:
+        for message in await store.messages(self.services.db, self.principal, self.conversation_id):
+            if message.id == card_id and message.kind == "card" and "line" in message.details:
+                return message.details
+        raise Conflict(_ANSWERED_ALREADY)
+
+    async def _run(
+        self,
+        card_id: UUID,
+        line: str,
+        files: Sequence[Upload],
+        values: Mapping[str, str] | None = None,
+        form: Props | None = None,
+    ) -> None:
+        """A `form` stays open while its command runs, and after a failure, so that one field can be corrected."""
+        # Stored first, so that a card is there even if the server is killed.
+        await self._store(card_id, form or outcome_card(_INTERRUPTED, self.language))
+        try:
+            outcome = await self._follow(card_id, line, files, values, form)
+        except asyncio.CancelledError:
+            await self._finish(card_id, form or outcome_card(_STOPPED, self.language))
+            raise
+        except Exception as error:  # noqa: BLE001
+            if form:
+                await self.screen.show(card_view(card_id, form | {"error": say(explain(error), self.language)}))
+                return
+            outcome = Result(explain(error), tone="error")
+        card = outcome_card(outcome, self.language)
+        if isinstance(outcome, Result):
+            self.uploads.discard(files)
+            await self._finish(card_id, card, {"secret": outcome.secret, "fresh": outcome.tone == "success"})
+        else:
+            await self._finish(card_id, card | {"uploads": [file.id for file in files]})
+
+    async def _follow(
+        self, card_id: UUID, line: str, files: Sequence[Upload], values: Mapping[str, str] | None, form: Props | None
+    ) -> Outcome:
+        attachments = tuple(Attachment(file.name, file.path) for file in files)
+        call = Call(self.services, self.principal, "chat", self.language, self.conversation_id, attachments)
+        progress = _WORKING
+
+        def draw() -> View:
+            return card_view(card_id, (form or {}) | {"progress": progress_bar(progress, self.language)})
+
+        async with self.screen.following(draw) as changed, aclosing(self.registry.run(call, line, values)) as events:
+            changed.set()
+            async for event in events:
+                if isinstance(event, Progress):
+                    progress = event
+                    changed.set()
+                else:
+                    outcome = event
+        return outcome
+
+    async def _finish(self, card_id: UUID, card: Props, unstored: Props | None = None) -> None:
+        # Shown first: a secret that exists by now must not be lost with a failed write.
+        await self.screen.show(card_view(card_id, card | (unstored or {})))
+        await self._store(card_id, card)
+        await self._refresh_sidebar()
+
+    async def _store(self, card_id: UUID, card: Props) -> None:
+        db, text = self.services.db, card["text"]
+        await store.save_message(
+            db, self.principal, self.conversation_id, "card", text, message_id=card_id, details=card
+        )
+
+    async def _answer(self, message_id: UUID, text: str) -> None:
+        await self.screen.show(user_view(message_id, text))
+        question = turn.Question(text, self.conversation_id, language=self.language, message_id=message_id)
+        async with aclosing(turn.answer(self.services.db, self.services.models, self.principal, question)) as events:
+            started = await anext(events)
+            assert isinstance(started, Started)
+            draft = Draft(started.message_id)
+            try:
+                async with self.screen.following(lambda: answer_view(draft, self.language)) as changed:
+                    await self._refresh_sidebar()
+                    async for event in events:
+                        draft.take(event)
+                        changed.set()
+            except asyncio.CancelledError:
+                # Closing makes the turn store what it has, with the sources cited so far.
+                await events.aclose()
+                draft.stop()
+                with suppress(SparkXError):
+                    db = self.services.db
+                    draft = (
+                        await history.last_answer(db, self.principal, self.conversation_id, draft.message_id) or draft
+                    )
+                raise
+            except Exception as error:  # noqa: BLE001
+                draft.notices.append(Notice("failed", explain(error), is_error=True))
+            finally:
+                draft.finished = True
+                await self.screen.show(answer_view(draft, self.language))
+
+    async def _refresh_sidebar(self) -> None:
+        """Whenever `interaction` changes, the page fetches the titles again and moves to the conversation's address."""
+        await self.screen.emit(
+            "first_interaction", {"interaction": str(uuid4()), "thread_id": str(self.conversation_id)}
+        )

@@ -1,0 +1,64 @@
+"""Send a reply, as it grows, to every tab that has its conversation open."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import socketio
+
+from sparkx.chat.views import View
+
+FRAME_SECONDS = 0.05
+
+
+class Screen:
+    """`shown` is all that was sent so far, which a tab that opens in the middle of the reply needs too."""
+
+    def __init__(self, server: socketio.AsyncServer, room: str) -> None:
+        self.shown = View()
+        self._server = server
+        self._room = room
+
+    async def emit(self, event: str, data: Any) -> None:
+        await self._server.emit(event, data, to=self._room)
+
+    async def show(self, view: View) -> None:
+        """Sends what differs from before."""
+        for step_id, step in view.steps.items():
+            before, self.shown.steps[step_id] = self.shown.steps.get(step_id), step
+            if before != step:
+                await self.emit(*_change(before, step))
+        for element_id, element in view.elements.items():
+            before, self.shown.elements[element_id] = self.shown.elements.get(element_id), element
+            if before != element:
+                await self.emit("element", element)
+
+    @asynccontextmanager
+    async def following(self, draw: Callable[[], View]) -> AsyncIterator[asyncio.Event]:
+        """Setting the event asks for a redraw. Requests are batched, as a frame for each token costs too much."""
+        changed, done = asyncio.Event(), asyncio.Event()
+
+        async def redraw() -> None:
+            while await changed.wait() and not done.is_set():
+                changed.clear()
+                await self.show(draw())
+                await asyncio.sleep(FRAME_SECONDS)
+
+        frames = asyncio.create_task(redraw())
+        try:
+            yield changed
+        finally:
+            # Cancelling could cut a frame short, and leave `shown` ahead of the browser.
+            done.set()
+            changed.set()
+            await frames
+
+
+def _change(before: dict[str, Any] | None, step: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if before is None:
+        return "stream_start" if step.get("streaming") else "new_message", step
+    if step.get("streaming") and step["output"].startswith(before["output"]):
+        token = step["output"].removeprefix(before["output"])
+        return "stream_token", {"id": step["id"], "token": token, "isSequence": False, "isInput": False}
+    return "update_message", step

@@ -1,0 +1,221 @@
+"""The chat's socket events.
+
+They replace Chainlit's handlers, which trust ids from the browser, keep every message in memory for good, hide errors,
+and answer Stop in English. A reply belongs to its conversation and not to a tab, so it outlives a reload.
+"""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+import socketio
+from chainlit.session import WebsocketSession
+from pydantic import BaseModel, ValidationError
+from starlette.requests import cookie_parser
+
+from sparkx.access.principal import Principal
+from sparkx.chat import history
+from sparkx.chat.login import principal_of, reading_as
+from sparkx.chat.reply import Reply, error_view, explain
+from sparkx.chat.screen import Screen
+from sparkx.chat.uploads import Uploads
+from sparkx.commands.catalogue import build_registry
+from sparkx.conversations import store
+from sparkx.core.errors import Conflict, InvalidInput, NotFound, SparkXError, Unauthenticated
+from sparkx.core.text import Language, Text, language_of_locale, say, storable
+from sparkx.services import Services
+
+_ICONS = {
+    "help": "circle-help",
+    "status": "activity",
+    "kb": "library",
+    "doc": "file-text",
+    "search": "search",
+    "ask": "message-circle",
+    "model": "cpu",
+    "user": "user",
+    "group": "users",
+    "key": "key-round",
+}
+_BUSY = Text("A reply is still being written. Wait for it, or press Stop.", "上一条回复尚未完成。请稍候，或点击停止。")
+_MALFORMED = Text("SparkX could not read that message. Reload the page.", "SparkX 无法读取这条消息，请刷新页面。")
+
+
+class _Greeting(BaseModel):
+    # Chainlit makes a folder name of the session's id, and deletes that folder later.
+    sessionId: UUID
+    threadId: str | None = None
+
+
+class _Step(BaseModel):
+    id: UUID
+    output: str = ""
+    command: str | None = None
+
+
+class _File(BaseModel):
+    id: str
+
+
+class _Message(BaseModel):
+    message: _Step
+    fileReferences: list[_File] | None = None
+
+    @property
+    def text(self) -> str:
+        """A command picked from the popup arrives apart from its arguments."""
+        step = self.message
+        return storable(f"/{step.command} {step.output}" if step.command else step.output).strip()
+
+
+class _CardReply(BaseModel):
+    card: UUID
+    cancel: bool = False
+    values: dict[str, str] | None = None
+    files: list[str] = []
+
+
+@dataclass(frozen=True)
+class _Tab:
+    """One connected page, with its user as they are now."""
+
+    sid: str
+    session: WebsocketSession
+    principal: Principal
+    language: Language
+
+    @property
+    def conversation_id(self) -> UUID:
+        return UUID(self.session.thread_id)
+
+    @property
+    def room(self) -> str:
+        return self.session.thread_id
+
+
+class Sockets:
+    def __init__(self, services: Services, uploads: Uploads, server: socketio.AsyncServer) -> None:
+        self._services = services
+        self._uploads = uploads
+        self._server = server
+        self._registry = build_registry()
+        self._stock = server.handlers["/"]
+        self._running: dict[str, tuple[asyncio.Task[None], Screen]] = {}
+
+    def take_over(self) -> None:
+        """Any other event, such as editing a message, now has no handler."""
+        self._server.handlers["/"] = {name: self._stock[name] for name in ("disconnect", "clear_session")}
+        self._server.on("connect", self._connect)
+        handlers = {
+            "connection_successful": self._open,
+            "client_message": self._message,
+            "card_reply": self._card_reply,
+            "stop": self._stop,
+        }
+        for event, handler in handlers.items():
+            self._server.on(event, functools.partial(self._handle, handler))
+
+    async def _connect(self, sid: str, environ: dict[str, Any], auth: Any = None) -> bool:
+        try:
+            greeting = _Greeting.model_validate(auth)
+            principal = await self._principal(environ)
+            # Given no conversation, Chainlit makes up a new id. The browser's is used only once it proves to be theirs.
+            with reading_as(principal):
+                await self._stock["connect"](
+                    sid, environ, {"sessionId": str(greeting.sessionId), "clientType": "webapp"}
+                )
+        except (ValidationError, SparkXError, ConnectionRefusedError):
+            return False
+        WebsocketSession.require(sid).thread_id_to_resume = greeting.threadId
+        return True
+
+    async def _principal(self, environ: dict[str, Any]) -> Principal:
+        return await principal_of(self._services.db, cookie_parser(environ.get("HTTP_COOKIE", "")))
+
+    async def _handle(self, handler: Callable[[_Tab, Any], Awaitable[None]], sid: str, payload: Any = None) -> None:
+        if (session := WebsocketSession.get(sid)) is None:
+            return
+        language = language_of_locale(session.environ.get("HTTP_ACCEPT_LANGUAGE"))
+        try:
+            await handler(_Tab(sid, session, await self._principal(session.environ), language), payload)
+        except Exception as error:  # noqa: BLE001
+            # The text of a validation error repeats its input, which may be a secret.
+            shown = InvalidInput(_MALFORMED) if isinstance(error, ValidationError) else error
+            screen = Screen(self._server, sid)
+            await screen.show(error_view(shown, language))
+            if session.thread_id not in self._running:
+                await screen.emit("task_end", {})
+            if isinstance(error, Unauthenticated):
+                await screen.emit("reload", {})
+
+    async def _open(self, tab: _Tab, _payload: Any) -> None:
+        screen = Screen(self._server, tab.sid)
+        if wanted := tab.session.thread_id_to_resume:
+            try:
+                await self._resume(tab, history.conversation_id_of(wanted), screen)
+            except NotFound as error:
+                await screen.emit("resume_thread_error", say(error.message, tab.language))
+        await screen.emit("task_start" if tab.room in self._running else "task_end", {})
+        commands = [
+            {"id": noun.name, "description": say(noun.summary, tab.language), "icon": _ICONS.get(noun.name, "terminal")}
+            for noun in self._registry.nouns_for(tab.principal)
+        ]
+        await screen.emit("set_commands", commands)
+
+    async def _resume(self, tab: _Tab, conversation_id: UUID, screen: Screen) -> None:
+        db = self._services.db
+        conversation = await store.get(db, tab.principal, conversation_id)
+        tab.session.thread_id = str(conversation_id)
+        await self._server.enter_room(tab.sid, tab.room)
+        # Taken before the read, as a reply that ends during it may be missing from what is read.
+        running = self._running.get(tab.room)
+        view = await history.conversation_view(db, tab.principal, conversation_id, tab.language)
+        if running := self._running.get(tab.room, running):
+            view.include(running[1].shown)
+        await screen.emit("first_interaction", {"interaction": "resume", "thread_id": tab.room})
+        await screen.emit("resume_thread", history.thread(tab.principal, conversation, conversation.title or "", view))
+
+    async def _message(self, tab: _Tab, payload: Any) -> None:
+        sent = _Message.model_validate(payload)
+        file_ids = [file.id for file in sent.fileReferences or ()]
+        await self._start(tab, lambda reply: reply.to_message(sent.message.id, sent.text, file_ids))
+
+    async def _card_reply(self, tab: _Tab, payload: Any) -> None:
+        sent = _CardReply.model_validate(payload)
+        if sent.cancel:
+            await self._start(tab, lambda reply: reply.cancel_card(sent.card))
+        else:
+            await self._start(tab, lambda reply: reply.to_card(sent.card, sent.values, sent.files))
+
+    async def _stop(self, tab: _Tab, _payload: Any) -> None:
+        # A second cancellation would interrupt the storing of the partial answer.
+        if (running := self._running.get(tab.room)) and not running[0].cancelling():
+            running[0].cancel()
+
+    async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]]) -> None:
+        await self._server.enter_room(tab.sid, tab.room)
+        # The page takes a new message as soon as Stop is pressed.
+        if (running := self._running.get(tab.room)) and running[0].cancelling():
+            await asyncio.wait([running[0]])
+        if tab.room in self._running:
+            raise Conflict(_BUSY)
+        screen = Screen(self._server, tab.room)
+        reply = Reply(
+            self._services, self._registry, self._uploads, screen, tab.principal, tab.conversation_id, tab.language
+        )
+        task = asyncio.current_task()
+        assert task is not None
+        self._running[tab.room] = (task, screen)
+        try:
+            await screen.emit("task_start", {})
+            await work(reply)
+        except asyncio.CancelledError:
+            pass  # Stop was pressed. socket.io gives each event a task of its own, and this one ends here.
+        except Exception as error:  # noqa: BLE001
+            await screen.show(error_view(error, tab.language))
+        finally:
+            del self._running[tab.room]
+            await screen.emit("task_end", {})

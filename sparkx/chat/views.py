@@ -1,0 +1,136 @@
+"""Messages as Chainlit's steps and elements. A live reply and a reloaded one are built by the same functions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from sparkx.chat.cards import Props, as_typed
+from sparkx.chat.markdown import escape_markdown, literal
+from sparkx.core.events import Answer, Citation, Notice, Stage, Token, TurnEvent
+from sparkx.core.text import Language, Text, say
+from sparkx.core.tracing import STAGES
+
+ASSISTANT = "SparkX"
+_STOPPED = Notice("stopped", Text("You stopped this answer.", "你已停止这个回答。"))
+
+
+@dataclass
+class View:
+    """Both by id, in the order shown."""
+
+    steps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    elements: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def include(self, other: "View") -> None:
+        self.steps |= other.steps
+        self.elements |= other.elements
+
+    def add_step(self, step_id: str, kind: str, **fields: Any) -> None:
+        self.steps[step_id] = {"id": step_id, "type": kind, "name": ASSISTANT, "output": "", **fields}
+
+    def add_element(self, step_id: str, name: str, props: Props) -> None:
+        element_id = f"{step_id}-{name}"
+        element = {"id": element_id, "forId": step_id, "type": "custom", "name": name, "display": "inline"}
+        self.elements[element_id] = element | {"props": props}
+
+
+@dataclass
+class Draft:
+    """An answer as far as it has come."""
+
+    message_id: UUID
+    text: str = ""
+    stages: dict[str, Stage] = field(default_factory=dict)
+    citations: list[Citation] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    finished: bool = False
+
+    def take(self, event: TurnEvent) -> None:
+        match event:
+            case Token():
+                self.text += event.text
+            case Stage():
+                self.stages[event.name] = event
+            case Citation():
+                self.citations.append(event)
+            case Notice():
+                self.notices.append(event)
+            case Answer():
+                self.text, self.citations, self.notices = event.text, list(event.citations), list(event.notices)
+                self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
+                if event.status == "stopped":
+                    self.stop()
+
+    def stop(self) -> None:
+        self.finished = True
+        if all(notice.code != _STOPPED.code for notice in self.notices):
+            self.notices.append(_STOPPED)
+
+
+def user_view(message_id: UUID, text: str, file_names: Sequence[str] = ()) -> View:
+    view = View()
+    view.add_step(str(message_id), "user_message", name="user", output=text, command=None)
+    if file_names:
+        view.add_element(str(message_id), "Files", {"names": list(file_names)})
+    return view
+
+
+def card_view(message_id: UUID, card: Props) -> View:
+    view = View()
+    view.add_step(str(message_id), "assistant_message")
+    view.add_element(str(message_id), "Card", card | {"id": str(message_id)})
+    return view
+
+
+def answer_view(draft: Draft, language: Language) -> View:
+    """Chainlit gives feedback to the run around an answer, and knows a run by its name. So the run has the answer's id."""
+    run, view = str(draft.message_id), View()
+    state = {"start": True, "end": draft.finished}
+    view.add_step(run, "run", name="on_message", **state)
+    if stages := list(draft.stages.values()):
+        name = _summary(stages, language) if draft.finished else f"{_label(stages[-1], language)}…"
+        timings = _timings(stages, language)
+        view.add_step(f"{run}-stages", "tool", parentId=run, name=name, output=timings, **state)
+    if draft.text or draft.finished:
+        text = escape_markdown(draft.text, {citation.n for citation in draft.citations})
+        view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
+    if draft.finished and (draft.citations or draft.notices):
+        citations = [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)]
+        notices = [_notice(notice, language) for notice in draft.notices]
+        view.add_element(f"{run}-text", "Sources", {"citations": citations, "notices": notices})
+    return view
+
+
+def _chip(citation: Citation) -> Props:
+    names = {"n": citation.n, "document": citation.document, "page": citation.page}
+    return names | {"quote": citation.quote, "chunkId": citation.chunk_id}
+
+
+def _notice(notice: Notice, language: Language) -> Props:
+    line = notice.command and as_typed(notice.command)
+    label = say(notice.command_label, language) if notice.command_label else line
+    return {"text": say(notice.text, language), "isError": notice.is_error, "line": line, "label": label}
+
+
+def _summary(stages: Sequence[Stage], language: Language) -> str:
+    main = [stage for stage in stages if stage.name in ("retrieve", "generate", "quote")] or stages
+    return " · ".join(f"{_label(stage, language)} {_duration(stage)}".strip() for stage in main)
+
+
+def _timings(stages: Sequence[Stage], language: Language) -> str:
+    header = say(Text("| Stage | Time |", "| 阶段 | 耗时 |"), language)
+    rows = [f"| {literal(_label(stage, language))} | {_duration(stage)} |" for stage in stages]
+    return "\n".join([header, "|:--|--:|", *rows])
+
+
+def _label(stage: Stage, language: Language) -> str:
+    return say(STAGES.get(stage.name, stage.name), language)
+
+
+def _duration(stage: Stage) -> str:
+    if stage.milliseconds is None:
+        return ""
+    if stage.milliseconds >= 1000:
+        return f"{stage.milliseconds / 1000:.1f} s"
+    return f"{stage.milliseconds:.{0 if stage.milliseconds >= 10 else 1}f} ms"
