@@ -53,10 +53,10 @@ class Models:
 
     async def embedder(self) -> "Embedder | None":
         """None when it is switched off, or when `embedder_problem` says why it could not be loaded."""
-        if self._settings.embedder.strip().lower() == "none":
-            return None
         if self._given_embedder is not None:
             return self._given_embedder
+        if self._settings.embedder.strip().lower() == "none":
+            return None
         if self._loading is None:
             self._loading = Future()
             # A running future cannot be cancelled, so one caller who gives up does not fail the others.

@@ -11,8 +11,8 @@ async def open_models(database_url, tmp_path):
     opened = []
     async with open_database(database_url) as db:
 
-        def open_one(**settings):
-            opened.append(Models(db, Settings(home=tmp_path, **settings), Secrets(tmp_path)))
+        def open_one(given=None, **settings):
+            opened.append(Models(db, Settings(home=tmp_path, **settings), Secrets(tmp_path), embedder=given))
             return opened[-1]
 
         yield open_one

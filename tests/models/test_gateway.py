@@ -94,3 +94,7 @@ def test_importing_the_gateway_loads_no_heavy_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "sparkx.models.gateway" in loaded
     assert not loaded & {"langchain_core", "openai", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"}
+
+
+async def test_a_given_embedder_replaces_the_configured_one(open_models, embedder):
+    assert await open_models(given=embedder, embedder="none").embedder() is embedder
