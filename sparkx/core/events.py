@@ -1,10 +1,10 @@
 """The events of a turn. The chat, the API and the shell all read this one stream."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 from uuid import UUID
 
-from sparkx.core.text import Text
+from sparkx.core.text import Language, Text, say
 
 Status = Literal["answered", "no_evidence", "needs_input", "stopped"]
 Route = Literal["smalltalk", "sample", "knowledge", "system", "tool", "flow"]
@@ -45,6 +45,9 @@ class Citation:
     quote: str
     chunk_id: int
 
+    def as_data(self) -> dict[str, Any]:
+        return {"n": self.n, "kb": self.kb, "document": self.document, "page": self.page, "quote": self.quote}
+
 
 @dataclass(frozen=True, slots=True)
 class Notice:
@@ -55,6 +58,9 @@ class Notice:
     is_error: bool = False
     command: str | None = None
     command_label: Text | None = None
+
+    def as_data(self, language: Language) -> dict[str, Any]:
+        return {"code": self.code, "message": say(self.text, language)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +84,19 @@ class Answer:
     notices: tuple[Notice, ...]
     stages: tuple[Stage, ...]
     usage: Usage
+
+    def as_data(self, language: Language) -> dict[str, Any]:
+        """The form that programs get, from the API and from the shell."""
+        return {
+            "answer": self.text,
+            "status": self.status,
+            "route": self.route,
+            "citations": [citation.as_data() for citation in self.citations],
+            "notices": [notice.as_data(language) for notice in self.notices],
+            "conversation_id": str(self.conversation_id),
+            "trace_id": str(self.trace_id),
+            "usage": asdict(self.usage),
+        }
 
 
 TurnEvent = Started | Stage | Token | Citation | Notice | Answer

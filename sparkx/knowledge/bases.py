@@ -11,7 +11,7 @@ from sparkx.access.scope import Scope, visible
 from sparkx.conversations import store
 from sparkx.core.errors import Conflict, Forbidden, NotFound
 from sparkx.core.names import checked_name, did_you_mean
-from sparkx.core.text import Text, joined
+from sparkx.core.text import Text, joined, storable
 from sparkx.storage.database import Database
 
 _COLUMNS = "id, coalesce(name, '') AS name, description"
@@ -79,7 +79,9 @@ async def readable(db: Database, scope: Scope, level: Level = Level.READER) -> l
 
 
 async def get(db: Database, scope: Scope, name: str, needed: Level = Level.READER) -> Base:
-    base = await db.record(Base, f"SELECT {_COLUMNS} FROM knowledge_bases WHERE lower(name) = lower(%s)", [name])
+    base = await db.record(
+        Base, f"SELECT {_COLUMNS} FROM knowledge_bases WHERE lower(name) = lower(%s)", [storable(name)]
+    )
     if base is None or base.id not in scope.levels:
         missing = Text(f"You have no knowledge base named “{name}”.", f"您没有名为“{name}”的知识库。")
         listing = Text("/kb lists those shared with you.", "可用 /kb 查看与您共享的知识库。")

@@ -47,9 +47,7 @@ async def open_source(db: Database, scope: Scope, chunk_id: int) -> Source:
     """Chunks of earlier versions open too, so a citation shows what it quoted."""
     found = await _select(db, scope, "c.id", [chunk_id]) if 0 < chunk_id < 2**31 else []
     if not found:
-        raise NotFound(
-            Text("This source was deleted, or is not shared with you.", "该来源已被删除，或未与您共享。")
-        )
+        raise NotFound(Text("This source was deleted, or is not shared with you.", "该来源已被删除，或未与您共享。"))
     return found[0]
 
 

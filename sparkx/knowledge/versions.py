@@ -76,7 +76,9 @@ async def add(tx: Database, scope: Scope, base: Base, name: str, blob: Blob, fil
         [base.id, name],
     )
     if known is None:
-        document_id = await tx.value("INSERT INTO documents (kb_id, name) VALUES (%s, %s) RETURNING id", [base.id, name])
+        document_id = await tx.value(
+            "INSERT INTO documents (kb_id, name) VALUES (%s, %s) RETURNING id", [base.id, name]
+        )
     elif known["id"] in scope.hidden_documents:
         raise Conflict(Text("That name is taken. Rename the file.", "该名称已被占用，请重命名文件。"))
     elif known["blob"] == blob.digest and known["status"] != "failed":

@@ -1,0 +1,3 @@
+from sparkx.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""What was said earlier in a conversation."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from sparkx.access.principal import Principal
+from sparkx.access.scope import Scope, load_scope
+from sparkx.conversations import answers, store
+from sparkx.conversations.answers import StoredAnswer
+from sparkx.storage.database import Database
+
+
+class Exchange(NamedTuple):
+    question: str
+    answer: str
+
+
+async def stored_answers(db: Database, principal: Principal, conversation_id: UUID) -> dict[UUID, StoredAnswer]:
+    """By message id, each with the citations that this reader may still open."""
+    scope = await load_scope(db, principal, conversation_id)
+    return await answers.load(db, scope, conversation_id, await store.messages(db, principal, conversation_id))
+
+
+async def recent_exchanges(db: Database, scope: Scope, conversation_id: UUID, turns: int) -> list[Exchange]:
+    """Oldest first. An answer drawn from a document since deleted or restricted is left out, or a model could repeat it."""
+    messages = await store.messages(db, scope.principal, conversation_id, last_turns=turns)
+    questions = {message.id: message.text for message in messages if message.kind == "question"}
+    return [
+        Exchange(questions[stored.reply_to], stored.answer.text)
+        for stored in (await answers.load(db, scope, conversation_id, messages)).values()
+        if stored.reply_to in questions and stored.answer.text and not stored.lost_sources
+    ]

@@ -1,0 +1,157 @@
+"""Searching and asking."""
+
+import json
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.background import BackgroundTask
+
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.turn import Question, answer
+from sparkx.api.caller import Caller
+from sparkx.api.errors import error_body
+from sparkx.conversations import store
+from sparkx.core.errors import UNEXPECTED, SparkXError
+from sparkx.core.events import Answer, Citation, Notice, Route, Stage, Started, Status, Token, TurnEvent, Usage
+from sparkx.core.text import Language
+from sparkx.knowledge import bases
+from sparkx.retrieval.search import MOST_RESULTS, traced_search
+
+logger = logging.getLogger(__name__)
+router = APIRouter()
+
+_ALL_BASES = "Default: every knowledge base that the caller may read."
+
+
+class SearchRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    query: str
+    kbs: list[str] | None = Field(None, max_length=100, description=_ALL_BASES)
+    top_k: int = Field(10, ge=1, le=MOST_RESULTS)
+
+
+class Passage(BaseModel):
+    kb: str
+    document: str
+    page: int | None
+    text: str
+    score: float = Field(ge=0, le=1)
+
+
+class NoticeReply(BaseModel):
+    code: str
+    message: str
+
+
+class SearchReply(BaseModel):
+    results: list[Passage]
+    notices: list[NoticeReply]
+    trace_id: UUID
+
+
+class AskRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    question: str
+    agent: str | None = None
+    kbs: list[str] | None = Field(None, max_length=100, description=_ALL_BASES)
+    conversation_id: UUID | None = Field(None, description="From an earlier reply, to go on with that conversation.")
+    stream: bool = Field(False, description="Reply with server-sent events. The last, `done`, holds the whole reply.")
+
+
+class CitationReply(BaseModel):
+    n: int
+    kb: str
+    document: str
+    page: int | None
+    quote: str
+
+
+class AskReply(BaseModel):
+    answer: str
+    status: Status
+    route: Route
+    citations: list[CitationReply]
+    notices: list[NoticeReply]
+    conversation_id: UUID
+    trace_id: UUID
+    usage: Usage
+
+
+@router.post("/search")
+async def search(call: Caller, body: SearchRequest) -> SearchReply:
+    """The passages that the chat would answer from, best first."""
+    scope = await bases.narrow(call.db, await call.scope(), body.kbs or ())
+    found, trace_id = await traced_search(call.db, call.services.models, scope, body.query, body.top_k)
+    return SearchReply(
+        results=[Passage(**hit.as_data()) for hit in found.hits],
+        notices=[NoticeReply(**notice.as_data(call.language)) for notice in found.notices],
+        trace_id=trace_id,
+    )
+
+
+@router.post("/ask", response_model=AskReply, responses={200: {"content": {"text/event-stream": {}}}})
+async def ask(call: Caller, body: AskRequest) -> Response:
+    """Answer a question, with sources."""
+    if body.conversation_id:
+        await store.get(call.db, call.principal, body.conversation_id)
+    question = Question(body.question, body.conversation_id, agent=body.agent or DEFAULT_AGENT, kbs=body.kbs or ())
+    events = answer(call.db, call.services.models, call.principal, question)
+    if not body.stream:
+        async with aclosing(events):
+            reply = await anext(event async for event in events if isinstance(event, Answer))
+        return JSONResponse(reply.as_data(call.language))
+    # Taken before the headers are sent, so that a bad request still gets its status.
+    first = await anext(events)
+    return StreamingResponse(
+        _server_sent(first, events, call.language),
+        media_type="text/event-stream",
+        headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
+        # A client that hangs up leaves the turn suspended. Closing it stops the model.
+        background=BackgroundTask(_close, events),
+    )
+
+
+async def _close(events: AsyncGenerator[TurnEvent, None]) -> None:
+    await events.aclose()
+
+
+async def _server_sent(first: TurnEvent, rest: AsyncIterator[TurnEvent], language: Language) -> AsyncIterator[str]:
+    yield _frame(*_named_data(first, language))
+    try:
+        async for event in rest:
+            yield _frame(*_named_data(event, language))
+    except SparkXError as error:
+        yield _frame("error", error_body(error, language))
+    except Exception:
+        logger.exception("A streamed answer failed")
+        yield _frame("error", error_body(SparkXError(UNEXPECTED), language))
+
+
+def _named_data(event: TurnEvent, language: Language) -> tuple[str, dict[str, Any]]:
+    match event:
+        case Started():
+            return "start", {"conversation_id": str(event.conversation_id), "trace_id": str(event.trace_id)}
+        case Stage():
+            return "stage", asdict(event)
+        case Token():
+            return "token", asdict(event)
+        case Citation():
+            return "citation", event.as_data()
+        case Notice():
+            return "notice", event.as_data(language)
+        case Answer():
+            return "done", event.as_data(language)
+
+
+def _frame(name: str, data: dict[str, Any]) -> str:
+    # ASCII only, because some clients also split lines at Unicode line separators.
+    return f"event: {name}\ndata: {json.dumps(data)}\n\n"

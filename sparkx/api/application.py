@@ -1,0 +1,63 @@
+"""The HTTP application, less the chat."""
+
+from fastapi import FastAPI, Request
+from pydantic import BaseModel
+
+from sparkx import __version__
+from sparkx.api import answers, commands
+from sparkx.api.body_limit import BodyLimit
+from sparkx.api.errors import report_errors
+from sparkx.commands.catalogue import build_registry
+from sparkx.core.errors import NotFound
+from sparkx.core.text import Text
+from sparkx.services import Services
+
+_METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    error: ErrorDetail
+
+
+def build_api(services: Services) -> FastAPI:
+    # FastAPI's documentation pages load their scripts from a CDN, so only the specification is served.
+    app = FastAPI(
+        title="SparkX", version=__version__, openapi_url="/api/v1/openapi.json", docs_url=None, redoc_url=None
+    )
+    app.state.services, app.state.registry = services, build_registry()
+    app.add_middleware(BodyLimit, settings=services.settings)
+    report_errors(app)
+    for router in (commands.router, answers.router):
+        app.include_router(
+            router, prefix="/api/v1", responses={"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
+        )
+
+    @app.get("/healthz")
+    async def alive() -> dict[str, str]:
+        """200 while the process is alive."""
+        return {"status": "ok"}
+
+    @app.get("/readyz")
+    async def ready() -> dict[str, str]:
+        """200 when questions can be answered, and 503 while the database is down."""
+        await services.db.value("SELECT 1")
+        return {"status": "ok"}
+
+    # Without these, the chat's catch-all would answer a mistyped route with its page and status 200.
+    @app.api_route("/api/{rest:path}", methods=_METHODS, include_in_schema=False)
+    @app.api_route("/v1/{rest:path}", methods=_METHODS, include_in_schema=False)
+    async def unknown_route(request: Request) -> None:
+        route = f"{request.method} {request.url.path}"
+        raise NotFound(
+            Text(
+                f"There is no route {route}. See /api/v1/openapi.json.",
+                f"没有 {route} 这个接口。参见 /api/v1/openapi.json。",
+            )
+        )
+
+    return app

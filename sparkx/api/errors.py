@@ -1,0 +1,53 @@
+"""Every failure leaves as `{"error": {"code", "message"}}`, in the caller's language."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from sparkx.core.errors import UNEXPECTED, InvalidInput, SparkXError
+from sparkx.core.text import Language, Text, language_of_locale, say, storable
+
+
+def language_of(request: Request) -> Language:
+    return language_of_locale(request.headers.get("accept-language"))
+
+
+def error_body(error: SparkXError, language: Language) -> dict[str, Any]:
+    return {"error": {"code": error.code, "message": storable(say(error.message, language))}}
+
+
+def error_response(request: Request, error: SparkXError) -> JSONResponse:
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else None
+    return JSONResponse(error_body(error, language_of(request)), error.status, headers)
+
+
+def report_errors(app: FastAPI) -> None:
+    @app.exception_handler(SparkXError)
+    async def known(request: Request, error: SparkXError) -> JSONResponse:
+        return error_response(request, error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        fault = error.errors()[0]
+        field = ".".join(str(part) for part in fault["loc"][1:] if isinstance(part, str)) or "the body"
+        message = Text(
+            f"Fix {field}: {fault['msg']}. See /api/v1/openapi.json.",
+            f"请修正 {field}：{fault['msg']}。参见 /api/v1/openapi.json。",
+        )
+        return error_response(request, InvalidInput(message))
+
+    @app.exception_handler(HTTPException)
+    async def from_framework(request: Request, error: HTTPException) -> JSONResponse:
+        # FastAPI wraps whatever is raised while it reads a body.
+        if isinstance(error.__cause__, SparkXError):
+            return error_response(request, error.__cause__)
+        code = HTTPStatus(error.status_code).name.lower()
+        return JSONResponse({"error": {"code": code, "message": str(error.detail)}}, error.status_code, error.headers)
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> JSONResponse:
+        return error_response(request, SparkXError(UNEXPECTED))

@@ -1,0 +1,45 @@
+"""ask: one turn from the shell or a script. In the chat, people simply type the question."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.turn import Question, answer
+from sparkx.commands.call import Call
+from sparkx.commands.common import DOCUMENT, BaseNames
+from sparkx.commands.events import CommandEvent, Progress, Result, Row, Table
+from sparkx.commands.parameters import Ask
+from sparkx.commands.registry import Noun
+from sparkx.core.events import Answer, Stage
+from sparkx.core.text import Text, joined
+from sparkx.core.tracing import STAGES
+
+commands = Noun("ask", Text("Ask a question", "提问"), "message-circle")
+
+
+@commands.verb("", commands.summary, role="member", changes=False, doors=("shell", "api"))
+async def ask(
+    call: Call,
+    question: Annotated[str, Ask(Text("Question", "问题"), rest=True)],
+    *,
+    agent: Annotated[str, Ask(Text("Agent", "智能体"))] = DEFAULT_AGENT,
+    kb: BaseNames = (),
+) -> AsyncGenerator[CommandEvent, None]:
+    turn = answer(call.db, call.services.models, call.principal, Question(question, agent=agent, kbs=kb))
+    async with aclosing(turn) as events:
+        async for event in events:
+            if isinstance(event, Stage) and event.milliseconds is None:
+                yield Progress(STAGES[event.name])
+            elif isinstance(event, Answer):
+                yield _result(call, event)
+
+
+def _result(call: Call, reply: Answer) -> Result:
+    rows = [Row([f"[{each.n}]", each.document, str(each.page or "")]) for each in reply.citations]
+    return Result(
+        joined([reply.text, *(notice.text for notice in reply.notices)], "\n\n", "\n\n"),
+        reply.as_data(call.language),
+        tone="error" if any(notice.is_error for notice in reply.notices) else "plain",
+        tables=[Table(["", DOCUMENT, Text("Page", "页码")], rows)] if rows else [],
+    )

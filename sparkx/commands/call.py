@@ -1,0 +1,45 @@
+"""What a command is given besides its arguments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from uuid import UUID
+
+from sparkx.access.principal import Principal
+from sparkx.access.scope import Scope, load_scope
+from sparkx.commands.events import Confirm, Words
+from sparkx.core.text import Language
+from sparkx.services import Services
+from sparkx.storage.database import Database
+
+Door = Literal["chat", "shell", "api"]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Call:
+    """The registry fills in `line`: the command with all its arguments but the secret ones."""
+
+    services: Services
+    principal: Principal
+    door: Door
+    language: Language = "en"
+    conversation_id: UUID | None = None
+    attachments: Sequence[Attachment] = ()
+    line: str = ""
+
+    @property
+    def db(self) -> Database:
+        return self.services.db
+
+    async def scope(self) -> Scope:
+        return await load_scope(self.db, self.principal, self.conversation_id)
+
+    def confirm(self, question: Words) -> Confirm:
+        return Confirm(question, f"{self.line} --yes")

@@ -1,0 +1,89 @@
+"""Parameters and pieces of cards that several nouns share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from sparkx.access import groups, users
+from sparkx.access.grants import Level
+from sparkx.commands.call import Call
+from sparkx.commands.events import Button, Form
+from sparkx.commands.parameters import Ask
+from sparkx.commands.registry import Command
+from sparkx.core.errors import InvalidInput
+from sparkx.core.text import Text
+from sparkx.knowledge import bases
+
+PAGE_SIZE = 15
+
+
+async def _readable_bases(call: Call) -> list[str]:
+    return [base.name for base in await bases.readable(call.db, await call.scope())]
+
+
+async def editable_bases(call: Call) -> list[str]:
+    return [base.name for base in await bases.readable(call.db, await call.scope(), Level.EDITOR)]
+
+
+async def _user_names(call: Call) -> list[str]:
+    """Members type a name: they may not list who has an account."""
+    return [user.name for user in await users.everyone(call.db) if user.active] if _may_list(call) else []
+
+
+async def _group_names(call: Call) -> list[str]:
+    return [group.name for group in await groups.every_group(call.db)] if _may_list(call) else []
+
+
+def _may_list(call: Call) -> bool:
+    return call.principal.has_role("editor")
+
+
+NAME = Text("Name", "名称")
+BASE = Text("Knowledge base", "知识库")
+DOCUMENT = Text("Document", "文档")
+USER = Text("User", "用户")
+GROUP = Text("Group", "用户组")
+ROLE = Text("Role", "角色")
+STATUS = Text("Status", "状态")
+DELETE = Text("Delete", "删除")
+ADD_DOCUMENTS = Text("Add documents", "添加文档")
+
+NewName = Annotated[str, Ask(NAME)]
+BaseName = Annotated[str, Ask(BASE, choices=_readable_bases)]
+EditableBase = Annotated[str, Ask(BASE, choices=editable_bases)]
+BaseNames = Annotated[Sequence[str], Ask(BASE, choices=_readable_bases)]
+DocumentName = Annotated[str, Ask(DOCUMENT, rest=True)]
+UserName = Annotated[str, Ask(USER, choices=_user_names)]
+UserNames = Annotated[Sequence[str], Ask(USER, choices=_user_names)]
+GroupName = Annotated[str, Ask(GROUP, choices=_group_names)]
+GroupNames = Annotated[Sequence[str], Ask(GROUP, choices=_group_names)]
+PageNumber = Annotated[int, Ask(Text("Page", "页码"), in_form=False)]
+
+
+async def ask_for_holders(call: Call, command: Command, given: Mapping[str, Any]) -> Form:
+    """For a command that needs --user or --group and got neither."""
+    if call.door != "chat":
+        raise InvalidInput(Text("Say who, with --user NAME or --group NAME.", "请用 --user 或 --group 指定对象。"))
+    return replace(await command.form(call, given), text=Text("Choose a user or a group.", "请选择用户或用户组。"))
+
+
+@dataclass(frozen=True)
+class Page:
+    """The part of a long list to show. The chat pages; a program gets everything unless it names a page."""
+
+    rows: slice
+    buttons: Sequence[Button]
+
+    @classmethod
+    def of(cls, call: Call, number: int | None, total: int, line: str) -> "Page":
+        if number is None and call.door != "chat":
+            return cls(slice(0, total), ())
+        last = max(1, math.ceil(total / PAGE_SIZE))
+        number = number or 1
+        buttons = [
+            Button(Text(f"Page {other} of {last}", f"第 {other} 页（共 {last} 页）"), f"{line} --page {other}")
+            for other in (number - 1, number + 1)
+            if 1 <= other <= last
+        ]
+        return cls(slice((number - 1) * PAGE_SIZE, number * PAGE_SIZE), buttons)

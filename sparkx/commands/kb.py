@@ -1,0 +1,208 @@
+"""/kb: knowledge bases and who may use them."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from sparkx.access import grants
+from sparkx.access.grants import Holder, Level
+from sparkx.commands import indexing, welcome
+from sparkx.commands.call import Attachment, Call
+from sparkx.commands.common import (
+    ADD_DOCUMENTS,
+    DELETE,
+    GROUP,
+    NAME,
+    ROLE,
+    USER,
+    BaseName,
+    GroupNames,
+    NewName,
+    Page,
+    PageNumber,
+    UserNames,
+    ask_for_holders,
+)
+from sparkx.commands.events import Button, CommandEvent, Confirm, Form, Result, Row, Suggestion, Table
+from sparkx.commands.line import command_line
+from sparkx.commands.parameters import Ask, Yes
+from sparkx.commands.registry import Noun
+from sparkx.core.errors import NotFound
+from sparkx.core.text import Text, counted, joined
+from sparkx.knowledge import bases, originals
+from sparkx.knowledge.bases import Base
+
+commands = Noun("kb", Text("Knowledge bases and sharing", "知识库与共享"), "library")
+
+_DOCUMENTS = Text("Documents", "文档")
+_SHARE = Text("Share", "共享")
+_CREATE = Button(Text("New knowledge base", "新建知识库"), "kb create", "primary")
+
+Description = Annotated[str, Ask(Text("Description", "说明"))]
+SharedRole = Annotated[
+    Literal["reader", "editor", "owner"], Ask(ROLE, labels={level.name.lower(): level.label for level in Level})
+]
+
+
+@commands.verb("list", Text("List your knowledge bases", "列出您的知识库"), role="member", changes=False)
+async def list_bases(call: Call, *, page: PageNumber | None = None) -> Result:
+    scope = await call.scope()
+    found, contents = await bases.readable(call.db, scope), await bases.contents(call.db, scope)
+    may_create = call.principal.has_role("editor")
+    shown = Page.of(call, page, len(found), "kb list")
+    rows = [
+        Row(
+            [base.name, f"{contents[base.id].documents:,}", scope.levels[base.id].label],
+            [Button(Text("Open", "打开"), command_line("kb show", base.name))],
+        )
+        for base in found[shown.rows]
+    ]
+    listed = [
+        {"name": base.name, "description": base.description, "role": scope.levels[base.id].name.lower()}
+        | asdict(contents[base.id])
+        for base in found[shown.rows]
+    ]
+    buttons = [*shown.buttons, _CREATE] if may_create else [*shown.buttons]
+    if may_create and not found:
+        buttons.append(Button(welcome.TRY_DEMO, "kb demo"))
+    return Result(
+        "" if found else welcome.no_bases(call.principal),
+        {"kbs": listed},
+        title=Text("Knowledge bases", "知识库"),
+        tables=[Table([NAME, _DOCUMENTS, Text("Your role", "您的权限")], rows)] if rows else [],
+        buttons=[*buttons, Button(Text("All /kb commands", "全部 /kb 命令"), "help kb")],
+    )
+
+
+@commands.verb("create", Text("Create a knowledge base", "新建知识库"), role="editor")
+async def create(call: Call, name: NewName, *, description: Description = "") -> Result:
+    base = await bases.create(call.db, call.principal, name, description)
+    return Result(
+        Text(
+            f"Created “{base.name}”. Only you and admins can see it until you share it.",
+            f"已创建“{base.name}”。共享之前，只有您和管理员可以看到。",
+        ),
+        {"kb": base.name},
+        tone="success",
+        buttons=[Button(ADD_DOCUMENTS, command_line("doc add", base.name), "primary"), _share_button(base)],
+    )
+
+
+@commands.verb("show", Text("Show a knowledge base", "查看知识库"), role="member", changes=False)
+async def show(call: Call, kb: BaseName) -> Result:
+    scope = await call.scope()
+    base = await bases.get(call.db, scope, kb)
+    level, contents = scope.levels[base.id], (await bases.contents(call.db, scope.narrowed_to({base.id})))[base.id]
+    held = await grants.held_on(call.db, base.resource) if level == Level.OWNER else {}
+    facts = [
+        Row([_DOCUMENTS, f"{contents.documents:,}"]),
+        Row([Text("Passages", "片段"), f"{contents.chunks:,}"]),
+        *([Row([Text("Being indexed", "正在索引"), f"{contents.indexing:,}"])] if contents.indexing else []),
+        *([Row([Text("Failed", "失败"), f"{contents.failed:,}"], tone="error")] if contents.failed else []),
+    ]
+    buttons = [Button(_DOCUMENTS, command_line("doc list", base.name))]
+    if level >= Level.EDITOR:
+        buttons.append(Button(ADD_DOCUMENTS, command_line("doc add", base.name), "primary"))
+    if level == Level.OWNER:
+        buttons += [_share_button(base), Button(DELETE, command_line("kb delete", base.name), "danger")]
+    shared = [{holder.kind: holder.name, "role": each.name.lower()} for holder, each in held.items()]
+    return Result(
+        base.description,
+        {"kb": base.name, "description": base.description, "shared_with": shared} | asdict(contents),
+        title=base.name,
+        tables=[Table([], facts), *([_sharing_table(base, held)] if held else [])],
+        buttons=buttons,
+    )
+
+
+@commands.verb(
+    "share", Text("Share a knowledge base with a user or a group", "与用户或用户组共享知识库"), role="member"
+)
+async def share(
+    call: Call, kb: BaseName, *, user: UserNames = (), group: GroupNames = (), role: SharedRole = "reader"
+) -> Result | Form:
+    base = await bases.get(call.db, await call.scope(), kb, Level.OWNER)
+    if not user and not group:
+        return await ask_for_holders(call, commands.verbs["share"], {"kb": base.name, "role": role})
+    holders, level = await grants.find_holders(call.db, user, group), Level[role.upper()]
+    async with call.db.transaction() as tx:
+        for holder in holders:
+            await grants.grant(tx, base.resource, holder, level)
+    names = joined((holder.name for holder in holders), ", ", "、")
+    return Result(
+        Text(
+            f"Shared “{base.name}” with {names.en} as {role}.",
+            f"已将“{base.name}”共享给 {names.zh}（{level.label.zh}）。",
+        ),
+        {"kb": base.name, "role": role, "users": list(user), "groups": list(group)},
+        tone="success",
+        tables=[_sharing_table(base, await grants.held_on(call.db, base.resource))],
+    )
+
+
+@commands.verb("unshare", Text("Stop sharing a knowledge base", "取消共享知识库"), role="member")
+async def unshare(call: Call, kb: BaseName, *, user: UserNames = (), group: GroupNames = ()) -> Result | Form:
+    base = await bases.get(call.db, await call.scope(), kb, Level.OWNER)
+    if not user and not group:
+        return await ask_for_holders(call, commands.verbs["unshare"], {"kb": base.name})
+    holders = await grants.find_holders(call.db, user, group)
+    async with call.db.transaction() as tx:
+        for holder in holders:
+            if not await grants.revoke(tx, base.resource, holder):
+                raise NotFound(
+                    Text(
+                        f"“{base.name}” is not shared with {holder.name} by name. /kb show lists who has it.",
+                        f"“{base.name}”并未直接共享给 {holder.name}。可用 /kb show 查看共享对象。",
+                    )
+                )
+    names = joined((holder.name for holder in holders), ", ", "、")
+    return Result(
+        Text(f"“{base.name}” is no longer shared with {names.en}.", f"已取消 {names.zh} 对“{base.name}”的共享。"),
+        {"kb": base.name, "users": list(user), "groups": list(group)},
+        tone="success",
+    )
+
+
+@commands.verb("delete", Text("Delete a knowledge base and its documents", "删除知识库及其文档"), role="member")
+async def delete(call: Call, kb: BaseName, *, yes: Yes = False) -> Result | Confirm:
+    scope = await call.scope()
+    base = await bases.get(call.db, scope, kb, Level.OWNER)
+    if not yes:
+        count = (await bases.contents(call.db, scope.narrowed_to({base.id})))[base.id].documents
+        return call.confirm(
+            Text(
+                f"Delete “{base.name}” and its {counted(count, 'document')}? This cannot be undone.",
+                f"要删除“{base.name}”及其中的 {count} 个文档吗？此操作无法撤销。",
+            )
+        )
+    await bases.delete(call.db, base)
+    await originals.sweep(call.db, call.services.blobs)
+    return Result(Text(f"Deleted “{base.name}”.", f"已删除“{base.name}”。"), {"kb": base.name}, tone="success")
+
+
+@commands.verb("demo", Text("Add a small demo handbook to try SparkX on", "添加一份示例手册用于试用"), role="editor")
+async def demo(call: Call) -> AsyncGenerator[CommandEvent, None]:
+    base = await welcome.demo_base(call.db, await call.scope()) or await bases.create(
+        call.db, call.principal, welcome.DEMO_BASE, welcome.DEMO_DESCRIPTION
+    )
+    base = await bases.get(call.db, await call.scope(), base.name, Level.EDITOR)
+    files = [Attachment(path.name, path) for path in sorted(Path(__file__).with_name("demo").glob("*.md"))]
+    suggestions = [Suggestion(question) for question in welcome.DEMO_QUESTIONS]
+    async for event in indexing.add_files(call, base, files, wait=True):
+        yield replace(event, suggestions=suggestions) if isinstance(event, Result) and event.tone != "error" else event
+
+
+def _share_button(base: Base) -> Button:
+    return Button(_SHARE, command_line("kb share", base.name))
+
+
+def _sharing_table(base: Base, held: dict[Holder, Level]) -> Table:
+    rows = [
+        Row(
+            [holder.name, USER if holder.kind == "user" else GROUP, level.label],
+            [Button(Text("Remove", "移除"), command_line("kb unshare", base.name, **{holder.kind: holder.name}))],
+        )
+        for holder, level in held.items()
+    ]
+    return Table([NAME, Text("Kind", "类型"), ROLE], rows, Text("Shared with", "共享对象"))

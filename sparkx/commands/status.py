@@ -1,0 +1,76 @@
+"""/status: whether SparkX can answer, and with what."""
+
+from sparkx import __version__
+from sparkx.access.principal import ROLE_LABELS
+from sparkx.commands.call import Call
+from sparkx.commands.events import Button, Result, Row, Table
+from sparkx.commands.registry import Noun
+from sparkx.core.text import Text, joined
+from sparkx.knowledge import bases
+from sparkx.storage import jobs
+
+commands = Noun("status", Text("Show the state of SparkX", "查看 SparkX 的状态"), "activity")
+
+
+@commands.verb("", commands.summary, role="member", changes=False)
+async def status(call: Call) -> Result:
+    scope, is_admin = await call.scope(), call.principal.is_admin
+    contents = (await bases.contents(call.db, scope)).values()
+    chat_model, has_worker = await call.services.models.describe_chat(), await jobs.worker_is_alive(call.db)
+    embedder, search_row = await _search(call)
+    data = {
+        "version": __version__,
+        "user": call.principal.name,
+        "role": call.principal.role,
+        "chat_model": chat_model,
+        "embedder": embedder,
+        "worker": has_worker,
+        "kbs": len(await bases.readable(call.db, scope)),
+        "documents": sum(each.documents for each in contents),
+        "indexing": sum(each.indexing for each in contents),
+        "failed": sum(each.failed for each in contents),
+    }
+    counts = Text(
+        f"{data['documents']:,} ({data['indexing']:,} being indexed, {data['failed']:,} failed)",
+        f"{data['documents']}（{data['indexing']} 个正在索引，{data['failed']} 个失败）",
+    )
+    no_model = Text("None: answers quote the documents", "未配置：回答直接引用文档原文")
+    worker = (
+        Text("Running", "运行中") if has_worker else Text("Not running: new files wait", "未运行：新文件将排队等待")
+    )
+    rows = [
+        Row([Text("You", "当前用户"), joined([call.principal.name, ROLE_LABELS[call.principal.role]], " · ", " · ")]),
+        Row([Text("Knowledge bases", "知识库"), str(data["kbs"])]),
+        Row([Text("Documents", "文档"), counts], tone="warning" if data["failed"] else "plain"),
+        Row([Text("Chat model", "对话模型"), chat_model or no_model], tone="plain" if chat_model else "warning"),
+        search_row,
+        Row([Text("Indexing worker", "后台索引"), worker], tone="plain" if has_worker else "warning"),
+        *(await _operator_rows(call) if is_admin else []),
+    ]
+    add_model = Button(Text("Connect a chat model", "接入对话模型"), "model add", "primary")
+    return Result(
+        "", data, f"SparkX {__version__}", tables=[Table([], rows)], buttons=[add_model] * (is_admin and not chat_model)
+    )
+
+
+async def _search(call: Call) -> tuple[str | None, Row]:
+    label, configured = Text("Search", "检索"), call.services.settings.embedder
+    # A shell command does not load a model just to name it.
+    works = configured.lower() != "none" if call.door == "shell" else await call.services.models.embedder() is not None
+    if works:
+        name = configured.rstrip("/").rpartition("/")[2]
+        return name, Row([label, Text(f"Keywords and meaning ({name})", f"关键词与语义（{name}）")])
+    problem = call.services.models.embedder_problem if call.principal.is_admin else None
+    return None, Row([label, joined([Text("Keywords only.", "仅关键词。"), problem or ""])], tone="warning")
+
+
+async def _operator_rows(call: Call) -> list[Row]:
+    settings = call.services.settings
+    version = (await call.db.value("SHOW server_version")).split()[0]
+    where = Text("outside", "外部") if settings.database_url else Text("embedded", "内置")
+    return [
+        Row(
+            [Text("Database", "数据库"), Text(f"PostgreSQL {version}, {where.en}", f"PostgreSQL {version}，{where.zh}")]
+        ),
+        Row([Text("Data folder", "数据目录"), str(settings.home)]),
+    ]

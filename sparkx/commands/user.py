@@ -1,0 +1,108 @@
+"""/user: accounts, roles and passwords."""
+
+from typing import Annotated
+
+from sparkx.access import passwords, users
+from sparkx.access.principal import ROLE_LABELS, Role
+from sparkx.commands.call import Call
+from sparkx.commands.common import NAME, ROLE, STATUS, NewName, Page, PageNumber, UserName
+from sparkx.commands.events import Button, Confirm, Result, Row, Table
+from sparkx.commands.line import command_line
+from sparkx.commands.parameters import Ask, Yes
+from sparkx.commands.registry import Noun
+from sparkx.core.text import Text, joined
+
+commands = Noun("user", Text("Users and roles", "用户与角色"), "user")
+
+UserRole = Annotated[Role, Ask(ROLE, labels=ROLE_LABELS)]
+Password = Annotated[
+    str, Ask(Text("Password", "密码"), Text("Leave empty for a random one", "留空则随机生成"), secret=True)
+]
+
+_SHOWN_ONCE = Text("Copy the password now: it is shown only once.", "请立即复制密码，它只显示这一次。")
+
+
+@commands.verb("list", Text("List users", "列出用户"), role="admin", changes=False)
+async def list_users(call: Call, *, page: PageNumber | None = None) -> Result:
+    everyone = await users.everyone(call.db)
+    shown = Page.of(call, page, len(everyone), "user list")
+    found = everyone[shown.rows]
+    return Result(
+        "",
+        {"users": [{"name": u.name, "role": u.role, "active": u.active, "groups": u.groups} for u in found]},
+        title=Text("Users", "用户"),
+        tables=[Table([NAME, ROLE, Text("Groups", "用户组"), STATUS], [_row(user) for user in found])],
+        buttons=[
+            *shown.buttons,
+            Button(Text("New user", "新建用户"), "user create", "primary"),
+            Button(Text("All /user commands", "全部 /user 命令"), "help user"),
+        ],
+    )
+
+
+@commands.verb("create", Text("Create a user", "新建用户"), role="admin")
+async def create(call: Call, name: NewName, *, role: UserRole = "member", password: Password = "") -> Result:
+    generated = None if password else passwords.random_password()
+    user = await users.create(call.db, name, role, generated or password)
+    created = Text(f"Created the {role} “{user.name}”.", f"已创建{ROLE_LABELS[role].zh}“{user.name}”。")
+    return Result(
+        joined([created, _SHOWN_ONCE]) if generated else created,
+        {"user": user.name, "role": role, "password": generated},
+        tone="success",
+        secret=generated,
+    )
+
+
+@commands.verb("role", Text("Change a user's role", "更改用户角色"), role="admin")
+async def change_role(call: Call, name: UserName, role: UserRole) -> Result:
+    user = await users.get(call.db, name)
+    await users.update(call.db, user, role=role)
+    return Result(
+        Text(f"“{user.name}” now has the {role} role.", f"“{user.name}”的角色已改为{ROLE_LABELS[role].zh}。"),
+        {"user": user.name, "role": role},
+        tone="success",
+    )
+
+
+@commands.verb("disable", Text("Stop a user's logins and keys", "停用用户的登录和密钥"), role="admin")
+async def disable(call: Call, name: UserName) -> Result:
+    user = await users.get(call.db, name)
+    await users.update(call.db, user, active=False)
+    return Result(Text(f"Disabled “{user.name}”.", f"已停用“{user.name}”。"), {"user": user.name}, tone="success")
+
+
+@commands.verb("enable", Text("Let a disabled user in again", "重新启用用户"), role="admin")
+async def enable(call: Call, name: UserName) -> Result:
+    user = await users.get(call.db, name)
+    await users.update(call.db, user, active=True)
+    return Result(Text(f"Enabled “{user.name}”.", f"已启用“{user.name}”。"), {"user": user.name}, tone="success")
+
+
+@commands.verb("reset-password", Text("Give a user a new password", "重置用户密码"), role="admin")
+async def reset_password(call: Call, name: UserName, *, password: Password = "", yes: Yes = False) -> Result | Confirm:
+    user = await users.get(call.db, name)
+    # In the chat this is one click away, and it logs the user out.
+    if call.door == "chat" and not yes and not password:
+        return call.confirm(
+            Text(f"Give “{user.name}” a new password and log them out?", f"要重置“{user.name}”的密码并使其退出登录吗？")
+        )
+    generated = None if password else passwords.random_password()
+    await users.set_password(call.db, user.id, generated or password)
+    reset = Text(f"“{user.name}” has a new password.", f"“{user.name}”的密码已重置。")
+    return Result(
+        joined([reset, _SHOWN_ONCE]) if generated else reset,
+        {"user": user.name, "password": generated},
+        tone="success",
+        secret=generated,
+    )
+
+
+def _row(user: users.User) -> Row:
+    switch = (Text("Disable", "停用"), "user disable") if user.active else (Text("Enable", "启用"), "user enable")
+    actions = [(ROLE, "user role"), (Text("Reset password", "重置密码"), "user reset-password"), switch]
+    status = Text("Active", "正常") if user.active else Text("Disabled", "已停用")
+    return Row(
+        [user.name, ROLE_LABELS[user.role], joined(user.groups, ", ", "、"), status],
+        [Button(label, command_line(command, user.name)) for label, command in actions],
+        "plain" if user.active else "warning",
+    )

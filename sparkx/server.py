@@ -1,0 +1,134 @@
+"""Builds the web application and runs it, or a worker alone."""
+
+import asyncio
+import errno
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+
+import uvicorn
+from fastapi import FastAPI
+
+from sparkx.access import passwords, users
+from sparkx.api.application import build_api
+from sparkx.core.errors import Unavailable
+from sparkx.core.settings import Settings
+from sparkx.core.text import Language, Text, say
+from sparkx.knowledge.terms import terms
+from sparkx.services import Services, open_services
+from sparkx.storage.startup import ready_database
+
+_DRAIN_SECONDS = 5
+
+
+class _WebServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise the signal again on its way out, before the worker and the database have stopped."""
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self.handle_exit, number, None)
+        yield
+
+
+def serve(settings: Settings, language: Language, *, with_worker: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The port is taken first: a second start should fail before it touches anything.
+    with _bound_socket(settings) as listener, ready_database(settings) as conninfo:
+        asyncio.run(_serve(settings, conninfo, listener, language, with_worker))
+
+
+def work(settings: Settings, language: Language) -> None:
+    with ready_database(settings) as conninfo:
+        asyncio.run(_work(settings, conninfo, language))
+
+
+async def _serve(
+    settings: Settings, conninfo: str, listener: socket.socket, language: Language, with_worker: bool
+) -> None:
+    async with open_services(settings, conninfo) as services, AsyncExitStack() as stack:
+        loading = asyncio.create_task(_load_models(services, language))
+        await asyncio.sleep(0)  # Lets the embedder start loading on its thread while Chainlit is imported on this one.
+        config = uvicorn.Config(
+            _build_app(services), log_config=None, access_log=False, timeout_graceful_shutdown=_DRAIN_SECONDS
+        )
+        await loading
+        if with_worker:
+            await stack.enter_async_context(services.pipeline.running())
+        await _announce(services, language)
+        await _WebServer(config).serve([listener])
+
+
+async def _work(settings: Settings, conninfo: str, language: Language) -> None:
+    stop = asyncio.Event()
+    async with open_services(settings, conninfo) as services:
+        await _load_models(services, language)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with services.pipeline.running():
+            print(say(Text("The SparkX worker is running.", "SparkX 后台任务进程已启动。"), language), flush=True)
+            await stop.wait()
+
+
+def _build_app(services: Services) -> FastAPI:
+    from sparkx.chat.mount import mount_chat
+
+    app = build_api(services)
+    mount_chat(app, services)
+    return app
+
+
+async def _load_models(services: Services, language: Language) -> None:
+    """Now, so that the first question does not wait for them."""
+    await services.models.embedder()
+    await asyncio.to_thread(terms, "预热")
+    if problem := services.models.embedder_problem:
+        print(f"sparkx: {say(problem, language)}", file=sys.stderr)
+
+
+async def _announce(services: Services, language: Language) -> None:
+    settings = services.settings
+    given = settings.admin_password.get_secret_value() if settings.admin_password else None
+    password = given or passwords.random_password()
+    is_first_start = await users.set_first_password(services.db, password)
+    host = "127.0.0.1" if settings.host in ("0.0.0.0", "::") else settings.host
+    address = settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    if is_first_start and given:
+        login = Text("Log in as admin with SPARKX_ADMIN_PASSWORD.", "请以 admin 登录，密码为 SPARKX_ADMIN_PASSWORD。")
+    elif is_first_start:
+        login = Text(
+            f"Log in as admin. Password (shown only once): {password}",
+            f"请以 admin 登录。密码（只显示一次）：{password}",
+        )
+    else:
+        login = Text(
+            "Forgot the password? sparkx user reset-password admin", "忘记密码？sparkx user reset-password admin"
+        )
+    for line in (Text(f"SparkX is running at {address}", f"SparkX 已启动：{address}"), login):
+        print(say(line, language), flush=True)
+
+
+def _bound_socket(settings: Settings) -> socket.socket:
+    """Listening already, so a visitor who comes during start-up waits instead of being refused."""
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Unavailable(
+                Text(
+                    f"Port {settings.port} is in use. Stop the program that has it, or set SPARKX_PORT to another.",
+                    f"端口 {settings.port} 已被占用。请停止占用它的程序，或用 SPARKX_PORT 指定其他端口。",
+                )
+            ) from None
+        raise Unavailable(
+            Text(
+                f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Check SPARKX_HOST and SPARKX_PORT.",
+                f"无法监听 {settings.host}:{settings.port}：{error.strerror}。请检查 SPARKX_HOST 和 SPARKX_PORT。",
+            )
+        ) from None
+    # Connections inherit this. Without it, the last packet of a reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,119 @@
+"""Runs one command as the operator, and shows its events in the terminal."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as ProgressBar
+from rich.prompt import Confirm as ConfirmPrompt
+from rich.prompt import Prompt
+from rich.table import Table as RichTable
+from rich.text import Text as RichText
+
+from sparkx.access import users
+from sparkx.commands.call import Call
+from sparkx.commands.events import Confirm, Form, Outcome, Progress, Result, Words
+from sparkx.commands.line import quote
+from sparkx.commands.plain import result_or_error
+from sparkx.commands.registry import Registry
+from sparkx.core.text import Language, say
+from sparkx.services import Services
+
+_STYLES = {"plain": "", "success": "", "warning": "yellow", "error": "red"}
+# A document's text must not be able to drive the terminal.
+_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
+
+
+def line_from(arguments: Sequence[str]) -> str:
+    """The shell has split the words already, so each stays one word."""
+    words = []
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        is_option = name.startswith("--") and name[2:3].isalpha() and " " not in name
+        words.append((f"{name}={quote(value)}" if equals else name) if is_option else quote(argument))
+    return " ".join(words)
+
+
+class Terminal:
+    """With `as_json`, standard output holds the command's data and nothing else."""
+
+    def __init__(self, language: Language, *, as_json: bool) -> None:
+        self._language = language
+        self._as_json = as_json
+        self._out = Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
+        self._err = Console(highlight=False, stderr=True, width=None if sys.stderr.isatty() else 10_000)
+
+    async def run(self, registry: Registry, services: Services, line: str) -> int:
+        """Returns the exit status."""
+        call = Call(services, await users.operator(services.db), "shell", self._language)
+        outcome = await self._follow(registry, call, line, {})
+        while sys.stdin.isatty() and isinstance(outcome, Confirm | Form):
+            if isinstance(outcome, Confirm) and not ConfirmPrompt.ask(self._text(outcome.text), console=self._err):
+                return 1
+            values = self._fill(outcome) if isinstance(outcome, Form) else {}
+            outcome = await self._follow(registry, call, outcome.line, values)
+        result = result_or_error(outcome)
+        self.show(result)
+        return int(result.tone == "error")
+
+    def show(self, result: Result) -> None:
+        if self._as_json:
+            print(json.dumps(result.data, ensure_ascii=False, default=str))
+        if result.tone == "error":
+            self._draw(self._err, result)
+        elif not self._as_json:
+            self._draw(self._out, result)
+
+    async def _follow(self, registry: Registry, call: Call, line: str, values: Mapping[str, str]) -> Outcome:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+        )
+        bar = ProgressBar(*columns, console=self._err, transient=True, disable=not self._err.is_terminal)
+        task = bar.add_task("", total=None, visible=False)
+        with bar:
+            async with aclosing(registry.run(call, line, values)) as events:
+                async for event in events:
+                    if not isinstance(event, Progress):
+                        return event
+                    description = self._text(event.text).plain
+                    bar.update(task, description=description, completed=event.done, total=event.total, visible=True)
+        raise RuntimeError("The command ended without an outcome")
+
+    def _fill(self, form: Form) -> dict[str, str]:
+        self._err.print(self._text(form.text or form.title))
+        return {
+            field.name: Prompt.ask(
+                self._text(field.label),
+                console=self._err,
+                password=field.kind == "secret",
+                default=field.value,
+                show_default=bool(field.value),
+            )
+            for field in form.fields
+        }
+
+    def _draw(self, console: Console, result: Result) -> None:
+        if result.title and not result.body:
+            console.print(self._text(result.title, "bold"))
+        for part in (result.text, result.body, result.secret):
+            if part:
+                console.print(self._text(part), soft_wrap=True)
+        for table in result.tables:
+            drawn = RichTable(box=box.SIMPLE_HEAD, show_header=bool(table.columns), show_edge=False, pad_edge=False)
+            for column in table.columns:
+                drawn.add_column(self._text(column), overflow="fold")
+            for row in table.rows:
+                drawn.add_row(*map(self._text, row.cells), style=_STYLES[row.tone])
+            if table.title:
+                console.print(self._text(table.title, "bold"))
+            console.print(drawn)
+
+    def _text(self, words: Words, style: str = "") -> RichText:
+        return RichText(say(words, self._language).translate(_CONTROLS), style)
