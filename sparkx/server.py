@@ -123,10 +123,11 @@ def _bound_socket(settings: Settings) -> socket.socket:
                     f"端口 {settings.port} 已被占用。请停止占用它的程序，或用 SPARKX_PORT 指定其他端口。",
                 )
             ) from None
+        address = f"{settings.host}:{settings.port}"
         raise Unavailable(
             Text(
-                f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Check SPARKX_HOST and SPARKX_PORT.",
-                f"无法监听 {settings.host}:{settings.port}：{error.strerror}。请检查 SPARKX_HOST 和 SPARKX_PORT。",
+                f"Cannot listen on {address}: {error.strerror}. Check SPARKX_HOST and SPARKX_PORT.",
+                f"无法监听 {address}：{error.strerror}。请检查 SPARKX_HOST 和 SPARKX_PORT。",
             )
         ) from None
     # Connections inherit this. Without it, the last packet of a reply waits 40 ms for an acknowledgement.

@@ -22,7 +22,7 @@ async def stored_answers(db: Database, principal: Principal, conversation_id: UU
 
 
 async def recent_exchanges(db: Database, scope: Scope, conversation_id: UUID, turns: int) -> list[Exchange]:
-    """Oldest first. An answer drawn from a document since deleted or restricted is left out, or a model could repeat it."""
+    """Oldest first. An answer from a document since deleted or restricted is left out: a model could repeat it."""
     messages = await store.messages(db, scope.principal, conversation_id, last_turns=turns)
     questions = {message.id: message.text for message in messages if message.kind == "question"}
     return [

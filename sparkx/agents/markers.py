@@ -16,7 +16,7 @@ WRITTEN_MARKER = re.compile(r"[ \t]*(?<!\\)\[(\d{1,3})\]")
 
 
 class MarkerFilter:
-    """Rewrites markers as `[1][2]` and drops those that match no source, however the stream is cut. Code is left alone."""
+    """Rewrites markers as `[1][2]` and drops those with no source, however the stream is cut. Code is left alone."""
 
     def __init__(self, source_count: int) -> None:
         self.cited: list[int] = []

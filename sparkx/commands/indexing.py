@@ -134,7 +134,7 @@ def _progress(unfinished: Sequence[Document], total: int, has_worker: bool) -> P
 
 
 async def _report(call: Call, base: Base, added: Sequence[Document], refusals: Sequence[Refusal]) -> Result:
-    counts = Counter("queued" if each.status in IN_PROGRESS else each.status for each in added)
+    counts = Counter[str]("queued" if each.status in IN_PROGRESS else each.status for each in added)
     counts["failed"] += len(refusals)
     rows = [Row([each.name, _STATUS_LABELS["failed"], each.error.message], tone="error") for each in refusals] + [
         Row([each.name, status_label(each), remarks(each)], tone=status_tone(each)) for each in added

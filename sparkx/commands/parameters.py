@@ -167,7 +167,7 @@ def _option_named(options: Sequence[Parameter], spelling: str) -> Parameter:
     if option.ask.secret:
         raise InvalidInput(
             Text(
-                f"A secret typed in a command would stay in the history. Leave out {spelling}, and enter it in the form.",
+                f"A secret in a command would stay in the history. Leave out {spelling}, and enter it in the form.",
                 f"写在命令里的密钥会留在历史记录中。请去掉 {spelling}，改在表单中输入。",
             )
         )

@@ -99,5 +99,5 @@ def _restored(conversation_id: UUID, message: store.Message, citations: tuple[Ci
 
 
 def _notice(stored: dict[str, Any]) -> Notice:
-    texts = {name: Text.from_json(stored[name]) for name in ("text", "command_label") if stored[name]}
+    texts: dict[str, Any] = {name: Text.from_json(stored[name]) for name in ("text", "command_label") if stored[name]}
     return Notice(**stored | texts)

@@ -29,6 +29,8 @@ EMBED_JOB = "ingest.embed"
 # A job embeds this many chunks and queues another for the rest, so a huge file cannot hold up a small one.
 _CHUNKS_PER_JOB = 32
 _SWEEP_SECONDS = 60
+# The title is indexed with every chunk, so it must leave the embedder room for the chunk.
+_LONGEST_TITLE = 100
 
 _GAVE_UP = Text(
     f"Indexing failed {jobs.MAX_ATTEMPTS} times; the server's log has the cause. Add the file again to retry.",
@@ -90,7 +92,7 @@ class Pipeline:
 
     def _parse_and_chunk(self, version: Version, embedder: Embedder | None) -> tuple[ParsedDocument, str, list[Parent]]:
         parsed = parse(self._blobs.path(version.blob), version.format)
-        title = _title(version, parsed)
+        title = _title(version, parsed)[:_LONGEST_TITLE]
         return parsed, title, chunk(parsed, title, ChunkSettings(), _fits(embedder) if embedder else None)
 
     async def _embed(self, version_id: int, urgency: int) -> None:

@@ -104,5 +104,5 @@ async def _select(db: Database, scope: Scope, rest: str, **params: Any) -> list[
 
 
 def _document(row: dict[str, Any]) -> Document:
-    error = Text.from_json(row["error"]) if row["error"] else None
-    return Document(**row | {"error": error, "warnings": [Text.from_json(each) for each in row["warnings"]]})
+    error, warnings = row.pop("error"), row.pop("warnings")
+    return Document(error=error and Text.from_json(error), warnings=list(map(Text.from_json, warnings)), **row)

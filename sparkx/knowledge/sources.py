@@ -66,4 +66,4 @@ async def _select(db: Database, scope: Scope, column: str, ids: Sequence[int]) -
     rows = await db.rows(
         f"{_SELECT} AND {column} = ANY(%(ids)b::int[]) ORDER BY c.id", {"ids": list(ids), **scope.params}
     )
-    return [Source(**row | {"places": tuple(map(Place.from_json, row["places"]))}) for row in rows]
+    return [Source(places=tuple(map(Place.from_json, row.pop("places"))), **row) for row in rows]

@@ -80,7 +80,7 @@ def _register(app: "procrastinate.App", db: Database, kind: JobKind) -> None:
     retry = procrastinate.RetryStrategy(max_attempts=2 * MAX_ATTEMPTS, linear_wait=1, retry_exceptions={Exception})
 
     @app.task(name=kind.name, queue=kind.name, pass_context=True, retry=retry)
-    async def run(context: procrastinate.JobContext, **arguments: Any) -> None:
+    async def run(context: procrastinate.JobContext, /, **arguments: Any) -> None:
         # Checked before the work, because a job that kills its worker never gets to report a failure.
         if context.job.attempts >= MAX_ATTEMPTS:
             await kind.give_up(**arguments)
