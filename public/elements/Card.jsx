@@ -109,9 +109,6 @@ function Result({ card, chat }) {
     <>
       <Heading {...card} />
       {card.secret && <Secret secret={card.secret} />}
-      {card.hadSecret && !card.secret && (
-        <p className="sx-hint">{say("The secret was shown once and is not kept.", "密钥只显示一次，未被保存。")}</p>
-      )}
       {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}
       {card.note && <p className="sx-hint">{card.note}</p>}
       {card.body && <pre className="sx-body">{card.body}</pre>}
@@ -143,7 +140,7 @@ function Control({ field }) {
   if (field.kind === "text") return <input {...common} type="text" autoComplete="off" defaultValue={field.value} />;
   return (
     <select {...common} defaultValue={field.value || undefined}>
-      {!field.required && !field.value && <option value="" />}
+      {!field.value && (!field.required || field.choices.length > 1) && <option value="" />}
       {field.choices.map(({ value, label }) => <option key={value} value={value}>{label}</option>)}
     </select>
   );

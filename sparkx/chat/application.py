@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import chainlit.auth.cookie
@@ -44,7 +45,7 @@ def _configure(settings: Settings) -> None:
     uploads.max_size_mb = -(-settings.max_file_bytes // 1_000_000)
     chainlit.auth.cookie._cookie_secure = (settings.public_url or "").startswith("https://")
 
-    stock_page = chainlit.server.get_html_template
+    stock_page: Callable[[str], str] = chainlit.server.get_html_template
 
     @functools.cache
     def page(root_path: str) -> str:

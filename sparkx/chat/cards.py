@@ -4,13 +4,15 @@ from typing import Any
 
 from sparkx.commands.events import AskFiles, Button, Confirm, Field, Form, Outcome, Progress, Result, Table
 from sparkx.commands.line import is_command
-from sparkx.core.text import Language, say
+from sparkx.core.text import Language, Text, say
 
 Props = dict[str, Any]
 
+_NOT_KEPT = Text("This was shown once, and is not kept in the conversation.", "内容只显示一次，不会保存在对话中。")
+
 
 def outcome_card(outcome: Outcome, language: Language) -> Props:
-    """These are stored, so they leave out a result's secret."""
+    """These are stored, so they leave out what `shown_once` has."""
     text = say(outcome.text, language)
     match outcome:
         case Result():
@@ -23,6 +25,11 @@ def outcome_card(outcome: Outcome, language: Language) -> Props:
             return {"kind": "confirm", "text": text, "line": outcome.line}
         case AskFiles():
             return {"kind": "files", "text": text, "line": outcome.line}
+
+
+def shown_once(result: Result) -> Props:
+    """A body is a document's text, and a stored copy would outlive the document and the right to read it."""
+    return {"secret": result.secret, "body": result.body, "note": "", "fresh": result.tone == "success"}
 
 
 def progress_bar(progress: Progress, language: Language) -> Props:
@@ -41,10 +48,9 @@ def _result_card(result: Result, language: Language) -> Props:
         "text": say(result.text, language),
         "tone": result.tone,
         "tables": [_table(table, language) for table in result.tables],
-        "body": result.body,
         "buttons": [_button(button, language) for button in result.buttons],
         "suggestions": [say(suggestion.question, language) for suggestion in result.suggestions],
-        "hadSecret": result.secret is not None,
+        "note": say(_NOT_KEPT, language) if result.secret or result.body else "",
     }
 
 

@@ -10,12 +10,11 @@ from chainlit.config import config
 from chainlit.types import ThreadDict
 
 from sparkx.chat import login
-from sparkx.chat.cards import as_typed
 from sparkx.chat.data_layer import DataLayer
 from sparkx.chat.markdown import literal
 from sparkx.chat.views import ASSISTANT
 from sparkx.commands import welcome
-from sparkx.core.text import language_of_locale, say
+from sparkx.core.text import language_of_locale
 from sparkx.services import Services
 
 
@@ -28,7 +27,7 @@ def register_hooks() -> None:
     async def welcome_screen(_user: cl.User | None, locale: str | None) -> list[cl.ChatProfile]:
         """A profile is the only way to put words on that screen. With just one, no picker shows."""
         principal, language = login.reader(), language_of_locale(locale)
-        text = say(await welcome.welcome_text(services, principal, language), language)
+        text = await welcome.welcome_text(services, principal, language)
         offered = await welcome.starters(services, principal, language)
         starters = [cl.Starter(label, message) for label, message in offered]
         description = f"# {ASSISTANT}\n\n{literal(text)}"
@@ -37,7 +36,7 @@ def register_hooks() -> None:
     async def resume(_thread: ThreadDict) -> None:
         """The page lets people go on with a conversation only if this hook is set. sockets.py does the work."""
 
-    # Set directly, because Chainlit's decorators swallow errors: a database that is down would read as a wrong password.
+    # Chainlit's decorators swallow errors, so a database that is down would read as a wrong password.
     config.code.password_auth_callback = log_in
     config.code.set_chat_profiles = welcome_screen
     config.code.on_chat_resume = resume

@@ -17,7 +17,7 @@ from sparkx.storage.database import Database
 
 _LOST_SOURCES = Notice(
     "lost_sources",
-    Text("Some sources were deleted, or are no longer shared with you.", "部分来源已被删除，或不再与你共享。"),
+    Text("Some sources were deleted, or are no longer shared with you.", "部分来源已被删除，或不再与您共享。"),
 )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from chainlit.auth import decode_jwt, get_token_from_cookies
+from chainlit.auth.cookie import get_token_from_cookies
+from chainlit.auth.jwt import decode_jwt
 from chainlit.user import User
 from jwt import InvalidTokenError
 
@@ -15,7 +16,7 @@ from sparkx.core.errors import Unauthenticated
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
-_NOT_LOGGED_IN = Text("You are not signed in. Reload the page and sign in.", "你尚未登录，请刷新页面后登录。")
+_NOT_LOGGED_IN = Text("You are not logged in. Reload the page and log in.", "您尚未登录，请刷新页面后登录。")
 
 # Chainlit does not tell its data layer who is asking.
 _reader: ContextVar[Principal | None] = ContextVar("reader", default=None)

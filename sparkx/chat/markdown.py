@@ -74,7 +74,7 @@ def _escape_prose(text: str, markers: Collection[int]) -> str:
 
 
 def _free_bold(match: re.Match[str]) -> str:
-    """CommonMark ignores `**` between punctuation and a letter, as in **注意：**中文, unless the letter is an entity."""
+    """CommonMark ignores `**` between punctuation and a letter (**注意：**中文), unless the letter is an entity."""
     bold = match["bold"]
     if bold is None:
         return match[0]

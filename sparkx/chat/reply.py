@@ -10,7 +10,7 @@ from uuid import UUID, uuid4
 from sparkx.access.principal import Principal
 from sparkx.agents import turn
 from sparkx.chat import history
-from sparkx.chat.cards import Props, outcome_card, progress_bar
+from sparkx.chat.cards import Props, outcome_card, progress_bar, shown_once
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Upload, Uploads
 from sparkx.chat.views import Draft, View, answer_view, card_view, user_view
@@ -128,7 +128,7 @@ class Reply:
         card = outcome_card(outcome, self.language)
         if isinstance(outcome, Result):
             self.uploads.discard(files)
-            await self._finish(card_id, card, {"secret": outcome.secret, "fresh": outcome.tone == "success"})
+            await self._finish(card_id, card, shown_once(outcome))
         else:
             await self._finish(card_id, card | {"uploads": [file.id for file in files]})
 

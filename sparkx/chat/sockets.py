@@ -8,7 +8,7 @@ import asyncio
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 import socketio
@@ -19,7 +19,7 @@ from starlette.requests import cookie_parser
 from sparkx.access.principal import Principal
 from sparkx.chat import history
 from sparkx.chat.login import principal_of, reading_as
-from sparkx.chat.reply import Reply, error_view, explain
+from sparkx.chat.reply import Reply, error_view
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Uploads
 from sparkx.commands.catalogue import build_registry
@@ -28,18 +28,6 @@ from sparkx.core.errors import Conflict, InvalidInput, NotFound, SparkXError, Un
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
 from sparkx.services import Services
 
-_ICONS = {
-    "help": "circle-help",
-    "status": "activity",
-    "kb": "library",
-    "doc": "file-text",
-    "search": "search",
-    "ask": "message-circle",
-    "model": "cpu",
-    "user": "user",
-    "group": "users",
-    "key": "key-round",
-}
 _BUSY = Text("A reply is still being written. Wait for it, or press Stop.", "上一条回复尚未完成。请稍候，或点击停止。")
 _MALFORMED = Text("SparkX could not read that message. Reload the page.", "SparkX 无法读取这条消息，请刷新页面。")
 
@@ -160,7 +148,7 @@ class Sockets:
                 await screen.emit("resume_thread_error", say(error.message, tab.language))
         await screen.emit("task_start" if tab.room in self._running else "task_end", {})
         commands = [
-            {"id": noun.name, "description": say(noun.summary, tab.language), "icon": _ICONS.get(noun.name, "terminal")}
+            {"id": noun.name, "description": say(noun.summary, tab.language), "icon": noun.icon}
             for noun in self._registry.nouns_for(tab.principal)
         ]
         await screen.emit("set_commands", commands)

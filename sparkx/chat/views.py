@@ -12,7 +12,7 @@ from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import STAGES
 
 ASSISTANT = "SparkX"
-_STOPPED = Notice("stopped", Text("You stopped this answer.", "你已停止这个回答。"))
+_STOPPED = Notice("stopped", Text("You stopped this answer.", "您已停止这个回答。"))
 
 
 @dataclass
@@ -64,7 +64,8 @@ class Draft:
 
     def stop(self) -> None:
         self.finished = True
-        if all(notice.code != _STOPPED.code for notice in self.notices):
+        # An answer also stops when its model fails, and then the error says so.
+        if not any(notice.is_error or notice == _STOPPED for notice in self.notices):
             self.notices.append(_STOPPED)
 
 
@@ -84,9 +85,10 @@ def card_view(message_id: UUID, card: Props) -> View:
 
 
 def answer_view(draft: Draft, language: Language) -> View:
-    """Chainlit gives feedback to the run around an answer, and knows a run by its name. So the run has the answer's id."""
+    """Chainlit gives feedback to the run around an answer, so the run has the answer's id."""
     run, view = str(draft.message_id), View()
     state = {"start": True, "end": draft.finished}
+    # Chainlit knows a run by this name.
     view.add_step(run, "run", name="on_message", **state)
     if stages := list(draft.stages.values()):
         name = _summary(stages, language) if draft.finished else f"{_label(stages[-1], language)}…"

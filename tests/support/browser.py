@@ -1,4 +1,4 @@
-"""Chromium through Playwright, and the chat as a person uses it."""
+"""A pytest plugin: Chromium through Playwright, and the chat as a person uses it."""
 
 import shutil
 from contextlib import asynccontextmanager
@@ -23,6 +23,12 @@ async def open_browser():
             yield browser
         finally:
             await browser.close()
+
+
+@pytest.fixture
+async def browser():
+    async with open_browser() as opened:
+        yield opened
 
 
 class ChatPage:
