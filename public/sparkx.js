@@ -14,6 +14,12 @@ window.sparkx = {
     return (this.components[name] ??= component);
   },
 
+  // Chainlit sizes the gap under the last message before its elements are drawn, and again only on a resize.
+  relayout() {
+    cancelAnimationFrame(this.frame);
+    this.frame = requestAnimationFrame(() => dispatchEvent(new Event("resize")));
+  },
+
   // A value for Chainlit's `sideViewState` that shows the Source element.
   sourceView(chunkId, quote = "") {
     const element = { id: `source-${chunkId}`, type: "custom", name: "Source", display: "side" };

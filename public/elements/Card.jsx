@@ -254,6 +254,7 @@ const Card = window.sparkx.stable("Card", ({ card, send }) => {
   const reply = (answer) => session.socket.emit("card_reply", { card: card.id, ...answer });
   const Body = BODIES[card.kind];
   useFreshStarters(card.fresh);
+  useEffect(() => window.sparkx.relayout(), [card.kind, card.error]);
   return (
     <div className="sx-card" data-kind={card.kind} data-tone={card.tone}>
       {Body && <Body card={card} chat={{ busy: loading || !connected, send, reply }} />}

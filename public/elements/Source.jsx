@@ -24,12 +24,49 @@ function Page({ page, first }) {
   );
 }
 
+// Each match of `pattern` in a piece of the passage, as a piece that knows where it starts.
+const split = ({ text, at }, pattern) => [...text.matchAll(pattern)].map((found) => ({ text: found[0], at: at + found.index }));
+
+function Marked({ piece: { text, at }, span: [start, end] }) {
+  const [from, to] = [Math.max(start - at, 0), Math.max(end - at, 0)];
+  const marked = text.slice(from, to);
+  return marked.trim() ? <>{text.slice(0, from)}<mark>{marked}</mark>{text.slice(to)}</> : text;
+}
+
+// A passage is plain text, except that its tables are written as rows of | cells |.
+function PipeTable({ piece, span }) {
+  const rows = split(piece, /^.+$/gm).filter((row) => !/^[|\s:-]+$/.test(row.text));
+  return (
+    <div className="sx-scroll">
+      <table className="sx-table">
+        <tbody>
+          {rows.map((row) => (
+            <tr key={row.at}>
+              {split(row, /(?:\\\||[^|])+/g).map((cell) => <td key={cell.at}><Marked piece={cell} span={span} /></td>)}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
 function Passage({ parts: [before, marked, after], scroll }) {
-  const mark = useRef();
+  const passage = useRef();
   useEffect(() => {
-    if (scroll) mark.current?.scrollIntoView({ block: "nearest" });
-  }, [marked]);
-  return <div className="sx-passage">{before}{marked && <mark ref={mark}>{marked}</mark>}{after}</div>;
+    if (scroll) passage.current.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+  }, [before, marked]);
+  const span = [before.length, before.length + marked.length];
+  const blocks = split({ text: before + marked + after, at: 0 }, /(?:^\|.*\|$\n?)+|^.+$/gm);
+  return (
+    <div ref={passage} className="sx-passage">
+      {blocks.map((piece) =>
+        /^\|.*\|\n/.test(piece.text)
+          ? <PipeTable key={piece.at} piece={piece} span={span} />
+          : <p key={piece.at}><Marked piece={piece} span={span} /></p>,
+      )}
+    </div>
+  );
 }
 
 const Source = window.sparkx.stable("Source", ({ chunkId, quote }) => {

@@ -1,4 +1,5 @@
 // Under an answer: a chip for each source, then the notices.
+import { useEffect } from "react";
 import { useRecoilState } from "recoil";
 import { AlertCircle, Info } from "lucide-react";
 import { sideViewState, useChatData } from "@chainlit/react-client";
@@ -8,6 +9,7 @@ const { say } = window.sparkx;
 const Sources = window.sparkx.stable("Sources", ({ citations, notices, send }) => {
   const [sideView, setSideView] = useRecoilState(sideViewState);
   const { loading, connected } = useChatData();
+  useEffect(() => window.sparkx.relayout(), []);
   const shown = sideView?.elements[0]?.props;
   return (
     <div className="sx-under">

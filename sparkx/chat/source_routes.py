@@ -17,6 +17,7 @@ from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
 from sparkx.knowledge.sources import Source, open_source
 from sparkx.services import Services
+from sparkx.storage.blobs import Blobs
 
 MOST_PAGES = 3
 
@@ -37,14 +38,8 @@ def source_routes(services: Services) -> APIRouter:
         start, end = quote_span(source, quote)
         address, query = f"/chat/sources/{source.chunk_id}", {"conversation": conversation} if conversation else {}
         marked = urlencode(query | {"start": start, "end": end})
-        pages = [
-            {
-                "number": page,
-                "url": f"{address}/pages/{page}?{marked}",
-                "top": await asyncio.to_thread(_top, services, source, page, source.passage[start:end]),
-            }
-            for page in _pages(source)
-        ]
+        tops = await asyncio.to_thread(_highlight_tops, services.blobs, source, source.passage[start:end])
+        pages = [{"number": page, "url": f"{address}/pages/{page}?{marked}", "top": top} for page, top in tops.items()]
         return {
             "document": source.document,
             "kb": source.kb,
@@ -87,14 +82,18 @@ def quote_span(source: Source, quote: str) -> tuple[int, int]:
 
 def _pages(source: Source) -> list[int]:
     pages = sorted({place.page for place in source.places if place.page})
-    return pages[:MOST_PAGES] if source.format == "pdf" else []
+    return pages if source.format == "pdf" else []
 
 
 def _boxes(source: Source, page: int) -> list[Box]:
     return [place.box for place in source.places if place.page == page and place.box]
 
 
-def _top(services: Services, source: Source, page: int, quote: str) -> float:
+def _highlight_tops(blobs: Blobs, source: Source, quote: str) -> dict[int, float]:
+    """By page. Of a chunk that runs over several pages, only those that hold the quote are worth showing."""
     from sparkx.ingest.page_images import highlight_top
 
-    return highlight_top(services.blobs.path(source.blob), page, _boxes(source, page), quote)
+    path, pages = blobs.path(source.blob), _pages(source)
+    if len(pages) > 1:
+        pages = [page for page in pages if highlight_top(path, page, (), quote)] or pages
+    return {page: highlight_top(path, page, _boxes(source, page), quote) for page in pages[:MOST_PAGES]}
