@@ -92,8 +92,9 @@ def answer_view(draft: Draft, language: Language) -> View:
     view.add_step(run, "run", name="on_message", **state)
     if stages := list(draft.stages.values()):
         name = _summary(stages, language) if draft.finished else f"{_label(stages[-1], language)}…"
-        timings = _timings(stages, language)
-        view.add_step(f"{run}-stages", "tool", parentId=run, name=name, output=timings, **state)
+        # Without `avatarName`, the page asks the server for a picture named after the step.
+        timings = {"output": _timings(stages, language), "metadata": {"avatarName": ASSISTANT}}
+        view.add_step(f"{run}-stages", "tool", parentId=run, name=name, **timings, **state)
     if draft.text or draft.finished:
         text = escape_markdown(draft.text, {citation.n for citation in draft.citations})
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)

@@ -132,7 +132,7 @@ async def test_buttons_pick_files_and_confirm_and_names_stay_text(log_in, file):
     await expect(chat.cards.last).to_contain_text("Deleted")
 
 
-async def test_stop_works_on_a_command_started_from_a_button(log_in, model):
+async def test_stop_works_on_a_command_started_from_a_card(log_in, model):
     chat = await log_in()
     await chat.send(f"/model add slow --base-url {model.base_url}")
     await chat.cards.locator("[name=model]").fill(model.model)
