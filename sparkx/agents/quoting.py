@@ -18,6 +18,7 @@ _LONGEST_EMBEDDED = 300
 _COSINE_WEIGHT = 2.0
 _PASSAGE_WEIGHT = 1.0
 _LARGEST_GAP = 0.55
+_SMALL_TABLE_ROWS = 5
 
 _LEAD = Text("Quoted from your documents:", "以下摘自您的文档：")
 _MARKUP = re.compile(r"[\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|^(?=[>#])|&(?=#?\w+;)")
@@ -49,10 +50,16 @@ def written_quotes(
     for sentence in best:
         by_chunk.setdefault(sentence.source.chunk_id, []).append(sentence)
     citations = [group[0].cited_as(n) for n, group in enumerate(by_chunk.values(), start=1)]
-    quotes = [
-        _quotation(sorted(group, key=all_in_order.index), n) for n, group in enumerate(by_chunk.values(), start=1)
-    ]
+    quotes = [_quotation(_in_context(group, all_in_order), n) for n, group in enumerate(by_chunk.values(), start=1)]
     return "\n\n".join([say(_LEAD, language), *quotes]), citations
+
+
+def _in_context(chosen: Sequence[Sentence], all_in_order: Sequence[Sentence]) -> list[Sentence]:
+    """In reading order. A small table is shown whole, since some of its rows would pass for all of them."""
+    heads = {sentence.table_head for sentence in chosen if sentence.table_head}
+    rows = [each for each in all_in_order if each.table_head in heads and each.source is chosen[0].source]
+    shown = [*chosen, *rows] if len(rows) <= _SMALL_TABLE_ROWS else chosen
+    return [sentence for sentence in all_in_order if sentence in shown]
 
 
 def _quotation(sentences: Sequence[Sentence], n: int) -> str:

@@ -70,16 +70,27 @@ def _parents(section: Section, title: str, settings: ChunkSettings, fits: Fits) 
 def _chunk_runs(pieces: list[Piece], settings: ChunkSettings) -> Iterator[list[Piece]]:
     """Chunks overlap only where a cut falls inside a paragraph."""
     previous: list[Piece] = []
-    for run in _even_runs(pieces, settings.size, settings.overlap):
+    for run in (run for page in _by_page(pieces) for run in _even_runs(page, settings.size, settings.overlap)):
         shared: list[Piece] = []
         room = min(settings.overlap, settings.size - estimate_tokens(written(run)))
         for piece in reversed(previous[1:]):
             room -= piece.tokens
-            if room < 0 or piece.head or not Seam.INSIDE_SENTENCE <= (shared or run)[0].seam <= Seam.LINE:
+            in_paragraph = Seam.INSIDE_SENTENCE <= (shared or run)[0].seam <= Seam.LINE
+            if room < 0 or piece.head or not in_paragraph or piece.place.page != run[0].place.page:
                 break
             shared.insert(0, piece)
         yield shared + run
         previous = run
+
+
+def _by_page(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    """A citation names its chunk's page, so a chunk runs onto the next page only to finish a sentence."""
+    start = 0
+    for index, piece in enumerate(pieces):
+        if piece.place.page != pieces[start].place.page and piece.seam != Seam.INSIDE_SENTENCE:
+            yield pieces[start:index]
+            start = index
+    yield pieces[start:]
 
 
 def _even_runs(pieces: list[Piece], size: int, overlap: int = 0) -> Iterator[list[Piece]]:

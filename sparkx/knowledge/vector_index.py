@@ -98,7 +98,12 @@ async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, cou
     size = await db.value(
         "SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = ANY(%s)", [list(scope.levels)]
     )
-    rows = await db.rows(f"{walked} ORDER BY distance LIMIT %(count)s", params) if size > EXACT_SCAN_LIMIT else []
+    rows = []
+    if size > EXACT_SCAN_LIMIT and space.dimensions <= _MOST_HNSW_DIMENSIONS:
+        async with db.transaction() as tx:
+            # Until a freshly loaded base is analysed, the planner takes it for small and would sort all of it.
+            await tx.execute("SET LOCAL enable_sort = off")
+            rows = await tx.rows(f"{walked} ORDER BY distance LIMIT %(count)s", params)
     # A walk gives up after a fixed number of steps, which can come too soon for someone who sees little of the graph.
     if len(rows) < count:
         rows = await db.rows(f"{exact} ORDER BY distance, chunk_id LIMIT %(count)s", params)

@@ -71,6 +71,9 @@ async def repeat(step: Callable[[], Awaitable[object]], pause_seconds: float) ->
             await step()
         except Exception as error:  # noqa: BLE001
             logger.warning("Background work failed and will be tried again: %s", error)
+        # A cancellation that lands inside the pool or procrastinate can come out as another error, or not at all.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
         await asyncio.sleep(pause_seconds)
 
 

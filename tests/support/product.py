@@ -1,5 +1,6 @@
 """A pytest plugin: SparkX inside the test's own process, on real Postgres with the real embedder and a worker."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -66,6 +67,12 @@ class Product:
             transport=transport, base_url="http://test", headers={"Authorization": f"Bearer {key}"}
         )
         return await self._stack.enter_async_context(client)
+
+    async def until(self, query):
+        """Wait for background work to make a query true."""
+        async with asyncio.timeout(120):
+            while not await self.db.value(query):
+                await asyncio.sleep(0.05)
 
     def write(self, content):
         self._made += 1

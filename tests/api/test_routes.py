@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from tests.support.documents import make_pdf
+
+HANDBOOK = make_pdf(["Welcome.", "Staff get 10 days of annual leave."])
+
+
+@pytest.fixture
+async def client(new_product):
+    client = await (await new_product(max_file_mb=1)).client()
+    await client.post("/api/v1/commands", json={"line": "kb create 人事"})
+    return client
+
+
+async def upload(client, name="手册.pdf", content=HANDBOOK, kb="人事"):
+    return await client.post(f"/api/v1/kbs/{kb}/documents?wait=true", files={"file": (name, content)})
+
+
+def fault(reply):
+    return reply.status_code, reply.json()["error"]["code"]
+
+
+async def test_upload_search_and_ask(client):
+    assert (await upload(client)).json() == {"document": "手册.pdf", "status": "ready", "warnings": []}
+    found = (await client.post("/api/v1/search", json={"query": "annual leave", "kbs": ["人事"], "top_k": 3})).json()
+    best = found["results"][0]
+    assert (best["kb"], best["document"], best["score"]) == ("人事", "手册.pdf", 1)
+    reply = (await client.post("/api/v1/ask", json={"question": "How much annual leave?"})).json()
+    assert (reply["status"], reply["route"], reply["usage"]["model_calls"]) == ("answered", "knowledge", 0)
+    quote = "Staff get 10 days of annual leave."
+    assert reply["citations"] == [{"n": 1, "kb": "人事", "document": "手册.pdf", "page": 2, "quote": quote}]
+    again = await client.post("/api/v1/ask", json={"question": "Leave?", "conversation_id": reply["conversation_id"]})
+    assert again.json()["conversation_id"] == reply["conversation_id"]
+
+
+async def test_a_streamed_answer_ends_with_the_whole_reply(client):
+    await upload(client)
+    reply = await client.post("/api/v1/ask", json={"question": "How much annual leave?", "stream": True})
+    frames = [frame.split("\n") for frame in reply.text.strip().split("\n\n")]
+    events = [(name.removeprefix("event: "), json.loads(data.removeprefix("data: "))) for name, data in frames]
+    assert reply.headers["content-type"].startswith("text/event-stream")
+    assert (events[0][0], events[-1][0]) == ("start", "done")
+    assert "".join(data["text"] for name, data in events if name == "token") == events[-1][1]["answer"]
+    assert [data for name, data in events if name == "citation"] == events[-1][1]["citations"] != []
+
+
+@pytest.mark.parametrize("headers", [{"Authorization": "Bearer wrong"}, {"Authorization": ""}])
+@pytest.mark.parametrize("route", ["commands", "search", "ask", "kbs/x/documents"])
+async def test_every_route_needs_a_key(client, route, headers):
+    assert fault(await client.post(f"/api/v1/{route}", json={}, headers=headers)) == (401, "unauthenticated")
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "expected"),
+    [
+        ("commands", {"line": "kb delete 人事"}, (409, "confirmation_needed")),
+        ("commands", {"line": "kb create 人事"}, (409, "conflict")),
+        ("commands", {"line": "nonsense"}, (422, "unknown_command")),
+        ("commands", {"line": "doc add 人事 /etc/hostname"}, (403, "forbidden")),
+        ("search", {"query": ""}, (422, "invalid_input")),
+        ("search", {"query": "x", "top_k": 0}, (422, "invalid_input")),
+        ("search", {"query": "x", "kbs": ["no\0\ud800pe"]}, (404, "not_found")),
+        ("search", {"query": "x" * 2_000_000}, (413, "too_large")),
+        ("ask", {"question": "x", "agent": "nobody", "stream": True}, (404, "not_found")),
+        ("ask", {"question": "x", "conversation_id": "00000000-0000-4000-8000-000000000000"}, (404, "not_found")),
+        ("kbs/人事/documents", {}, (422, "invalid_input")),
+        ("nope", {}, (404, "not_found")),
+    ],
+)
+async def test_bad_requests_get_a_fitting_error(client, route, body, expected):
+    reply = await client.post(
+        f"/api/v1/{route}", content=json.dumps(body), headers={"Content-Type": "application/json"}
+    )
+    assert fault(reply) == expected
+
+
+async def test_a_body_of_undeclared_length_is_cut_off_at_the_limit(client):
+    async def endless():
+        for _ in range(100):
+            yield b" " * 100_000
+
+    reply = await client.post("/api/v1/search", content=endless(), headers={"Content-Type": "application/json"})
+    assert fault(reply) == (413, "too_large")
+
+
+async def test_a_bad_upload_names_the_file_in_the_callers_language(client):
+    client.headers["Accept-Language"] = "zh-CN"
+    reply = await upload(client, "../坏.pdf", b"")
+    assert fault(reply) == (422, "unreadable_file")
+    assert reply.json()["error"]["message"].startswith("坏.pdf：文件是空的")
+    assert fault(await upload(client, "big.txt", b"a" * 3_000_000)) == (413, "too_large")
+    assert fault(await upload(client, kb="nope")) == (404, "not_found")
+
+
+async def test_health_and_the_specification_need_no_key(client):
+    del client.headers["Authorization"]
+    assert [(await client.get(path)).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+    assert "/api/v1/ask" in (await client.get("/api/v1/openapi.json")).json()["paths"]

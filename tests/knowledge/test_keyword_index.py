@@ -1,0 +1,94 @@
+import math
+import random
+
+import pytest
+
+from sparkx.access.grants import Level
+from sparkx.access.scope import Scope
+from sparkx.knowledge import bases, keyword_index
+
+WORDS = [f"w{number}" for number in range(40)]
+
+
+def exact_bm25(chunks, query):
+    average = sum(map(len, chunks.values())) / len(chunks)
+    scores = {}
+    for term in set(query):
+        holding = {chunk: terms for chunk, terms in chunks.items() if term in terms}
+        weight = math.log(1 + (len(chunks) - len(holding) + 0.5) / (len(holding) + 0.5))
+        for chunk, terms in holding.items():
+            count = terms.count(term)
+            gain = weight * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * len(terms) / average))
+            scores[chunk] = scores.get(chunk, 0) + gain
+    return scores
+
+
+async def bare_chunks(db, base, name, count):
+    """A document's id and the ids of its chunks, which are in no index."""
+    document = await db.value("INSERT INTO documents (kb_id, name) VALUES (%s, %s) RETURNING id", [base.id, name])
+    return document, await db.column(
+        """
+        WITH v AS (INSERT INTO versions (document_id, number, blob, size, format)
+                   VALUES (%s, 1, '', 0, '') RETURNING id),
+        p AS (INSERT INTO parents (version_id, position, headings, text) SELECT id, 0, '{}', '' FROM v RETURNING *)
+        INSERT INTO chunks (version_id, parent_id, position, text, places, digest)
+        SELECT version_id, id, n, '', '[]', '' FROM p, generate_series(1, %s) n RETURNING id
+        """,
+        [document, count],
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_scores_equal_exact_bm25_through_adds_merges_deletes_and_filters(new_product, seed):
+    product, rng = await new_product(worker=False), random.Random(seed)
+    db, admin = product.db, await product.principal()
+    both = [await bases.create(db, admin, name) for name in "ab"]
+    documents = {}
+    for step in range(90):
+        if documents and rng.random() < 0.25:
+            document = rng.choice(list(documents))
+            await keyword_index.remove_document(db, documents.pop(document)[0].id, document)
+        else:
+            base = rng.choice(both)
+            document, ids = await bare_chunks(db, base, str(step), rng.randint(1, 6))
+            chunks = {chunk: rng.choices(WORDS, range(40, 0, -1), k=rng.randint(1, 30)) for chunk in ids}
+            await keyword_index.add(db, base.id, document, chunks)
+            documents[document] = base, chunks
+
+        chosen = rng.sample(both, rng.randint(1, 2))
+        hidden = frozenset(document for document in documents if rng.random() < 0.3)
+        query = rng.sample([*WORDS, "absent"], 4)
+        found = await keyword_index.search(db, Scope(admin, {b.id: Level.READER for b in chosen}, hidden), query)
+
+        live = {c: terms for base, chunks in documents.values() if base in chosen for c, terms in chunks.items()}
+        unseen = {chunk for document in hidden for chunk in documents[document][1]}
+        expected = {c: s for c, s in exact_bm25(live, query).items() if c not in unseen} if live else {}
+        assert found.best(10_000) == pytest.approx(expected)
+        assert list(found.best(10).values()) == pytest.approx(sorted(expected.values(), reverse=True)[:10])
+    assert await db.value("SELECT count(*) FROM keyword_segments") < len(documents)
+
+
+@pytest.mark.parametrize("largest_batch", [1, 50, 3000])
+def test_segments_stay_few_and_postings_are_rewritten_few_times(largest_batch):
+    rng, sizes, rewritten = random.Random(largest_batch), [], 0
+    while sum(sizes) < 30_000:
+        sizes.append(rng.randint(1, largest_batch))
+        if count := keyword_index.newest_to_merge(sizes):
+            sizes[-count:] = [sum(sizes[-count:])]
+            rewritten += sizes[-1]
+        assert len(sizes) <= 32
+    assert rewritten <= 10 * sum(sizes)
+
+
+async def test_b11_the_keyword_channel_alone_finds_words_inside_unspaced_text_and_whole_codes(new_product):
+    product = await new_product(embedder="none")
+    files = {
+        "a.txt": "员工出差回来后提交报销申请单，由财务部审核。",
+        "b.txt": "登录时出现ERR_1042请重置密码。",
+        "c.txt": "错误ERR_2077表示打印机缺纸，1042号房间有备用纸。",
+        "d.txt": "経費精算はシステムから申請してください。",
+    }
+    await product.add("kb", files)
+    assert await product.search("怎么报销") == ["a.txt"]
+    assert (await product.search("ERR_1042"))[0] == "b.txt"
+    assert await product.search("システム") == ["d.txt"]

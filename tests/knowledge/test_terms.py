@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sparkx.knowledge.terms import terms
+
+
+@pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("报销", "员工报销流程如下"),
+        ("年假", "每年享有十天年假"),
+        ("ERR_1042", "出现ERR_1042错误时"),
+        ("gpt-4o", "模型为ＧＰＴ－４ｏ。"),
+        ("v2.3.1", "Upgrade to v2.3.1."),
+        ("policies", "The company's policy"),
+        ("1200", "a limit of 1,200.00 yuan"),
+        ("cafe", "the Café"),
+        ("C++", "written in C++, mostly"),
+        ("すみ", "東京にすみます"),
+    ],
+)
+def test_every_term_of_the_question_is_found_in_the_text(question, text):
+    assert set() < set(terms(question)) <= set(terms(text))
+
+
+def test_versions_that_differ_by_a_zero_stay_apart():
+    assert not set(terms("3.10")) & set(terms("3.1"))
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text() | st.text(alphabet="年假报销aZ09-_./, \n"))
+def test_terms_are_short_words_without_spaces(text):
+    assert all(0 < len(term) <= 64 and " " not in term and "\0" not in term for term in terms(text))
