@@ -34,7 +34,9 @@ async def best_sentences(found: Found, sentences: Sequence[Sentence], embedder: 
     if embedder and found.query_vector is not None and len(shortlist) > 1:
         texts = [f"{sentences[i].table_head.partition(chr(10))[0]} {sentences[i].text}".strip() for i in shortlist]
         vectors = await embedder.embed_queries([text[:_LONGEST_EMBEDDED] for text in texts])
-        scores = scores + _COSINE_WEIGHT * (vectors @ found.query_vector)
+        # Where words say little, as across languages, meaning has to decide.
+        unmatched = 1 - max(sentences[i].overlap(found.term_weights) for i in shortlist)
+        scores = scores + _COSINE_WEIGHT * (1 + 2 * unmatched**2) * (vectors @ found.query_vector)
     order = [i for i in np.argsort(-scores, kind="stable") if scores[i] >= scores.max() - _LARGEST_GAP]
     distinct: dict[str, Sentence] = {}
     for sentence in (sentences[shortlist[i]] for i in order):
