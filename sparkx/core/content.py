@@ -1,9 +1,10 @@
 """What a document is made of: the blocks a parser reads, and the chunks they are cut into."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from sparkx.core.text import Text
+from sparkx.core.text import Text, joined
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the page as it is shown."""
@@ -15,6 +16,18 @@ class Place:
 
     page: int | None = None
     box: Box | None = None
+    slide: int | None = None
+    sheet: str | None = None
+    row: int | None = None
+
+    def label(self) -> Text | None:
+        if self.page:
+            return Text(f"p. {self.page}", f"第 {self.page} 页")
+        if self.slide:
+            return Text(f"slide {self.slide}", f"第 {self.slide} 张幻灯片")
+        parts: list[Text | str] = [self.sheet] if self.sheet else []
+        parts += [Text(f"row {self.row}", f"第 {self.row} 行")] if self.row else []
+        return joined(parts, ", ", " ") if parts else None
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -37,13 +50,17 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class ParsedDocument:
-    """`title` is the one the document gives itself, and is empty when it has none."""
+    """`title` is the one the document gives itself, and is empty when it has none.
+
+    `metadata` is what the file records about itself: `author`, and `created` and `modified` as ISO dates.
+    """
 
     blocks: tuple[Block, ...]
     title: str = ""
     page_count: int | None = None
     unread_pages: tuple[int, ...] = ()
     warnings: tuple[Text, ...] = ()
+    metadata: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,18 @@ class Settings(BaseSettings):
         default_factory=_usable_cores, ge=1, description="Threads for local models. Default: the cores, up to 8."
     )
     max_file_mb: int = Field(200, ge=1, description="The largest file accepted, in MB.")
+    max_pages: int = Field(2000, ge=1, description="The most pages or slides in one file.")
+    max_rows: int = Field(1_000_000, ge=1, description="The most rows of data in one spreadsheet or CSV file.")
+    max_unpacked_mb: int = Field(
+        2000, ge=1, description="The most that an archive or Office file may unpack to, in MB."
+    )
+    parse_seconds: int = Field(120, ge=1, description="How long a parser may go without progress before it is ended.")
+    parse_memory_mb: int = Field(3000, ge=50, description="The most memory that a parser may use, in MB.")
+    allowed_hosts: str | None = Field(
+        None, description="Private hosts, addresses or networks that documents may be fetched from, between commas."
+    )
+    mineru_url: str | None = Field(None, description="A MinerU server, or `https://mineru.net` for its cloud.")
+    mineru_api_key: SecretStr | None = Field(None, description="MinerU's token, if it needs one.")
 
     @property
     def max_file_bytes(self) -> int:
@@ -60,7 +72,7 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
-    @field_validator("public_url", "llm_base_url")
+    @field_validator("public_url", "llm_base_url", "mineru_url")
     @classmethod
     def _web_address(cls, url: str | None) -> str | None:
         if url is not None and not url.startswith(("http://", "https://")):

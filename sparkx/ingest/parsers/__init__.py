@@ -1,4 +1,4 @@
-"""Read a file into blocks. A format is one line of `FORMATS` and a module with `read(path) -> ParsedDocument`."""
+"""Read a file into blocks. A format is one line of `FORMATS` and a module with `read(path, options)`."""
 
 from importlib import import_module
 from pathlib import Path, PurePath
@@ -7,6 +7,7 @@ from sparkx.core.content import ParsedDocument
 from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.cleaning import cleaned
+from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.signatures import check_contents
 
 FORMATS: dict[str, tuple[str, ...]] = {
@@ -40,10 +41,10 @@ def format_of(name: str) -> str:
     )
 
 
-def parse(path: Path, format: str) -> ParsedDocument:
+def parse(path: Path, format: str, options: ParseOptions | None = None) -> ParsedDocument:
     """The result has at least one block, and its text can be stored as it is."""
     check_contents(path, format)
-    document = cleaned(import_module(f"{__name__}.{format}").read(path))
+    document = cleaned(import_module(f"{__name__}.{format}").read(path, options or ParseOptions()))
     if not document.blocks:
         raise UnreadableFile(_NO_TEXT)
     return document

@@ -13,6 +13,7 @@ from sparkx.core.content import Block, ParsedDocument
 from sparkx.core.errors import UnreadableFile
 from sparkx.ingest.parsers import prose
 from sparkx.ingest.parsers.docx_numbering import Element, Numbering, W, number, value
+from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.signatures import DAMAGED
 from sparkx.ingest.parsers.tables import GridCell, table_blocks
 
@@ -39,7 +40,7 @@ _BODY_OUTLINE = 9
 _STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(wordprocessingml|officeDocument)/")
 
 
-def read(path: Path) -> ParsedDocument:
+def read(path: Path, options: ParseOptions) -> ParsedDocument:
     try:
         with zipfile.ZipFile(path) as package:
             parts = _parts(package)

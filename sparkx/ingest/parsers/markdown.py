@@ -12,6 +12,7 @@ from markdown_it.tree import SyntaxTreeNode
 from sparkx.core.content import Block, ParsedDocument
 from sparkx.ingest.parsers.cleaning import clean_text
 from sparkx.ingest.parsers.decoding import decode_text
+from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.prose import ends_sentence, unwrapped
 
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n([\w-]+ *[:=].*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
@@ -27,7 +28,7 @@ _TAG = re.compile(
 )
 
 
-def read(path: Path) -> ParsedDocument:
+def read(path: Path, options: ParseOptions) -> ParsedDocument:
     source = clean_text(decode_text(path.read_bytes()))
     title, fields = "", []
     if front := _FRONT_MATTER.match(source):

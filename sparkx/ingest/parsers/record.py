@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from sparkx.core.content import Block, ParsedDocument
+from sparkx.ingest.parsers.options import ParseOptions
 
 
-def read(path: Path) -> ParsedDocument:
+def read(path: Path, options: ParseOptions) -> ParsedDocument:
     record = json.loads(path.read_bytes())
     title = record.get("title", "")
     paragraphs = re.split(r"\n[^\S\n]*\n", record["text"].strip() or title)

@@ -8,6 +8,7 @@ from sparkx.core.content import Block, ParsedDocument
 from sparkx.ingest.parsers import prose
 from sparkx.ingest.parsers.cleaning import clean_text
 from sparkx.ingest.parsers.decoding import decode_text
+from sparkx.ingest.parsers.options import ParseOptions
 
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _HASHES = re.compile(r"(#{1,6}) +(\S.*)")
@@ -17,7 +18,7 @@ _WRAP_WIDTHS = range(38, 133)
 _RAGGED = 14
 
 
-def read(path: Path) -> ParsedDocument:
+def read(path: Path, options: ParseOptions) -> ParsedDocument:
     text = clean_text(decode_text(path.read_bytes()))
     groups = [[line for line in group.split("\n") if line.strip()] for group in _BLANK_LINE.split(text)]
     return ParsedDocument(tuple(block for lines in groups if lines for block in _blocks(lines)))

@@ -11,6 +11,7 @@ from pypdfium2 import raw
 from sparkx.core.content import Block, ParsedDocument, Place
 from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
+from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.pdf.columns import Item, regions
 from sparkx.ingest.parsers.pdf.drawings import page_drawings
 from sparkx.ingest.parsers.pdf.furniture import Furniture, find_furniture, margin_lines
@@ -42,7 +43,7 @@ class _Page:
     is_unread: bool
 
 
-def read(path: Path) -> ParsedDocument:
+def read(path: Path, options: ParseOptions) -> ParsedDocument:
     with open_pdf(path) as document:
         has_fields = document.get_formtype() != raw.FORMTYPE_NONE
         pages = [_read_page(document, index, has_fields) for index in range(len(document))]
