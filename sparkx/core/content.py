@@ -39,13 +39,17 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """A table has `rows`, the header first, and no `text`. Only a heading has a `level`."""
+    """A table has `rows`, the header first, and no `text`. Only a heading has a `level`.
+
+    A table from a sheet has `row_numbers`, one for each of its rows.
+    """
 
     kind: Literal["heading", "paragraph", "list_item", "table", "code"]
     text: str = ""
     level: int = 0
     rows: tuple[tuple[str, ...], ...] = ()
     place: Place = Place()
+    row_numbers: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

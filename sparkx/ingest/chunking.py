@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import ceil
 
-from sparkx.core.content import Chunk, Parent, ParsedDocument, indexed_text
+from sparkx.core.content import Chunk, Parent, ParsedDocument, Place, indexed_text
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.core.tokens import estimate_tokens
-from sparkx.ingest.chunking_pieces import Piece, Seam, halves, pieces_of, written
+from sparkx.ingest.chunking_pieces import Piece, Seam, halves, pieces_of, surface, written
 from sparkx.ingest.chunking_sections import Section, sections_of
 
 Fits = Callable[[str], bool]
@@ -63,8 +63,16 @@ def _parents(section: Section, title: str, settings: ChunkSettings, fits: Fits) 
     pieces = pieces_of(section.blocks, settings.size, settings.size - settings.overlap)
     for parent in _even_runs(pieces, settings.parent_size):
         runs = (fitting for run in _chunk_runs(parent, settings) for fitting in _fitted(run, run_fits))
-        chunks = tuple(Chunk(written(run), tuple(dict.fromkeys(piece.place for piece in run))) for run in runs)
+        chunks = tuple(Chunk(written(run), _places(run)) for run in runs)
         yield Parent(written(parent), headings, chunks)
+
+
+def _places(run: list[Piece]) -> tuple[Place, ...]:
+    """Of a chunk's rows only the first is kept."""
+    first: dict[object, Place] = {}
+    for piece in run:
+        first.setdefault((surface(piece.place), piece.place.box), piece.place)
+    return tuple(first.values())
 
 
 def _chunk_runs(pieces: list[Piece], settings: ChunkSettings) -> Iterator[list[Piece]]:
@@ -76,7 +84,7 @@ def _chunk_runs(pieces: list[Piece], settings: ChunkSettings) -> Iterator[list[P
         for piece in reversed(previous[1:]):
             room -= piece.tokens
             in_paragraph = Seam.INSIDE_SENTENCE <= (shared or run)[0].seam <= Seam.LINE
-            if room < 0 or piece.head or not in_paragraph or piece.place.page != run[0].place.page:
+            if room < 0 or piece.head or not in_paragraph or surface(piece.place) != surface(run[0].place):
                 break
             shared.insert(0, piece)
         yield shared + run
@@ -84,10 +92,10 @@ def _chunk_runs(pieces: list[Piece], settings: ChunkSettings) -> Iterator[list[P
 
 
 def _by_page(pieces: list[Piece]) -> Iterator[list[Piece]]:
-    """A citation names its chunk's page, so a chunk runs onto the next page only to finish a sentence."""
+    """A citation names its chunk's page, slide or sheet, so a chunk runs onto the next only to finish a sentence."""
     start = 0
     for index, piece in enumerate(pieces):
-        if piece.place.page != pieces[start].place.page and piece.seam != Seam.INSIDE_SENTENCE:
+        if surface(piece.place) != surface(pieces[start].place) and piece.seam != Seam.INSIDE_SENTENCE:
             yield pieces[start:index]
             start = index
     yield pieces[start:]

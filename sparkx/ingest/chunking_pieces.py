@@ -45,6 +45,11 @@ class Piece:
         return bool(self.head) and self.gap == "\n"
 
 
+def surface(place: Place) -> tuple[int | None, int | None, str | None]:
+    """The page, slide or sheet."""
+    return place.page, place.slide, place.sheet
+
+
 def written(pieces: Sequence[Piece]) -> str:
     parts = []
     for index, piece in enumerate(pieces):
@@ -95,7 +100,7 @@ def _seam_between(previous: Block | None, block: Block) -> Seam:
         return Seam.INSIDE_SENTENCE
     if _CLAUSE.match(block.text):
         return Seam.CLAUSE
-    return Seam.PAGE if previous and previous.place.page != block.place.page else Seam.BLOCK
+    return Seam.PAGE if previous and surface(previous.place) != surface(block.place) else Seam.BLOCK
 
 
 def _block_pieces(block: Block, size: int, prose_size: int) -> Iterator[Piece]:
@@ -129,22 +134,23 @@ def _within(piece: Piece, size: int) -> Iterator[Piece]:
 def _table_pieces(block: Block, size: int, prose_size: int) -> Iterator[Piece]:
     """A row too long to stand under the header is written as lines of "column: value"."""
 
-    def prose(text: str) -> Iterator[Piece]:
-        return _spans_as_pieces(text, sentence_spans(text), block.place, prose_size)
+    def prose(text: str, place: Place) -> Iterator[Piece]:
+        return _spans_as_pieces(text, sentence_spans(text), place, prose_size)
 
     header, *rows = block.rows
     head = table_head(header)
     room = size - estimate_tokens(head)
     labels = [f"{cell}: " if cell and estimate_tokens(cell) <= _LONGEST_LABEL else "" for cell in header]
     if not rows or estimate_tokens(table_row(rows[0])) > room:
-        yield from prose(" | ".join(filter(None, header)))
+        yield from prose(" | ".join(filter(None, header)), block.place)
     gap = "\n\n"
-    for row in rows:
+    for index, row in enumerate(rows, 1):
+        place = Place(sheet=block.place.sheet, row=block.row_numbers[index]) if block.row_numbers else block.place
         line = table_row(row)
         if (tokens := estimate_tokens(line)) <= room:
-            yield Piece(line, tokens, block.place, gap, Seam.BLOCK, head)
+            yield Piece(line, tokens, place, gap, Seam.BLOCK, head)
             gap = "\n"
         else:
             labelled = zip(labels + [""] * len(row), row, strict=False)
-            yield from prose("\n".join(label + cell for label, cell in labelled if cell))
+            yield from prose("\n".join(label + cell for label, cell in labelled if cell), place)
             gap = "\n\n"

@@ -28,6 +28,8 @@ class Section:
         return self.path[: len(path)] == path
 
     def is_smaller_than(self, tokens: int) -> bool:
+        if any(len(block.rows) > tokens for block in self.blocks[:tokens]):
+            return False
         return sum(estimate_tokens(block_markdown(block)) for block in self.blocks[:tokens]) < tokens
 
 

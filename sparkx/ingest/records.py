@@ -13,17 +13,21 @@ from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.cleaning import clean_text, one_line
 from sparkx.ingest.parsers.decoding import decode_text
-from sparkx.ingest.parsers.signatures import check_contents
+from sparkx.ingest.parsers.dialects import DELIMITERS, cell_reader
+from sparkx.ingest.parsers.signatures import binary_kind
 
 _Rows = Iterator[tuple[int, object]]
 """Each row with the number of the line it starts on."""
 
-_DELIMITERS = ",\t;|，"
 _LINES_BEFORE_HEADER = 30
 _JSON_GAP = re.compile(r"[\s,\x00\x1a\ufeff]*")
 _NO_RECORDS = Text(
     "The file holds no records. Add one row for each document, with _id and text.",
     "文件中没有记录。请为每篇文档添加一行，包含 _id 和 text。",
+)
+_NOT_TEXT = Text(
+    "The file is really an Office file, a PDF or a picture. Save the records as CSV or JSON Lines.",
+    "文件实际上是 Office 文件、PDF 或图片。请把记录另存为 CSV 或 JSON Lines。",
 )
 _NO_HEADER = Text(
     "No header row names the columns _id and text. Add one (title is optional), or use JSON Lines with those keys.",
@@ -40,7 +44,8 @@ class Record:
 
 def read_records(path: Path, name: str) -> list[Record]:
     """All the records or none: the first bad row fails the file."""
-    check_contents(path, "text")
+    if binary_kind(path):
+        raise UnreadableFile(_NOT_TEXT)
     text = decode_text(path.read_bytes())
     is_json = PurePath(name).suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r"\s*(\[\s*)?\{", text)
     records: list[Record] = []
@@ -117,9 +122,7 @@ def _json_rows(text: str) -> _Rows:
 def _csv_rows(text: str) -> _Rows:
     lines = io.StringIO(text)
     header_line, delimiter, header = _header(lines)
-    # The limit belongs to the whole process, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = cell_reader(lines, delimiter, strict=True)
     line = header_line + 1
     try:
         for cells in reader:
@@ -143,7 +146,7 @@ def _csv_rows(text: str) -> _Rows:
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
     """Read up to the header, past any title or sep= line. The delimiter is the one that gives the known names."""
     for number, line in enumerate(islice(lines, _LINES_BEFORE_HEADER), 1):
-        for delimiter in _DELIMITERS:
+        for delimiter in DELIMITERS:
             names = [_key(name) for name in next(csv.reader([line[:10_000]], delimiter=delimiter), [])]
             while names and not names[-1]:
                 names.pop()

@@ -1,5 +1,6 @@
 """Read a file into blocks. A format is one line of `FORMATS` and a module with `read(path, options)`."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path, PurePath
 
@@ -8,13 +9,14 @@ from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.cleaning import cleaned
 from sparkx.ingest.parsers.options import ParseOptions
-from sparkx.ingest.parsers.signatures import check_contents
+from sparkx.ingest.parsers.signatures import real_format
 
 FORMATS: dict[str, tuple[str, ...]] = {
     "pdf": (".pdf",),
     "docx": (".docx",),
     "markdown": (".md", ".markdown"),
     "text": (".txt", ".text"),
+    "image": (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif"),
     "record": (),
 }
 """The name of each format, which is also its module's, and its file name extensions."""
@@ -24,6 +26,10 @@ EXTENSIONS = {extension: name for name, extensions in FORMATS.items() for extens
 _NO_TEXT = Text(
     "The file holds no text. Check that it is the right file.",
     "文件中没有文字。请确认是否选对了文件。",
+)
+_WEB_PAGE = Text(
+    "The file is really a web page, whatever its name says. If it was downloaded, check that it is not a login page.",
+    "文件实际上是网页，与扩展名不符。如果是下载得到的，请确认它不是登录页面。",
 )
 
 
@@ -42,9 +48,11 @@ def format_of(name: str) -> str:
 
 
 def parse(path: Path, format: str, options: ParseOptions | None = None) -> ParsedDocument:
-    """The result has at least one block, and its text can be stored as it is."""
-    check_contents(path, format)
-    document = cleaned(import_module(f"{__name__}.{format}").read(path, options or ParseOptions()))
+    """The result has at least one block, and its text can be stored as it is. `format` is the one its name says."""
+    real = real_format(path, format)
+    document = cleaned(import_module(f"{__name__}.{real}").read(path, options or ParseOptions()))
     if not document.blocks:
         raise UnreadableFile(_NO_TEXT)
+    if real == "html" and format in ("pdf", "image", "pptx", "epub"):
+        return replace(document, warnings=(_WEB_PAGE, *document.warnings))
     return document

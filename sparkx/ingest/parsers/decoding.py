@@ -14,6 +14,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949"}
 _SAMPLE = 65536
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\ufffd]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -23,9 +24,12 @@ _NOT_TEXT = Text(
 )
 
 
-def decode_text(data: bytes) -> str:
-    """Lines end in "\\n". Detection comes last, because it takes short Chinese files for Korean."""
-    text = _marked(data) or _utf16(data) or _utf8(data) or _chinese(data) or _detected(data)
+def decode_text(data: bytes, declared: str | None = None) -> str:
+    """Lines end in "\\n". Detection comes last, because it takes short Chinese files for Korean.
+
+    The encoding that a page or message `declared` yields to plain evidence, since files are saved again under old labels.
+    """
+    text = _marked(data) or _utf16(data) or _declared(data, declared) or _utf8(data) or _chinese(data) or _detected(data)
     sample = text[:_SAMPLE].rstrip("\x00")
     if len(_CONTROL.findall(sample)) > max(4, len(sample) // 20):
         raise UnreadableFile(_NOT_TEXT)
@@ -49,6 +53,19 @@ def _utf16(data: bytes) -> str:
         return data.decode("utf-16-le" if odd > even else "utf-16-be", errors="replace")
     candidates = (data.decode(encoding, errors="replace") for encoding in ("utf-16-le", "utf-16-be"))
     return next((text for text in candidates if _share_within(text, "gb2312") > 0.9), "")
+
+
+def _declared(data: bytes, label: str | None) -> str:
+    """Unicode and Western labels are the ones most often wrong, and those encodings are found without one."""
+    try:
+        encoding = codecs.lookup(label or "ascii").name
+        if encoding.startswith("utf") or encoding in ("ascii", "iso8859-1", "cp1252"):
+            return ""
+        if not data.isascii() and _utf8(data):
+            return ""
+        return data.decode(_SUPERSETS.get(encoding, encoding))
+    except (LookupError, ValueError):
+        return ""
 
 
 def _utf8(data: bytes) -> str:

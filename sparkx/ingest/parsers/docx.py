@@ -2,20 +2,19 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from docx.oxml.parser import parse_xml
-
 from sparkx.core.content import Block, ParsedDocument
 from sparkx.core.errors import UnreadableFile
 from sparkx.ingest.parsers import prose
-from sparkx.ingest.parsers.docx_numbering import Element, Numbering, W, number, value
+from sparkx.ingest.parsers.docx_numbering import Numbering, W, number, value
+from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS
 from sparkx.ingest.parsers.options import ParseOptions
+from sparkx.ingest.parsers.packages import Element, links_of, office_metadata, open_package, parse_xml
 from sparkx.ingest.parsers.signatures import DAMAGED
-from sparkx.ingest.parsers.tables import GridCell, table_blocks
+from sparkx.ingest.parsers.tables import GridCell, flattened, table_blocks
 
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 # A fallback repeats its sibling for older readers; the others are not shown.
@@ -41,22 +40,22 @@ _STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(wordprocessingml
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
-    try:
-        with zipfile.ZipFile(path) as package:
-            parts = _parts(package)
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, NotImplementedError, OSError) as error:
-        raise UnreadableFile(DAMAGED) from error
+    with open_package(path, options) as package:
+        parts, metadata = _parts(package), office_metadata(package)
     if parts["document"].tag != W + "document":
         raise UnreadableFile(DAMAGED)
     reader = _Reader(parts)
-    blocks = _with_unstyled_headings(list(reader.blocks(parts["document"])))
-    return ParsedDocument(tuple(blocks), reader.title)
+    blocks: list[Block] = []
+    for block in reader.blocks(parts["document"]):
+        blocks.append(block)
+        if len(blocks) % ROWS_BETWEEN_REPORTS == 0:
+            options.progress(0, 1)
+    return ParsedDocument(tuple(_with_unstyled_headings(blocks)), reader.title, metadata=metadata)
 
 
 def _parts(package: zipfile.ZipFile) -> dict[str, Element]:
     """Only the parts that hold text are opened, so a broken picture or link does no harm."""
-    links = parse_xml(package.read("_rels/.rels"))
-    main = {link.get("Type", "").rpartition("/")[2]: link.get("Target") for link in links}["officeDocument"].lstrip("/")
+    main = links_of(package, "")["officeDocument"]
     folder = main[: main.rfind("/") + 1]
     names = {name: f"{folder}{name}.xml" for name in ("styles", "numbering", *_NOTES.values())}
     present = {name: member for name, member in names.items() if member in package.namelist()}
@@ -141,7 +140,7 @@ class _Reader:
         for row, cells in zip(_find(table, "tr"), rows, strict=True):
             line = [GridCell("") for _ in range(min(number(row, "trPr/gridBefore", 0), 64))]
             for cell in cells:
-                text = " ".join(map(_flattened, self.blocks(cell)))
+                text = " ".join(map(flattened, self.blocks(cell)))
                 continues = value(cell, "tcPr/vMerge") in ("true", "continue") and not text
                 above = grid[-1][len(line)] if continues and grid and len(line) < len(grid[-1]) else None
                 line += [above or GridCell(text)] * min(max(number(cell, "tcPr/gridSpan", 1), 1), 64)
@@ -160,11 +159,6 @@ def _find(container: Element, *names: str) -> Iterator[Element]:
 
 def _first_number(sources: list[Element], path: str, default: int) -> int:
     return next((found for source in sources if (found := number(source, path, -1)) >= 0), default)
-
-
-def _flattened(block: Block) -> str:
-    """A table inside a cell keeps its rows apart."""
-    return "; ".join(", ".join(filter(None, row)) for row in block.rows) if block.rows else block.text
 
 
 def _with_unstyled_headings(blocks: list[Block]) -> Iterator[Block]:

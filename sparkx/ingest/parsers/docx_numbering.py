@@ -2,12 +2,10 @@
 
 import re
 from collections import defaultdict
-from typing import Any
+
+from sparkx.ingest.parsers.packages import Element
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-
-Element = Any
-"""An lxml element; lxml has no type annotations."""
 
 _DIGITS = "零一二三四五六七八九"
 _ROMAN = (("C", 100), ("XC", 90), ("L", 50), ("XL", 40), ("X", 10), ("IX", 9), ("V", 5), ("IV", 4), ("I", 1))

@@ -40,6 +40,11 @@ def table_blocks(grid: Grid, page: int | None = None) -> Iterator[Block]:
         yield Block("table", rows=_without_spare_columns([header, *body]), place=place)
 
 
+def flattened(block: Block) -> str:
+    """The text of a block inside a cell. A table there keeps its rows apart."""
+    return "; ".join(", ".join(filter(None, row)) for row in block.rows) if block.rows else block.text
+
+
 def _is_banner(row: list[GridCell]) -> bool:
     return all(cell is row[0] for cell in row)
 
