@@ -29,7 +29,9 @@ def decode_text(data: bytes, declared: str | None = None) -> str:
 
     The encoding that a page or message `declared` yields to plain evidence, since files are saved again under old labels.
     """
-    text = _marked(data) or _utf16(data) or _declared(data, declared) or _utf8(data) or _chinese(data) or _detected(data)
+    text = (
+        _marked(data) or _utf16(data) or _declared(data, declared) or _utf8(data) or _chinese(data) or _detected(data)
+    )
     sample = text[:_SAMPLE].rstrip("\x00")
     if len(_CONTROL.findall(sample)) > max(4, len(sample) // 20):
         raise UnreadableFile(_NOT_TEXT)

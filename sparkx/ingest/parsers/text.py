@@ -19,9 +19,13 @@ _RAGGED = 14
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
-    text = clean_text(decode_text(path.read_bytes()))
+    return ParsedDocument(tuple(text_blocks(decode_text(path.read_bytes()))))
+
+
+def text_blocks(text: str) -> Iterator[Block]:
+    text = clean_text(text)
     groups = [[line for line in group.split("\n") if line.strip()] for group in _BLANK_LINE.split(text)]
-    return ParsedDocument(tuple(block for lines in groups if lines for block in _blocks(lines)))
+    return (block for lines in groups if lines for block in _blocks(lines))
 
 
 def _blocks(lines: list[str]) -> Iterator[Block]:
