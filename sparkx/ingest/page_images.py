@@ -1,4 +1,4 @@
-"""A page of a PDF as a picture, with a passage highlighted."""
+"""A page of a PDF or an image file as a picture, with a passage highlighted."""
 
 import io
 import re
@@ -13,9 +13,10 @@ from PIL import Image, ImageChops, ImageDraw
 from sparkx.core.content import Box
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
+from sparkx.ingest.parsers.image import image_page, is_image, open_image, page_count
 from sparkx.ingest.parsers.pdf.geometry import Word, lines_of
 from sparkx.ingest.parsers.pdf.words import PageWords, page_words
-from sparkx.ingest.parsers.pdfium import open_pdf
+from sparkx.ingest.parsers.pdfium import open_pdf, page_picture
 
 _WIDTH = 1100
 _TALLEST = 4000
@@ -29,15 +30,8 @@ _CELL_OR_LINE = re.compile(r"(?<!\\)\||\n")
 
 
 def render_page(path: Path, page: int, boxes: Sequence[Box], quote: str = "") -> bytes:
-    """A PNG. `boxes` are tinted lightly, and the lines of `quote` strongly if the page has them."""
-    with open_pdf(path) as document:
-        document.init_forms()
-        shown = _page(document, page)
-        quoted = _quote_boxes(shown, boxes, quote)
-        width, height = shown.get_size()
-        bitmap = shown.render(scale=min(_WIDTH / width, _TALLEST / height))
-        picture = bitmap.to_pil().convert("RGB")
-        bitmap.close()
+    """A PNG. `boxes` are tinted lightly, and the lines of `quote` strongly if the page has them as text."""
+    picture, quoted = (_image_page(path, page), []) if is_image(path) else _pdf_page(path, page, boxes, quote)
     tint = Image.new("RGB", picture.size, "white")
     for own, colour in ((boxes, _PASSAGE_COLOUR), (quoted, _QUOTE_COLOUR)):
         for left, top, right, bottom in own:
@@ -52,16 +46,32 @@ def render_page(path: Path, page: int, boxes: Sequence[Box], quote: str = "") ->
 
 def highlight_top(path: Path, page: int, boxes: Sequence[Box], quote: str = "") -> float:
     """Where the quote starts, or else the passage, as a fraction of the page's height."""
-    with open_pdf(path) as document:
-        quoted = _quote_boxes(_page(document, page), boxes, quote)
+    quoted = []
+    if not is_image(path):
+        with open_pdf(path) as document:
+            quoted = _quote_boxes(document[_index(page, len(document))], boxes, quote)
     return min((box[1] for box in quoted or boxes), default=0.0)
 
 
-def _page(document: pypdfium2.PdfDocument, number: int) -> pypdfium2.PdfPage:
-    count = len(document)
+def _pdf_page(path: Path, page: int, boxes: Sequence[Box], quote: str) -> tuple[Image.Image, list[Box]]:
+    with open_pdf(path) as document:
+        document.init_forms()
+        shown = document[_index(page, len(document))]
+        width, height = shown.get_size()
+        return page_picture(shown, min(_WIDTH / width, _TALLEST / height)), _quote_boxes(shown, boxes, quote)
+
+
+def _image_page(path: Path, page: int) -> Image.Image:
+    with open_image(path) as image:
+        picture = image_page(image, _index(page, page_count(image)))
+    picture.thumbnail((_WIDTH, _TALLEST))
+    return picture
+
+
+def _index(number: int, count: int) -> int:
     if not 1 <= number <= count:
         raise NotFound(Text(f"There is no page {number}. The last is {count}.", f"没有第 {number} 页，共 {count} 页。"))
-    return document[number - 1]
+    return number - 1
 
 
 def _letters(text: str) -> str:

@@ -1,6 +1,7 @@
 """The ruling lines and the pictures of a page."""
 
 import ctypes
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -15,10 +16,18 @@ _DEEPEST_FORM = 8
 _MOST_SEGMENTS = 5000
 
 
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """`checksum` is the same wherever the picture is shown again."""
+
+    rect: Rect
+    checksum: int
+
+
 @dataclass(slots=True)
 class Drawings:
     rules: list[Rect] = field(default_factory=list)
-    picture_area: float = 0
+    pictures: list[Picture] = field(default_factory=list)
     curves: int = 0
 
 
@@ -27,11 +36,18 @@ def page_drawings(page: pypdfium2.PdfPage, frame: Frame) -> Drawings:
     handles = (raw.FPDFPage_GetObject(page.raw, index) for index in range(raw.FPDFPage_CountObjects(page.raw)))
     for handle, kind, matrix in _shapes(handles, pypdfium2.PdfMatrix(), 0):
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
-            rect = frame.rect(*matrix.on_rect(0, 0, 1, 1))
-            drawings.picture_area += rect.width * rect.height
+            rect = frame.rect(*matrix.on_rect(0, 0, 1, 1)).within(frame.page)
+            if min(rect.width, rect.height) > 0:
+                drawings.pictures.append(Picture(rect, _checksum(handle)))
         else:
             _add_path(drawings, handle, matrix, frame)
     return drawings
+
+
+def _checksum(image: object) -> int:
+    data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataRaw(image, None, 0))
+    raw.FPDFImageObj_GetImageDataRaw(image, data, len(data))
+    return zlib.crc32(data)
 
 
 def _shapes(

@@ -32,6 +32,19 @@ class Rect(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    def within(self, other: "Rect") -> "Rect":
+        """The part that both share. Its width or height is negative if there is none."""
+        return Rect(
+            max(self.left, other.left),
+            max(self.top, other.top),
+            min(self.right, other.right),
+            min(self.bottom, other.bottom),
+        )
+
     def holds(self, x: float, y: float) -> bool:
         return self.left <= x <= self.right and self.top <= y <= self.bottom
 
@@ -68,6 +81,21 @@ class Frame:
     def _point(self, x: float, y: float) -> tuple[float, float]:
         left, bottom, right, top = self.bounds
         return ((x - left, top - y), (y - bottom, x - left), (right - x, y - bottom), (top - y, right - x))[self.turns]
+
+
+@dataclass(frozen=True, slots=True)
+class ScanFrame(Frame):
+    """A straightened picture. `to_page` is the 2 by 3 matrix from its points to fractions of the page as shown."""
+
+    to_page: tuple[float, ...]
+
+    def box(self, rect: Rect) -> Box:
+        corners = [(x, y) for x in (rect.left, rect.right) for y in (rect.top, rect.bottom)]
+        xs, ys = (
+            [round(min(max(a * x + b * y + c, 0), 1), 4) for x, y in corners]
+            for a, b, c in (self.to_page[:3], self.to_page[3:])
+        )
+        return min(xs), min(ys), max(xs), max(ys)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,13 @@
 """What takes the whole document to decide: headings, tables that run over pages, and hyphens."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sparkx.core.content import Block, Place
 from sparkx.ingest.parsers import prose
-from sparkx.ingest.parsers.pdf.geometry import LINE_END_HYPHEN, commonest_size
+from sparkx.ingest.parsers.pdf.geometry import LINE_END_HYPHEN
 from sparkx.ingest.parsers.pdf.paragraphs import Paragraph
 from sparkx.ingest.parsers.pdf.ruled_tables import Table
 from sparkx.ingest.parsers.tables import table_blocks
@@ -18,10 +19,26 @@ _BROKEN_WORD = re.compile(rf"(?<![^\W\d])([^\W\d]*){LINE_END_HYPHEN} ?([^\W\d]*)
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
-    """`is_aside` marks running headers and margin notes, which are never headings."""
+class Prose:
+    """What is kept of a paragraph once its page is laid out, since the words of a long book would fill the memory."""
 
-    content: Paragraph | Table
+    text: str
+    size: float
+    bold: bool
+    line_count: int
+    is_spread: bool
+
+    @classmethod
+    def of(cls, paragraph: Paragraph) -> "Prose":
+        lines = paragraph.lines
+        return cls(paragraph.text, paragraph.size, paragraph.bold, len(lines), len(lines[0].parts(3)) > 2)
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """`is_aside` marks running headers, margin notes and the text of figures, which are never headings."""
+
+    content: Prose | Table
     place: Place
     is_aside: bool = False
 
@@ -50,12 +67,14 @@ def _heading_levels(contents: list[Placed]) -> dict[int, int]:
     paragraphs = {
         index: placed.content
         for index, placed in enumerate(contents)
-        if isinstance(placed.content, Paragraph) and not placed.is_aside
+        if isinstance(placed.content, Prose) and not placed.is_aside
     }
     body = [paragraph for paragraph in paragraphs.values() if not prose.could_be_heading(paragraph.text)]
-    body_size = commonest_size(word for paragraph in body for line in paragraph.lines for word in line.words)
-    if not body:
-        body_size = min((paragraph.size for paragraph in paragraphs.values()), default=0)
+    letters: Counter[float] = Counter()
+    for paragraph in body:
+        letters[paragraph.size] += len(paragraph.text)
+    smallest = min((paragraph.size for paragraph in paragraphs.values()), default=0)
+    body_size = max(letters, key=letters.__getitem__, default=smallest)
     bold_counts = sum(paragraph.bold for paragraph in body) <= len(body) / 2
     styles = {
         index: (round(max(paragraph.size, body_size)), prose.numbering_rank(paragraph.text))
@@ -86,13 +105,13 @@ def _levels(styles: dict[int, tuple[int, int | None]], body_size: int) -> dict[i
     return levels
 
 
-def _is_heading(paragraph: Paragraph, body_size: float, bold_counts: bool) -> bool:
+def _is_heading(paragraph: Prose, body_size: float, bold_counts: bool) -> bool:
     text = paragraph.text
-    if len(paragraph.lines) > 3 or prose.BULLET.match(text) or _CAPTION.match(text):
+    if paragraph.line_count > 3 or prose.BULLET.match(text) or _CAPTION.match(text):
         return False
     if paragraph.size >= body_size * 1.3 and len(text) < 200 and not prose.ends_sentence(text.rstrip("?？")):
         return sum(map(str.isalpha, text)) > 1
-    if not prose.could_be_heading(text) or len(paragraph.lines[0].parts(3)) > 2:
+    if not prose.could_be_heading(text) or paragraph.is_spread:
         return False
     is_larger = paragraph.size >= body_size * _LARGER
     if prose.numbering_rank(text) is None and re.search(f"[{prose.CHECK_BOXES}]|：.", text):
