@@ -1,6 +1,6 @@
 """python -m benchmarks.parsing FOLDER [PATTERN...]: check each file against the folder's expected.json.
 
-That file maps a name to "contains", strings that the text must hold, and "same_row", cells that one table row must hold.
+That file maps a name to "contains", strings that the text must hold, and "same_row", cells that one row must hold.
 """
 
 import json

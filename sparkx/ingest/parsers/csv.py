@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sparkx.core.content import ParsedDocument
 from sparkx.core.text import Text
-from sparkx.ingest.parsers.decoding import decode_text
+from sparkx.ingest.parsers.decoding import decode_text, unfenced
 from sparkx.ingest.parsers.dialects import cell_reader, find_delimiter
 from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS, check_rows
 from sparkx.ingest.parsers.options import ParseOptions
@@ -19,7 +19,7 @@ _GUARDED = re.compile(r'="([^"]*)"')
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
-    delimiter, text = find_delimiter(decode_text(path.read_bytes()).rstrip("\x1a\x00"))
+    delimiter, text = find_delimiter(unfenced(decode_text(path.read_bytes())).rstrip("\x1a\x00"))
     if '"' not in text:
         check_rows(sum(1 for _ in re.finditer(r"(?m)^[^\w\n]*\w", text)), options)
     total = text.count("\n") + 1

@@ -17,6 +17,7 @@ _MARKS = (
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949"}
 _SAMPLE = 65536
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\ufffd]")
+_FENCED = re.compile(r"\s*```\w*\n(.*\n)```\s*", re.S)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _NOT_TEXT = Text(
     "The file is not text in any known encoding. Save it as UTF-8 text, or give it the right extension.",
@@ -27,7 +28,7 @@ _NOT_TEXT = Text(
 def decode_text(data: bytes, declared: str | None = None) -> str:
     """Lines end in "\\n". Detection comes last, because it takes short Chinese files for Korean.
 
-    The encoding that a page or message `declared` yields to plain evidence, since files are saved again under old labels.
+    The encoding that a page or message `declared` yields to plain evidence, since labels go stale.
     """
     text = (
         _marked(data) or _utf16(data) or _declared(data, declared) or _utf8(data) or _chinese(data) or _detected(data)
@@ -36,6 +37,12 @@ def decode_text(data: bytes, declared: str | None = None) -> str:
     if len(_CONTROL.findall(sample)) > max(4, len(sample) // 20):
         raise UnreadableFile(_NOT_TEXT)
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+
+
+def unfenced(text: str) -> str:
+    """Data copied from a chat or a web page often keeps its Markdown fence."""
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] if fenced else text
 
 
 def _marked(data: bytes) -> str:

@@ -21,8 +21,8 @@ _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
-        "p div section article main header footer aside nav blockquote address center figure figcaption details summary "
-        "dl dt dd ul ol li table caption tr td th form fieldset legend hr pre body h1 h2 h3 h4 h5 h6",
+        "p div section article main header footer aside nav blockquote address center figure figcaption details "
+        "summary dl dt dd ul ol li table caption tr td th form fieldset legend hr pre body h1 h2 h3 h4 h5 h6",
     )
 )
 _HIDING_STYLE = re.compile(r"display\s*:\s*none", re.I)
@@ -140,6 +140,8 @@ class _Reader:
         self._blocks += [Block("paragraph", self._cell_text(caption)) for caption in table.iterfind("caption")]
         if len(rows) == 1:
             self._blocks.append(Block("paragraph", " ".join(map(self._cell_text, cells[0]))))
+        elif all([cell.tag for cell in row] == ["th", "td"] for row in cells):
+            self._blocks.append(Block("table", rows=(("", ""), *(tuple(map(self._cell_text, row)) for row in cells))))
         else:
             self._blocks += table_blocks(self._grid(cells))
         return True

@@ -9,7 +9,7 @@ from typing import Any
 from sparkx.core.content import Block, ParsedDocument, Place
 from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
-from sparkx.ingest.parsers.decoding import decode_text
+from sparkx.ingest.parsers.decoding import decode_text, unfenced
 from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS, check_rows
 from sparkx.ingest.parsers.options import ParseOptions
 
@@ -25,7 +25,7 @@ _TOO_DEEP = Text(
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
-    values = _decoded(decode_text(path.read_bytes()), options)
+    values = _decoded(unfenced(decode_text(path.read_bytes())), options)
     root = values[0] if len(values) == 1 else values
     return ParsedDocument(tuple(_blocks(root, options)))
 
@@ -57,7 +57,7 @@ def _values(text: str, options: ParseOptions) -> list[Any]:
     while (gap := _GAP.match(text, position)) and gap.end() < len(text):
         value, position = decoder.raw_decode(text, gap.end())
         values.append(value)
-        check_rows(len(values), options)
+        check_rows(len(values), options, headers=0)
         if len(values) % ROWS_BETWEEN_REPORTS == 0:
             options.progress(position, len(text))
     return values
@@ -72,7 +72,7 @@ def _blocks(root: Any, options: ParseOptions) -> Iterator[Block]:
         if (steps := steps + 1) % ROWS_BETWEEN_REPORTS == 0:
             options.progress(0, 1)
         if isinstance(value, list):
-            check_rows(len(value), options)
+            check_rows(len(value), options, headers=0)
         if _is_plain(value):
             yield Block("paragraph", _line(path, value), place=place)
         elif columns := _columns(value):

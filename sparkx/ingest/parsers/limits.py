@@ -5,8 +5,6 @@ from sparkx.core.text import Text
 from sparkx.ingest.parsers.options import ParseOptions
 
 ROWS_BETWEEN_REPORTS = 2000
-# The limit is on rows of data, so the header is not counted.
-_HEADER_ALLOWANCE = 1
 
 
 def check_slides(count: int, options: ParseOptions) -> None:
@@ -14,8 +12,8 @@ def check_slides(count: int, options: ParseOptions) -> None:
         raise _too_large(f"has more than {options.max_pages:,} slides", f"超过 {options.max_pages:,} 张幻灯片", "PAGES")
 
 
-def check_rows(count: int, options: ParseOptions) -> None:
-    if count > options.max_rows + _HEADER_ALLOWANCE:
+def check_rows(count: int, options: ParseOptions, *, headers: int = 1) -> None:
+    if count - headers > options.max_rows:
         raise _too_large(f"has more than {options.max_rows:,} rows", f"超过 {options.max_rows:,} 行", "ROWS")
 
 

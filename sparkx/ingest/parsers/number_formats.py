@@ -1,4 +1,4 @@
-"""A spreadsheet's number as its format shows it. Built-in dates follow the reader's locale, so they are written as ISO."""
+"""A spreadsheet's number as its format shows it. Built-in dates depend on the locale, so they become ISO."""
 
 import re
 from datetime import datetime, timedelta

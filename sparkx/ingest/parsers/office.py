@@ -61,7 +61,7 @@ def _convert(source: Path, target: str, options: ParseOptions) -> Path:
     if not _finishes([*command, str(source)], options):
         raise UnreadableFile(
             Text(
-                f"LibreOffice did not convert the file in {TIMEOUT_SECONDS} seconds. Save it as .{target} and add that.",
+                f"LibreOffice did not convert the file in {TIMEOUT_SECONDS} seconds. Save it as .{target}.",
                 f"LibreOffice 未能在 {TIMEOUT_SECONDS} 秒内完成转换。请另存为 .{target} 后再添加。",
             )
         )
@@ -70,7 +70,8 @@ def _convert(source: Path, target: str, options: ParseOptions) -> Path:
             Text(
                 "LibreOffice could not open the file: it is damaged or has a password, or a part of LibreOffice "
                 f"is not installed. Save it as .{target} without a password and add that.",
-                f"LibreOffice 无法打开文件：文件已损坏、有密码，或 LibreOffice 缺少组件。请另存为不带密码的 .{target} 后再添加。",
+                f"LibreOffice 无法打开文件：文件已损坏、有密码，或 LibreOffice 缺少组件。"
+                f"请另存为不带密码的 .{target} 后再添加。",
             )
         )
     return converted

@@ -166,12 +166,16 @@ def _part_blocks(rows: list[Row], sheet: str | None) -> Iterator[Block]:
     start = _header_index(rows)
     for index, row in enumerate(rows[:start]):
         text = " ".join(text for column, text in row.own_cells().items() if column not in row.inherited)
-        is_title = not index and start < len(rows) and row.is_line and prose.could_be_heading(text)
+        is_title = not index and start < len(rows) and row.is_line and _could_be_title(text)
         yield Block(
             "heading" if is_title else "paragraph", text, 2 * is_title, place=Place(sheet=sheet, row=row.number)
         )
     if start < len(rows):
         yield _table(rows[start:], sheet)
+
+
+def _could_be_title(text: str) -> bool:
+    return prose.could_be_heading(text) and not text.startswith(("#", "http"))
 
 
 def _header_index(rows: list[Row]) -> int:
@@ -184,8 +188,19 @@ def _header_index(rows: list[Row]) -> int:
     for index, row in enumerate(opening):
         labelled = row.texts[0].endswith((":", "：")) or (len(row.columns) == 2 < widest and bool(row.figures()))
         if not row.is_line and not labelled and (len(row.columns) * 2 > widest or row.spanned):
-            return first + index
+            return first + index - (index > 0 and _names_groups(opening[index - 1], row))
     return first
+
+
+def _names_groups(upper: Row, lower: Row) -> bool:
+    """Whether a row such as "Staff,,Pay," stands over a full header."""
+    if upper.is_line or upper.figures() or lower.figures() or upper.number + 1 != lower.number:
+        return False
+    has_label = any(":" in text or "：" in text for text in upper.texts)
+    spread = all(right > left + 1 for left, right in pairwise(upper.columns))
+    return (
+        spread and not has_label and upper.columns[-1] < lower.columns[-1] and set(upper.columns) < set(lower.columns)
+    )
 
 
 def _table(rows: list[Row], sheet: str | None) -> Block:
@@ -226,7 +241,8 @@ def _header_depth(rows: list[Row]) -> int:
         divides = bool(above.spanned.intersection(row.columns) - row.spanned)
         fills_blanks = row.columns[0] > above.columns[0] and not set(row.columns) <= set(above.columns)
         has_figures_below = any(below.figures() for below in rows[depth + 1 : depth + 3])
-        if not ((divides and row.inherited) or (named and (divides or fills_blanks) and has_figures_below)):
+        is_lower = named and (divides or fills_blanks or _names_groups(above, row)) and has_figures_below
+        if not (is_lower or (divides and row.inherited)):
             break
         depth += 1
     return depth

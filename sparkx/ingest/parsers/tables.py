@@ -92,8 +92,16 @@ def _header_depth(rows: Grid) -> int:
         shares = any(cell is upper or not upper.text for cell, upper in zip(row, above, strict=False))
         if not (shares and len(row) == len(above) and _borders(row) - _borders(above)):
             break
+        if depth > 1 and _recurs(row, rows[depth + 1 :]):
+            break
         depth += 1
     return depth
+
+
+def _recurs(row: list[GridCell], below: Grid) -> bool:
+    """Values come again further down their columns, and names do not."""
+    pairs = (pair for other in below for pair in zip(row, other, strict=False))
+    return any(cell.text and cell.text == lower.text and cell is not lower for cell, lower in pairs)
 
 
 def _row_texts(row: list[GridCell], above: list[GridCell]) -> tuple[str, ...]:

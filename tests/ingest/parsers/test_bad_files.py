@@ -7,6 +7,7 @@ import pytest
 from sparkx.core.errors import UnreadableFile
 from sparkx.ingest.parsers import format_of
 from tests.support.documents import make_docx, make_encrypted_pdf, make_pdf, make_scanned_pdf
+from tests.support.office import zipped
 
 OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(2000)
 JUNK = Random(0).randbytes(4000)
@@ -19,10 +20,11 @@ BAD_FILES = {
     "cut docx": (make_docx("Text.")[:3000], "docx", "damaged"),
     "locked pdf": (make_encrypted_pdf(), "pdf", "password"),
     "locked docx": (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "docx", "password"),
-    "doc as docx": (OLD_OFFICE, "docx", "really an old Office file"),
-    "docx as pdf": (make_docx("Text."), "pdf", "really a zip"),
-    "pdf as markdown": (make_pdf(["Text."]), "markdown", "really a PDF"),
-    "login page as pdf": (b"<!doctype html><p>Log in", "pdf", "really a web page"),
+    "broken old Office file": (OLD_OFFICE, "docx", "damaged"),
+    "junk as xlsx": (JUNK, "xlsx", "damaged"),
+    "junk as xls": (JUNK, "xls", "damaged"),
+    "junk as doc": (JUNK, "office", "damaged"),
+    "archive as docx": (zipped({"a.txt": "Text."}), "docx", "really a zip"),
     "scan": (make_scanned_pdf(), "pdf", "only pictures.*OCR"),
     "blank pdf": (make_pdf([""]), "pdf", "no text"),
     "blank docx": (make_docx(""), "docx", "no text"),

@@ -23,7 +23,7 @@ def run(text):
     return f"<w:r><w:t>{text}</w:t></w:r>"
 
 
-def test_headings_text_and_tables_keep_their_order(read):
+def test_b7_headings_text_and_tables_keep_their_order(read):
     document = read(make_docx("# 差旅\n标准如下。\n| 城市 | 标准 |\n| 北京 | 600 |\n## Notes\nEnd."), "docx")
     assert to_markdown(document) == "# 差旅\n\n标准如下。\n\n| 城市 | 标准 |\n|-|-|\n| 北京 | 600 |\n\n## Notes\n\nEnd."
 
@@ -45,7 +45,7 @@ def test_list_numbers_are_counted(read):
     assert labels == ["第十条", "(i)", "(ii)", "第十一条", "(i)"]
 
 
-def test_merged_cells_fill_each_row_and_stacked_headers_are_joined(read):
+def test_b7_merged_cells_fill_each_row_and_stacked_headers_are_joined(read):
     document = docx.Document()
     table = add_table(document, [["Area", "Sales", ""], ["", "Q1", "Q2"], ["North", "1", "2"], ["", "3", "4"]])
     for first, last in (((0, 0), (1, 0)), ((0, 1), (0, 2)), ((2, 0), (3, 0))):
@@ -54,7 +54,7 @@ def test_merged_cells_fill_each_row_and_stacked_headers_are_joined(read):
     assert block.rows == (("Area", "Sales Q1", "Sales Q2"), ("North", "1", "2"), ("North", "3", "4"))
 
 
-def test_a_table_inside_a_cell_is_read(read):
+def test_b8_a_table_inside_a_cell_is_read(read):
     document = docx.Document()
     table = add_table(document, [["Plan", "Prices"], ["Basic", ""]])
     add_table(table.cell(1, 1), [["Term", "Fee"], ["Year", "90"]])
