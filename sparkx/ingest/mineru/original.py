@@ -9,14 +9,12 @@ import pypdfium2
 from sparkx.ingest.parsers.ocr_ink import SMUDGED, ink_share
 from sparkx.ingest.parsers.pdf.sheets import LONGEST_STAMP
 from sparkx.ingest.parsers.pdfium import open_pdf, page_picture, recorded_metadata
-from sparkx.ingest.parsers.signatures import check_contents
 
 _PREVIEW_SIDE = 1400
 
 
 def inspect(path: Path) -> tuple[int, dict[str, str]]:
     """The number of pages, and the metadata."""
-    check_contents(path, "pdf")
     with open_pdf(path) as document:
         return len(document), recorded_metadata(document)
 

@@ -74,7 +74,7 @@ async def _version_4(connection: Connection, name: str, pdf: bytes, report: Repo
     path = f"/v1/tasks/{quote(task['task_id'], safe='')}"
     task = await _finished_task(connection, path, report)
     if task["status"] not in ("completed", "partial"):
-        error = next((file["error"] for file in task["files"] if file.get("error")), {})
+        error: dict[str, Any] = next((file["error"] for file in task["files"] if file.get("error")), {})
         reason = error.get("message") or task["status"]
         raise connection.bad_file(reason) if error.get("code") == "parse_failed" else connection.refusal(reason)
     [file] = (await connection.ask("GET", f"{path}/result"))["files"]
