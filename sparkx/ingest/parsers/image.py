@@ -14,10 +14,10 @@ from sparkx.core.content import ParsedDocument
 from sparkx.core.errors import TooLarge, UnreadableFile
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.cleaning import one_line
-from sparkx.ingest.parsers.ocr_outcome import attempt
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.pdf.assembly import assemble
 from sparkx.ingest.parsers.pdf.limits import check_page_count
+from sparkx.ingest.parsers.pdf.ocr_outcome import attempt
 from sparkx.ingest.parsers.pdf.sheets import Page
 from sparkx.ingest.parsers.signatures import DAMAGED
 

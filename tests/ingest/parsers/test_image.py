@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -98,3 +100,9 @@ def test_a_huge_picture_is_refused_before_it_is_decoded(read, side):
     bitmap[18:26] = side.to_bytes(4, "little") * 2
     with pytest.raises(TooLarge, match="megapixels"):
         read(bytes(bitmap), "image")
+
+
+@pytest.mark.parametrize("module", ["parsers.image", "parsers.pdf", "page_images", "mineru"])
+def test_a_fresh_process_imports_a_reader_without_loading_ocr(module):
+    code = f"import sys, sparkx.ingest.{module}; sys.exit(bool({{'cv2', 'rapidocr'}} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 0

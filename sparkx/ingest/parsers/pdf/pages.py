@@ -9,10 +9,10 @@ import pypdfium2
 from pypdfium2 import raw
 
 from sparkx.core.content import Box
-from sparkx.ingest.parsers.ocr_outcome import NOTHING_FOUND, OCR_FAILED, OCR_OFF, Outcome, attempt
 from sparkx.ingest.parsers.pdf.drawings import Drawings, Picture, page_drawings
 from sparkx.ingest.parsers.pdf.furniture import margin_lines
 from sparkx.ingest.parsers.pdf.geometry import Rect, Word, around
+from sparkx.ingest.parsers.pdf.ocr_outcome import NOTHING_FOUND, OCR_FAILED, OCR_OFF, Outcome, attempt
 from sparkx.ingest.parsers.pdf.sheets import LONGEST_STAMP, Page, Sheet, sheet_of
 from sparkx.ingest.parsers.pdf.words import page_words
 from sparkx.ingest.parsers.pdfium import page_picture
