@@ -62,6 +62,7 @@ class Unpacker:
         self._entries_left = MOST_ENTRIES
 
     def files(self, archive: Fetched, prefix: str, depth: int = 1) -> Generator[Fetched | Skipped, None, None]:
+        """Without a prefix, nothing tells which names a failed archive would have given."""
         try:
             if depth > DEEPEST_NESTING:
                 raise TooLarge(_TOO_DEEP)
@@ -77,11 +78,11 @@ class Unpacker:
                     else:
                         yield item
         except InvalidInput as error:
-            yield Skipped(archive.name, error)
+            yield Skipped(archive.name, error, hides_others=not prefix)
         except _FAULTS:
-            yield Skipped(archive.name, UnreadableFile(_DAMAGED))
+            yield Skipped(archive.name, UnreadableFile(_DAMAGED), hides_others=not prefix)
         except OSError as error:
-            yield Skipped(archive.name, _unopened(error))
+            yield Skipped(archive.name, _unopened(error), hides_others=not prefix)
 
     def _admitted(self, entries: Sequence[zipfile.ZipInfo]) -> list[tuple[str, zipfile.ZipInfo]]:
         """Stated sizes can be relied on: zipfile gives no byte beyond them, and then fails the checksum."""

@@ -59,7 +59,7 @@ async def unpacked(settings: Settings, items: Items) -> Items:
     async with aclosing(items):
         async for item in items:
             if isinstance(item, Fetched) and _is_packed(item):
-                async with aclosing(_entries(settings, item, f"{item.name}/")) as entries:
+                async with aclosing(entries_of(settings, item, f"{item.name}/")) as entries:
                     async for entry in entries:
                         yield entry
             else:
@@ -70,7 +70,7 @@ def _is_packed(file: Fetched) -> bool:
     return file.format == "zip" if file.format else is_archive(file.name)
 
 
-async def _entries(settings: Settings, archive: Fetched, prefix: str) -> Items:
+async def entries_of(settings: Settings, archive: Fetched, prefix: str) -> Items:
     entries = Unpacker(settings).files(archive, prefix)
     try:
         while entry := await asyncio.to_thread(next, entries, None):
@@ -90,7 +90,7 @@ class _Gathering:
 
     def file(self, file: Fetched) -> Items:
         if _is_packed(file):
-            return self._contents(file.name, _entries(self._settings, file, ""))
+            return self._contents(file.name, entries_of(self._settings, file, ""))
         self._uses[file.name] = 1
         return each_of([file])
 

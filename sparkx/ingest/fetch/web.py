@@ -5,6 +5,7 @@ import base64
 import ssl
 import time
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import Message
 from functools import cache
@@ -27,6 +28,10 @@ _TIMEOUTS = httpx.Timeout(30, connect=10).as_dict()
 _BROKEN_BODY = Text(
     "The server sent a damaged or unknown compression. Download the file and add it.",
     "服务器返回的压缩数据已损坏或无法识别。请下载文件后再添加。",
+)
+_LEADS_AWAY = Text(
+    "The page redirects to one that is not part of this source. Check it in a browser.",
+    "该页面重定向到此来源之外，请在浏览器中检查。",
 )
 
 
@@ -56,11 +61,11 @@ class Web:
         if self._transport:
             await self._transport[1].aclose()
 
-    async def get(self, url: httpx.URL) -> Download:
+    async def get(self, url: httpx.URL, may_follow: Callable[[httpx.URL], bool] | None = None) -> Download:
         """Raises `NotFound` only if the server says that the page is gone, and `Unavailable` if it may come back."""
         try:
             async with asyncio.timeout(DOWNLOAD_SECONDS):
-                return await self._follow(url)
+                return await self._follow(url, may_follow)
         except (TimeoutError, httpx.TimeoutException):
             raise Unavailable(
                 Text(f"{url.host} took too long to answer. Try again later.", f"{url.host} 响应超时，请稍后重试。")
@@ -70,13 +75,15 @@ class Web:
         except zlib.error:
             raise UnreadableFile(_BROKEN_BODY) from None
 
-    async def _follow(self, url: httpx.URL) -> Download:
+    async def _follow(self, url: httpx.URL, may_follow: Callable[[httpx.URL], bool] | None) -> Download:
         started = time.perf_counter()
         for _ in range(MOST_REDIRECTS + 1):
             response = await self._send(url)
             try:
                 if response.has_redirect_location:
                     url = parse_url(response.headers["location"], url)
+                    if may_follow and not may_follow(url):
+                        raise Forbidden(_LEADS_AWAY)
                     continue
                 if response.status_code not in (200, 203):
                     raise _refused(response.status_code)
