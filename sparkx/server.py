@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import signal
 import socket
 import sys
@@ -34,6 +35,8 @@ class _WebServer(uvicorn.Server):
 
 
 def serve(settings: Settings, language: Language, *, with_worker: bool) -> None:
+    # It reports each browser that goes away as an error.
+    logging.getLogger("engineio.server").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The port is taken first: a second start should fail before it touches anything.
     with _bound_socket(settings) as listener, ready_database(settings) as conninfo:
@@ -56,7 +59,7 @@ async def _serve(
         )
         await loading
         if with_worker:
-            await stack.enter_async_context(services.pipeline.running())
+            await stack.enter_async_context(services.worker.running())
         await _announce(services, language)
         await _WebServer(config).serve([listener])
 
@@ -67,7 +70,7 @@ async def _work(settings: Settings, conninfo: str, language: Language) -> None:
         await _load_models(services, language)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with services.pipeline.running():
+        async with services.worker.running():
             print(say(Text("The SparkX worker is running.", "SparkX 后台任务进程已启动。"), language), flush=True)
             await stop.wait()
 

@@ -5,8 +5,10 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from sparkx.core.settings import Settings
+from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.intake import Intake
-from sparkx.ingest.pipeline import Pipeline
+from sparkx.ingest.sync import Sync
+from sparkx.ingest.worker import Worker
 from sparkx.models.embedder import Embedder
 from sparkx.models.gateway import Models
 from sparkx.storage.blobs import Blobs
@@ -22,12 +24,22 @@ class Services:
     blobs: Blobs
     models: Models
     intake: Intake
-    pipeline: Pipeline
+    sync: Sync
+    worker: Worker
+    # For parsing that a person is waiting for, such as drawing a page.
+    child: ChildProcess
 
 
 @asynccontextmanager
 async def open_services(settings: Settings, conninfo: str, embedder: Embedder | None = None) -> AsyncIterator[Services]:
     """`conninfo` comes from `ready_database`. An `embedder` that is loaded already replaces the configured one."""
     secrets, blobs = Secrets(settings.home), Blobs(settings.home / "blobs")
-    async with open_database(conninfo) as db, aclosing(Models(db, settings, secrets, embedder=embedder)) as models:
-        yield Services(settings, db, secrets, blobs, models, Intake(db, blobs, settings), Pipeline(db, blobs, models))
+    async with (
+        open_database(conninfo) as db,
+        aclosing(Models(db, settings, secrets, embedder=embedder)) as models,
+        aclosing(ChildProcess(settings, background=False)) as child,
+    ):
+        intake = Intake(db, blobs, settings)
+        sync = Sync(db, intake, settings)
+        worker = Worker(db, blobs, models, settings, sync.job_kinds, [sync.queue_due])
+        yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child)

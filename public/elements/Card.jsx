@@ -137,6 +137,7 @@ function Control({ field }) {
   if (field.kind === "flag") return <input type="checkbox" name={field.name} value="true" defaultChecked={field.value === "true"} />;
   if (field.kind === "secret") return <input {...common} type="password" autoComplete="new-password" />;
   if (field.kind === "number") return <input {...common} type="number" step="any" defaultValue={field.value} />;
+  if (field.kind === "lines") return <textarea {...common} rows={7} defaultValue={field.value} />;
   if (field.kind === "text") return <input {...common} type="text" autoComplete="off" defaultValue={field.value} />;
   return (
     <select {...common} defaultValue={field.value || undefined}>

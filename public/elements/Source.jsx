@@ -93,7 +93,8 @@ const Source = window.sparkx.stable("Source", ({ chunkId, quote }) => {
       <header>
         <div>
           <h3>{source.document}</h3>
-          <p className="sx-hint">{[source.kb || say("This conversation", "当前对话"), ...source.headings].join(" › ")}</p>
+          <p className="sx-hint">{[source.kb || say("This conversation", "当前对话"), ...source.headings, source.place && say(source.place.en, source.place.zh)].filter(Boolean).join(" › ")}</p>
+          {/^https?:/.test(source.origin) && <a className="sx-hint" href={source.origin} target="_blank" rel="noreferrer">{source.origin}</a>}
         </div>
         <a className="sx-button" href={source.original} download>
           <Download />

@@ -11,6 +11,8 @@ from sparkx.knowledge.bm25 import idf
 from sparkx.knowledge.terms import terms
 
 _LEAST_SUPPORT = 0.5
+# A figure with more digits than a year is not shared by chance.
+_TELLING_DIGITS = 5
 
 
 def cite(answer: str, cited: Sequence[int], sentences: Sequence[Sentence], question: str) -> list[Citation]:
@@ -27,8 +29,9 @@ def cite(answer: str, cited: Sequence[int], sentences: Sequence[Sentence], quest
 
 def unmarked_source(answer: str, sentences: Sequence[Sentence]) -> int | None:
     """Small models often write no markers. This is the number of the passage that clearly holds what they wrote."""
+    figures = {term for term in terms(answer) if sum(map(str.isdigit, term)) >= _TELLING_DIGITS}
     supports = [
-        (sentence.overlap(weights), -sentence.rank)
+        (sentence.overlap(weights) + _LEAST_SUPPORT * bool(figures & sentence.terms), -sentence.rank)
         for weights in (_weights(answer[start:end], sentences) for start, end in sentence_spans(answer))
         if len(weights) > 1
         for sentence in sentences

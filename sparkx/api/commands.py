@@ -56,7 +56,7 @@ class CommandReply(BaseModel):
 
 class UploadReply(BaseModel):
     document: str
-    status: str = Field(description="queued, reading, embedding, or ready once it is fully searchable.")
+    status: str = Field(description="queued, reading, embedding, then ready; or partial if some pages were unreadable.")
     warnings: list[str] = []
 
 

@@ -1,6 +1,5 @@
 """What the side panel shows. Each request checks the reader's rights again."""
 
-import asyncio
 import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -15,11 +14,12 @@ from sparkx.chat.login import reader
 from sparkx.core.content import Box
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
+from sparkx.ingest.viewing import PICTURED_FORMATS, draw_page, highlight_tops
 from sparkx.knowledge.sources import Source, open_source
 from sparkx.services import Services
-from sparkx.storage.blobs import Blobs
 
-MOST_PAGES = 3
+# For documents whose names have none.
+_SUFFIXES = {"record": ".json", "qa": ".json", "html": ".html", "pdf": ".pdf"}
 
 
 def source_routes(services: Services) -> APIRouter:
@@ -38,12 +38,15 @@ def source_routes(services: Services) -> APIRouter:
         start, end = quote_span(source, quote)
         address, query = f"/chat/sources/{source.chunk_id}", {"conversation": conversation} if conversation else {}
         marked = urlencode(query | {"start": start, "end": end})
-        tops = await asyncio.to_thread(_highlight_tops, services.blobs, source, source.passage[start:end])
+        boxes, path = _boxes(source), services.blobs.path(source.blob)
+        tops = await services.child.call(highlight_tops, path, boxes, source.passage[start:end]) if boxes else {}
         pages = [{"number": page, "url": f"{address}/pages/{page}?{marked}", "top": top} for page, top in tops.items()]
         return {
             "document": source.document,
             "kb": source.kb,
             "headings": source.headings,
+            "place": label.to_json() if not tops and (label := source.place_label) else None,
+            "origin": source.origin,
             "isCurrent": source.is_current,
             "passage": [source.passage[:start], source.passage[start:end], source.passage[end:]],
             "pages": pages,
@@ -51,18 +54,18 @@ def source_routes(services: Services) -> APIRouter:
         }
 
     @router.get("/pages/{page}")
-    def draw(source: Annotated[Source, Depends(readable)], page: int, start: int = 0, end: int = 0) -> Response:
-        from sparkx.ingest.page_images import render_page
-
-        if page not in _pages(source):
+    async def draw(source: Annotated[Source, Depends(readable)], page: int, start: int = 0, end: int = 0) -> Response:
+        boxes, path = _boxes(source), services.blobs.path(source.blob)
+        if page not in boxes:
             raise NotFound(Text("The passage is not on that page.", "该段落不在这一页。"))
-        picture = render_page(services.blobs.path(source.blob), page, _boxes(source, page), source.passage[start:end])
+        picture = await services.child.call(draw_page, path, page, boxes[page], source.passage[start:end])
         return Response(picture, media_type="image/png")
 
     @router.get("/original")
     def download(source: Annotated[Source, Depends(readable)]) -> Response:
         # Never shown in the browser, where an uploaded page would run with the reader's login.
         name = PurePosixPath(source.document).name
+        name += "" if PurePosixPath(name).suffix or source.format not in _SUFFIXES else _SUFFIXES[source.format]
         return FileResponse(services.blobs.path(source.blob), media_type="application/octet-stream", filename=name)
 
     return router
@@ -80,20 +83,7 @@ def quote_span(source: Source, quote: str) -> tuple[int, int]:
     return 0, 0
 
 
-def _pages(source: Source) -> list[int]:
-    pages = sorted({place.page for place in source.places if place.page})
-    return pages if source.format == "pdf" else []
-
-
-def _boxes(source: Source, page: int) -> list[Box]:
-    return [place.box for place in source.places if place.page == page and place.box]
-
-
-def _highlight_tops(blobs: Blobs, source: Source, quote: str) -> dict[int, float]:
-    """By page. Of a chunk that runs over several pages, only those that hold the quote are worth showing."""
-    from sparkx.ingest.page_images import highlight_top
-
-    path, pages = blobs.path(source.blob), _pages(source)
-    if len(pages) > 1:
-        pages = [page for page in pages if highlight_top(path, page, (), quote)] or pages
-    return {page: highlight_top(path, page, _boxes(source, page), quote) for page in pages[:MOST_PAGES]}
+def _boxes(source: Source) -> dict[int, list[Box]]:
+    """By page, for a format that has pages to draw."""
+    pages = sorted({place.page for place in source.places if place.page and source.format in PICTURED_FORMATS})
+    return {page: [place.box for place in source.places if place.page == page and place.box] for page in pages}

@@ -1,6 +1,7 @@
 """Parameters and pieces of cards that several nouns share."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -13,9 +14,12 @@ from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Command
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
-from sparkx.knowledge import bases
+from sparkx.knowledge import bases, documents
+from sparkx.knowledge.documents import Document
 
 PAGE_SIZE = 15
+_EXCERPT_CHARACTERS = 160
+_LONGEST_METADATA = 500
 
 
 async def _readable_bases(call: Call) -> list[str]:
@@ -46,7 +50,9 @@ USER = Text("User", "用户")
 GROUP = Text("Group", "用户组")
 ROLE = Text("Role", "角色")
 STATUS = Text("Status", "状态")
+DETAILS = Text("Details", "详情")
 DELETE = Text("Delete", "删除")
+THIS_CONVERSATION = Text("This conversation", "本对话")
 ADD_DOCUMENTS = Text("Add documents", "添加文档")
 
 NewName = Annotated[str, Ask(NAME)]
@@ -58,7 +64,31 @@ UserName = Annotated[str, Ask(USER, choices=_user_names)]
 UserNames = Annotated[Sequence[str], Ask(USER, choices=_user_names)]
 GroupName = Annotated[str, Ask(GROUP, choices=_group_names)]
 GroupNames = Annotated[Sequence[str], Ask(GROUP, choices=_group_names)]
+Wait = Annotated[bool, Ask(Text("Wait until indexed", "等待索引完成"), in_form=False)]
 PageNumber = Annotated[int, Ask(Text("Page", "页码"), in_form=False)]
+
+
+def one_line(text: str) -> str:
+    """The start of a chunk, for a cell of a table."""
+    line = " ".join(re.sub(r"(?m)^\|[-|]+$|^\| | \|$", "", text).replace(" | ", " · ").split())
+    return line if len(line) <= _EXCERPT_CHARACTERS else line[:_EXCERPT_CHARACTERS] + "…"
+
+
+def metadata_from(pairs: Sequence[str]) -> dict[str, str]:
+    parts = [pair.replace("＝", "=").partition("=") for pair in pairs]
+    if not all(key.strip() and equals and len(key + value) <= _LONGEST_METADATA for key, equals, value in parts):
+        raise InvalidInput(
+            Text(
+                f"Write metadata as key=value, in up to {_LONGEST_METADATA} characters.",
+                f"元数据请写成“键=值”，最多 {_LONGEST_METADATA} 个字符。",
+            )
+        )
+    return {key.strip(): value.strip() for key, _, value in parts}
+
+
+async def named_document(call: Call, kb: str, name: str, needed: Level) -> Document:
+    scope = await call.scope()
+    return await documents.get(call.db, scope, await bases.get(call.db, scope, kb, needed), name)
 
 
 async def ask_for_holders(call: Call, command: Command, given: Mapping[str, Any]) -> Form:
@@ -74,6 +104,10 @@ class Page:
 
     rows: slice
     buttons: Sequence[Button]
+
+    @property
+    def size(self) -> int:
+        return int(self.rows.stop - self.rows.start)
 
     @classmethod
     def of(cls, call: Call, number: int | None, total: int, line: str) -> "Page":

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from sparkx.core.text import Text
 
 Words = Text | str
+FieldKind = Literal["text", "lines", "secret", "number", "choice", "flag"]
 Tone = Literal["plain", "success", "warning", "error"]
 
 
@@ -87,7 +88,7 @@ class Choice:
 class Field:
     name: str
     label: Words
-    kind: Literal["text", "secret", "number", "choice", "flag"] = "text"
+    kind: FieldKind = "text"
     required: bool = False
     value: str = ""
     choices: Sequence[Choice] = ()

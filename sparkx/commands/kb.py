@@ -97,15 +97,20 @@ async def show(call: Call, kb: BaseName) -> Result:
     held = await grants.held_on(call.db, base.resource) if level == Level.OWNER else {}
     facts = [
         Row([_DOCUMENTS, f"{contents.documents:,}"]),
-        Row([Text("Passages", "片段"), f"{contents.chunks:,}"]),
+        Row([Text("Chunks", "片段"), f"{contents.chunks:,}"]),
         *([Row([Text("Being indexed", "正在索引"), f"{contents.indexing:,}"])] if contents.indexing else []),
         *([Row([Text("Failed", "失败"), f"{contents.failed:,}"], tone="error")] if contents.failed else []),
     ]
     buttons = [Button(_DOCUMENTS, command_line("doc list", base.name))]
     if level >= Level.EDITOR:
         buttons.append(Button(ADD_DOCUMENTS, command_line("doc add", base.name), "primary"))
+        buttons.append(Button(Text("Add a question and answer", "添加问答对"), command_line("qa add", base.name)))
     if level == Level.OWNER:
-        buttons += [_share_button(base), Button(DELETE, command_line("kb delete", base.name), "danger")]
+        buttons += [
+            _share_button(base),
+            Button(Text("Settings", "设置"), command_line("kb set", base.name)),
+            Button(DELETE, command_line("kb delete", base.name), "danger"),
+        ]
     shared = [{holder.kind: holder.name, "role": each.name.lower()} for holder, each in held.items()]
     return Result(
         base.description,
@@ -189,7 +194,7 @@ async def demo(call: Call) -> AsyncGenerator[CommandEvent, None]:
     base = await bases.get(call.db, await call.scope(), base.name, Level.EDITOR)
     files = [Attachment(path.name, path) for path in sorted(Path(__file__).with_name("demo").glob("*.md"))]
     suggestions = [Suggestion(question) for question in welcome.DEMO_QUESTIONS]
-    async for event in indexing.add_files(call, base, files, wait=True):
+    async for event in indexing.add_files(call, base, indexing.Delivery(files, existing="replace"), wait=True):
         yield replace(event, suggestions=suggestions) if isinstance(event, Result) and event.tone != "error" else event
 
 

@@ -10,8 +10,9 @@ from sparkx.core.text import Text, storable
 
 _CLOSERS = {'"': '"”', "“": '”"“', "”": "”“", "＂": "＂", "'": "'", "‘": "’'", "「": "」", "『": "』"}
 # A first word with a second slash or a dot is a path, such as /etc/hosts, in an ordinary question.
-_COMMAND = re.compile(r"\s*[/／]\s*(?:[^\W\d][\w-]*|[?？])?(?:\s|$)")
+_COMMAND = re.compile(r"\s*[/／]\s*(?:[^\W\d][\w-]*|[?？])?(?:[\s。，？！、：；]|[.,?!:;]*(?:\s|$))")
 _SLASH = re.compile(r"^\s*[/／]")
+_PUNCTUATED_NOUN = re.compile(r"^(\s*\w+)(?:[。，？！、：；]+|[.,?!:;]+(?!\S))")
 # Keyboards and word processors turn two hyphens into other dashes.
 _DASHES = re.compile(r"^(?:[-－]{2}|[—–]{1,2})(?=[A-Za-z])")
 _WORD = re.compile(r"\S+")
@@ -39,7 +40,7 @@ def is_command(text: str) -> bool:
 
 def split(line: str) -> list[Word]:
     """A quote opens only at the start of a word or after `name=`, and closes only at the end of one."""
-    line = _SLASH.sub("", storable(line))
+    line = _PUNCTUATED_NOUN.sub(r"\1 ", _SLASH.sub("", storable(line)))
     words, position = [], 0
     while plain := _WORD.search(line, position):
         assignment = _ASSIGNMENT.match(line, plain.start())

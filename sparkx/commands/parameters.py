@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from sparkx.commands.call import Call
-from sparkx.commands.events import Choice, Field, Words
+from sparkx.commands.events import Choice, Field, FieldKind, Words
 from sparkx.commands.line import Word
 from sparkx.core.errors import InvalidInput
 from sparkx.core.names import did_you_mean
@@ -25,13 +25,16 @@ class Ask:
     """How to ask a person for a parameter.
 
     A `secret` comes only from a form. `rest` takes all the remaining words as one text. `choices` fills the form's
-    list, and `labels` names the values of a `Literal`. Without `in_form`, a form leaves it out.
+    list, and `labels` names the values of a `Literal`. Without `in_form`, a form leaves it out. A `long`
+    text is content, which stays out of the audit log. `least` is the smallest number allowed.
     """
 
     label: Text
     hint: Words = ""
     secret: bool = False
     rest: bool = False
+    long: bool = False
+    least: int = 1
     in_form: bool = True
     choices: Callable[[Call], Awaitable[Sequence[str]]] | None = None
     labels: Mapping[Any, Text] = field(default_factory=dict)
@@ -68,8 +71,10 @@ class Parameter:
         if self.kind is bool:
             return text.strip().lower() not in ("", "false", "no", "off", "0")
         if self.kind is int:
-            if not text.strip().isdecimal() or len(text) > 20 or not 0 < int(text) <= _LARGEST_NUMBER:
-                raise self._refusal(text, Text("a whole number from 1 up", "从 1 开始的整数"))
+            if not text.strip().isdecimal() or len(text) > 20 or not self.ask.least <= int(text) <= _LARGEST_NUMBER:
+                raise self._refusal(
+                    text, Text(f"a whole number from {self.ask.least} up", f"从 {self.ask.least} 开始的整数")
+                )
             return int(text)
         if self.allowed and text.lower() not in self.allowed:
             raise self._refusal(text, joined(self.allowed, " or ", " 或 "))
@@ -81,12 +86,12 @@ class Parameter:
         value = self.default if value is None and not self.required else value
         if isinstance(value, list | tuple):
             value = value[0] if value else None
-        shown = "" if self.ask.secret or value in (None, False) else "true" if value is True else str(value)
+        shown = "" if self.ask.secret or value is None or value is False else "true" if value is True else str(value)
         return Field(self.name, self.ask.label, self._field_kind(choices), self.required, shown, choices, self.ask.hint)
 
-    def _field_kind(self, choices: Sequence[Choice]) -> Literal["text", "secret", "number", "choice", "flag"]:
-        if self.ask.secret:
-            return "secret"
+    def _field_kind(self, choices: Sequence[Choice]) -> FieldKind:
+        if self.ask.secret or self.ask.long:
+            return "secret" if self.ask.secret else "lines"
         return "choice" if choices else "flag" if self.kind is bool else "number" if self.kind is int else "text"
 
     def _refusal(self, text: str, wanted: Text) -> InvalidInput:
@@ -106,9 +111,14 @@ def parameters_of(handler: Callable[..., Any]) -> tuple[Parameter, ...]:
     )
 
 
-def bind(parameters: Sequence[Parameter], words: Sequence[Word], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that were given, by name. `values` come from a form, where an empty field counts as not given."""
-    given, loose = _read_options([each for each in parameters if each.is_option], words)
+def bind(
+    parameters: Sequence[Parameter], words: Sequence[Word], values: Mapping[str, Any], *, assigns: bool
+) -> dict[str, Any]:
+    """The arguments that were given, by name. `values` come from a form, where an empty field counts as not given.
+
+    With `assigns`, an option may also be written as `name=value`.
+    """
+    given, loose = _read_options([each for each in parameters if each.is_option], words, assigns)
     given |= _read_arguments([each for each in parameters if not each.is_option], loose)
     by_name = {each.name: each for each in parameters}
     for name, value in values.items():
@@ -137,15 +147,19 @@ def _without_none(hint: Any) -> Any:
     return hint
 
 
-def _read_options(options: Sequence[Parameter], words: Sequence[Word]) -> tuple[dict[str, Any], list[Word]]:
+def _read_options(
+    options: Sequence[Parameter], words: Sequence[Word], assigns: bool
+) -> tuple[dict[str, Any], list[Word]]:
     given: dict[str, Any] = {}
     loose = []
     remaining = iter(words)
     for word in remaining:
-        if not word.is_option:
+        spelling, equals, text = word.text.partition("=")
+        if assigns and equals and not word.is_option and not word.quoted:
+            spelling = "--" + spelling.replace("_", "-")
+        elif not word.is_option:
             loose.append(word)
             continue
-        spelling, equals, text = word.text.partition("=")
         option = _option_named(options, spelling.lower())
         if not equals and option.kind is not bool:
             following = next(remaining, None)

@@ -48,18 +48,25 @@ class Command:
     def usage(self) -> str:
         return " ".join([self.name, *(each.usage for each in self.parameters if not each.ask.secret)])
 
+    @property
+    def assigns(self) -> bool:
+        """`set NAME key=value` is the usual way to write the options of a `set`."""
+        return self.name.endswith(" set") and any(each.is_option for each in self.parameters)
+
     def is_open_to(self, principal: Principal, door: Door) -> bool:
         return principal.has_role(self.role) and door in self.doors
 
     def line_with(self, given: Mapping[str, Any]) -> str:
-        """The line that gives these arguments, less the secret ones."""
+        """The line that gives these arguments, less secrets and long texts."""
         arguments: list[str] = []
         for each in self.parameters:
             if each.is_option or each.name not in given:
                 break
             arguments += given[each.name] if each.repeats else [given[each.name]]
         options = {
-            p.name: given[p.name] for p in self.parameters if p.is_option and p.name in given and not p.ask.secret
+            p.name: given[p.name]
+            for p in self.parameters
+            if p.is_option and p.name in given and not (p.ask.secret or p.ask.long)
         }
         return command_line(self.name, *arguments, **options)
 
@@ -145,7 +152,7 @@ class Registry:
         given: dict[str, Any] = {}
         try:
             _authorise(command, call)
-            given = bind(command.parameters, words, values or {})
+            given = bind(command.parameters, words, values or {}, assigns=command.assigns)
             if missing := [each for each in command.parameters if each.required and each.name not in given]:
                 if call.door != "chat":
                     raise _lacking(command, missing)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from sparkx.commands.call import Call
-from sparkx.commands.common import BASE, DOCUMENT, BaseNames
+from sparkx.commands.common import BASE, DOCUMENT, THIS_CONVERSATION, BaseNames, one_line
 from sparkx.commands.events import Result, Row, Table
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
@@ -12,8 +12,6 @@ from sparkx.knowledge import bases
 from sparkx.retrieval.search import Hit, traced_search
 
 commands = Noun("search", Text("Find passages, without an answer", "只检索片段，不生成回答"), "search")
-
-_EXCERPT_CHARACTERS = 160
 
 
 @commands.verb("", commands.summary, role="member", changes=False)
@@ -45,11 +43,6 @@ async def search(
 
 
 def _row(hit: Hit) -> Row:
-    source, text = hit.source, " ".join(hit.source.text.split())
-    name = (
-        Text(f"{source.document}, p. {source.page}", f"{source.document} 第 {source.page} 页")
-        if source.page
-        else source.document
-    )
-    excerpt = text if len(text) <= _EXCERPT_CHARACTERS else text[:_EXCERPT_CHARACTERS] + "…"
-    return Row([name, source.kb, f"{hit.score:.2f}", excerpt], chunk_id=source.chunk_id)
+    source, text = hit.source, one_line(hit.source.text)
+    name = joined([source.document, place], ", ", " ") if (place := source.place_label) else source.document
+    return Row([name, source.kb or THIS_CONVERSATION, f"{hit.score:.2f}", text], chunk_id=source.chunk_id)

@@ -1,30 +1,42 @@
 """Takes files in: checks them, keeps the original, and queues the rest in the same transaction."""
 
 import asyncio
+import hashlib
 import io
 import json
+import time
 import unicodedata
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from sparkx.access.scope import Scope
-from sparkx.core.errors import TooLarge, UnreadableFile
+from sparkx.core.errors import SparkXError, TooLarge, UnreadableFile
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text, storable
+from sparkx.ingest.fetch import Fetched
 from sparkx.ingest.parsers import format_of
-from sparkx.ingest.pipeline import READ_JOB
+from sparkx.ingest.queues import Urgency, queue_reading
 from sparkx.ingest.records import read_records
-from sparkx.knowledge import originals, versions
+from sparkx.knowledge import originals, steps, versions
 from sparkx.knowledge.bases import Base
-from sparkx.knowledge.versions import Addition
-from sparkx.storage import jobs
+from sparkx.knowledge.steps import Step
+from sparkx.knowledge.versions import Addition, IfNameTaken
 from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database
 
 LONGEST_NAME = 500
+_QUESTION_IN_NAME = 60
 
-# Someone is waiting in the chat for a dropped file, and nobody watches each row of a bulk load.
-_DROPPED_PRIORITY, _FILE_PRIORITY, _RECORD_PRIORITY = 2, 1, 0
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    format: str
+    urgency: Urgency
+    origin: str = ""
+    milliseconds: float = 0
 
 
 class Intake:
@@ -35,32 +47,54 @@ class Intake:
         self._blobs = blobs
         self._settings = settings
 
-    async def add_file(self, scope: Scope, base: Base, name: str, path: Path) -> Addition:
-        with await asyncio.to_thread(self._open, path) as source:
-            priority = _FILE_PRIORITY if base.name else _DROPPED_PRIORITY
-            return await self._add(scope, base, document_name(name), source, format_of(name), priority)
+    async def add(
+        self, scope: Scope, base: Base, fetched: Fetched, if_taken: IfNameTaken = "replace", *, by_hand: bool = False
+    ) -> Addition:
+        """A file added `by_hand` has someone waiting for it, so it goes ahead of bulk loads."""
+        with await asyncio.to_thread(self._open, fetched.path) as source:
+            file_format = fetched.format or format_of(fetched.name)
+            urgency = Urgency.DROPPED if by_hand else Urgency.FILE
+            entry = _Entry(document_name(fetched.name), file_format, urgency, fetched.origin, fetched.milliseconds)
+            return await self._add(scope, base, entry, source, if_taken)
 
-    async def add_records(self, scope: Scope, base: Base, name: str, path: Path) -> list[Addition]:
+    async def add_records(self, scope: Scope, base: Base, name: str, path: Path) -> AsyncIterator[Addition]:
         """The whole file is checked before any record is added."""
         (await asyncio.to_thread(self._open, path)).close()
         records = await asyncio.to_thread(read_records, path, name)
-        names = [document_name(record.id) for record in records]
-        additions = []
-        for record_name, record in zip(names, records, strict=True):
-            content = json.dumps({"title": record.title, "text": record.text}, ensure_ascii=False)
-            source = io.BytesIO(storable(content).encode())
-            additions.append(await self._add(scope, base, record_name, source, "record", _RECORD_PRIORITY))
-        return additions
+        entries = [_Entry(document_name(record.id), "record", Urgency.BULK) for record in records]
+        for entry, record in zip(entries, records, strict=True):
+            yield await self._add(scope, base, entry, _titled(record.title, record.text), "replace")
 
-    async def _add(
-        self, scope: Scope, base: Base, name: str, source: BinaryIO, file_format: str, priority: int
-    ) -> Addition:
+    async def add_pair(self, scope: Scope, base: Base, question: str, answer: str) -> Addition:
+        """A question and its answer are a small document. The same question again replaces the answer."""
+        question = " ".join(question.split())
+        name = question
+        if len(question) > _QUESTION_IN_NAME:
+            name = f"{question[:_QUESTION_IN_NAME]}… {hashlib.sha256(question.encode()).hexdigest()[:6]}"
+        entry = _Entry(document_name(f"Q: {name}"), "qa", Urgency.FILE)
+        return await self._add(scope, base, entry, _titled(question, answer), "replace")
+
+    async def _add(self, scope: Scope, base: Base, entry: _Entry, source: BinaryIO, if_taken: IfNameTaken) -> Addition:
+        began = time.perf_counter()
         async with self._db.transaction() as tx:
             blob = await originals.keep(tx, self._blobs, source)
-            addition = await versions.add(tx, scope, base, name, blob, file_format)
-            if addition.change != "unchanged":
-                await jobs.enqueue(tx, READ_JOB, priority=priority, version_id=addition.version_id, urgency=priority)
-        return addition
+            try:
+                addition = await versions.add(tx, scope, base, entry.name, blob, entry.format, if_taken)
+            except SparkXError as error:
+                refusal = error
+                await originals.release(tx, blob)
+            else:
+                if addition.change != "unchanged":
+                    milliseconds = entry.milliseconds + 1000 * (time.perf_counter() - began)
+                    await tx.execute(
+                        "UPDATE documents SET origin = %s WHERE id = %s", [entry.origin, addition.document_id]
+                    )
+                    await steps.begin(
+                        tx, addition.version_id, Step("fetch", "done", milliseconds, {"bytes": blob.size})
+                    )
+                    await queue_reading(tx, addition.version_id, entry.format, entry.urgency)
+                return addition
+        raise refusal
 
     def _open(self, path: Path) -> BinaryIO:
         try:
@@ -81,6 +115,10 @@ class Intake:
                     f"无法打开：{error.strerror}。请检查权限。",
                 )
             ) from None
+
+
+def _titled(title: str, text: str) -> BinaryIO:
+    return io.BytesIO(storable(json.dumps({"title": title, "text": text}, ensure_ascii=False)).encode())
 
 
 def too_large(settings: Settings) -> TooLarge:

@@ -15,12 +15,22 @@ from sparkx.knowledge import bases, keyword_index
 from sparkx.knowledge.bases import Base
 from sparkx.storage.database import Database
 
-Status = Literal["queued", "reading", "embedding", "ready", "failed", "replaced"]
+Status = Literal["queued", "reading", "embedding", "ready", "failed", "cancelled", "replaced"]
 IN_PROGRESS: tuple[Status, ...] = ("queued", "reading", "embedding")
+Filter = Literal["indexing", "failed", "partial", "disabled", "qa"]
 
+_FILTERS: dict[Filter | None, str] = {
+    None: "true",
+    "indexing": "v.status IN ('queued', 'reading', 'embedding')",
+    "failed": "v.status IN ('failed', 'cancelled')",
+    "partial": "v.unread_pages <> '{}'",
+    "disabled": "NOT d.enabled",
+    "qa": "v.format = 'qa'",
+}
 _NAMES_COMPARED = 2000
 _SELECT = f"""
-    SELECT d.id, d.kb_id, coalesce(b.name, '') AS kb, d.name, d.restricted, d.live_version_id,
+    SELECT d.id, d.kb_id, coalesce(b.name, '') AS kb, d.name, d.restricted, d.enabled, d.origin,
+           v.metadata || d.metadata AS metadata, v.summary, v.read_share, d.live_version_id,
            v.id AS version_id, v.number AS version, v.blob, v.size, v.format, v.status, v.error, v.warnings,
            v.page_count, v.unread_pages, v.chunk_count, v.embedded_count, v.created_at AS added_at
     FROM documents d JOIN versions v ON v.id = d.latest_version_id JOIN knowledge_bases b ON b.id = d.kb_id
@@ -37,6 +47,11 @@ class Document:
     kb: str
     name: str
     restricted: bool
+    enabled: bool
+    origin: str
+    metadata: dict[str, str]
+    summary: str | None
+    read_share: float
     live_version_id: int | None
     version_id: int
     version: int
@@ -56,6 +71,13 @@ class Document:
     def resource(self) -> Resource:
         return Resource("document", self.id)
 
+    @property
+    def shown_status(self) -> str:
+        """A document with unread pages is never plainly ready."""
+        if self.status != "ready":
+            return self.status
+        return "disabled" if not self.enabled else "partial" if self.unread_pages else "ready"
+
 
 async def get(db: Database, scope: Scope, base: Base, name: str) -> Document:
     found = await _select(db, scope, "AND d.kb_id = %(base)s AND d.name = %(name)s", base=base.id, name=name)
@@ -67,9 +89,16 @@ async def get(db: Database, scope: Scope, base: Base, name: str) -> Document:
     return found[0]
 
 
-async def in_scope(db: Database, scope: Scope, *, limit: int | None = None, offset: int = 0) -> list[Document]:
+async def in_scope(
+    db: Database, scope: Scope, *, only: Filter | None = None, limit: int | None = None, offset: int = 0
+) -> list[Document]:
     """Newest first."""
-    return await _select(db, scope, "ORDER BY v.id DESC LIMIT %(limit)s OFFSET %(offset)s", limit=limit, offset=offset)
+    rest = f"AND {_FILTERS[only]} ORDER BY v.id DESC LIMIT %(limit)s OFFSET %(offset)s"
+    return await _select(db, scope, rest, limit=limit, offset=offset)
+
+
+async def count(db: Database, scope: Scope, only: Filter | None = None) -> int:
+    return int(await db.value(f"SELECT count(*) FROM ({_SELECT} AND {_FILTERS[only]}) found", scope.params))
 
 
 async def by_ids(db: Database, scope: Scope, ids: Sequence[int]) -> list[Document]:

@@ -16,6 +16,11 @@ async def keep(tx: Database, blobs: Blobs, source: BinaryIO) -> Blob:
     return await asyncio.to_thread(blobs.put, source)
 
 
+async def release(tx: Database, blob: Blob) -> None:
+    """For a blob that was kept and then got no version."""
+    await tx.execute("INSERT INTO released_blobs VALUES (%s)", [blob.digest])
+
+
 async def sweep(db: Database, blobs: Blobs) -> None:
     """Delete the originals whose last version is gone. While files are being added, it leaves them for next time."""
     async with db.transaction() as tx:

@@ -10,9 +10,11 @@ from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
 _SELECT = f"""
-    SELECT c.id AS chunk_id, c.parent_id, d.id AS document_id, coalesce(b.name, '') AS kb, d.name AS document,
+    SELECT c.id AS chunk_id, c.is_hint, c.parent_id, d.origin, d.id AS document_id,
+           coalesce(b.name, '') AS kb, d.name AS document,
            v.title, p.headings, c.text, p.text AS passage, c.places, v.blob, v.format, v.page_count,
-           v.id IS NOT DISTINCT FROM d.live_version_id AS is_current
+           v.id IS NOT DISTINCT FROM d.live_version_id AS is_current,
+           d.enabled AND c.enabled AS is_enabled
     FROM chunks c JOIN parents p ON p.id = c.parent_id JOIN versions v ON v.id = c.version_id
     JOIN documents d ON d.id = v.document_id JOIN knowledge_bases b ON b.id = d.kb_id
     WHERE {visible("d.kb_id", "d.id")}
@@ -24,7 +26,9 @@ class Source:
     """A chunk (`text`) in its parent (`passage`), and the version of the original that it came from."""
 
     chunk_id: int
+    is_hint: bool
     parent_id: int
+    origin: str
     document_id: int
     kb: str
     document: str
@@ -37,10 +41,15 @@ class Source:
     format: str
     page_count: int | None
     is_current: bool
+    is_enabled: bool
 
     @property
     def page(self) -> int | None:
-        return next((place.page for place in self.places if place.page), None)
+        return next((place.page or place.slide for place in self.places if place.page or place.slide), None)
+
+    @property
+    def place_label(self) -> Text | None:
+        return next(filter(None, map(Place.label, self.places)), None)
 
 
 async def open_source(db: Database, scope: Scope, chunk_id: int) -> Source:
@@ -52,12 +61,19 @@ async def open_source(db: Database, scope: Scope, chunk_id: int) -> Source:
 
 
 async def of_chunks(db: Database, scope: Scope, chunk_ids: Sequence[int]) -> dict[int, Source]:
-    return {source.chunk_id: source for source in await _select(db, scope, "c.id", chunk_ids)}
+    """In place of a hint stands the first chunk of its parent."""
+    found = await _select(db, scope, "c.id", chunk_ids)
+    siblings = await of_parents(db, scope, [source.parent_id for source in found if source.is_hint])
+    firsts = {source.parent_id: source for source in reversed(siblings)}
+    shown = {source.chunk_id: firsts.get(source.parent_id) if source.is_hint else source for source in found}
+    return {chunk_id: source for chunk_id, source in shown.items() if source}
 
 
 async def of_parents(db: Database, scope: Scope, parent_ids: Sequence[int]) -> list[Source]:
-    """Every chunk of these parents, in reading order."""
-    return await _select(db, scope, "c.parent_id", parent_ids)
+    """The chunks of these parents that may be quoted, in reading order."""
+    return [
+        each for each in await _select(db, scope, "c.parent_id", parent_ids) if each.is_enabled and not each.is_hint
+    ]
 
 
 async def _select(db: Database, scope: Scope, column: str, ids: Sequence[int]) -> list[Source]:

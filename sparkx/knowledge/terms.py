@@ -54,7 +54,8 @@ def _chinese_terms(run: str) -> Iterator[str]:
     import rjieba
 
     previous = ""
-    for word in rjieba.cut_for_search(run):
+    # Guessed words are off: the guess depends on the neighbours, so a question and a passage would disagree.
+    for word in rjieba.cut_for_search(run, hmm=False):
         if word not in STOP_WORDS:
             yield word[:_LONGEST_TERM]
         # A word that the dictionary lacks, such as 年假, falls apart into characters. Their pair stands in for it.

@@ -1,6 +1,6 @@
 """The vector index: half-precision vectors in pgvector, with one HNSW graph for each embedder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pgvector.psycopg import HalfVector
@@ -51,42 +51,65 @@ async def ensure_space(db: Database, embedder: Embedder) -> Space:
     return space
 
 
-async def stage(tx: Database, space: Space, chunk_ids: Sequence[int], vectors: Vectors) -> None:
-    """Staged vectors are kept, but not searched until `publish`."""
+async def stage(tx: Database, space: Space, texts: Mapping[int, str], vectors: Vectors) -> int:
+    """Keep the vectors of these chunks, unsearched until `publish`. Returns how many were new.
+
+    `texts` are the chunks as they were embedded. One that has been edited since is passed over.
+    """
     async with tx.connection() as connection, connection.cursor() as cursor:
         await cursor.executemany(
-            "INSERT INTO staged_vectors SELECT id, %s, %b FROM chunks WHERE id = %s ON CONFLICT DO NOTHING",
-            [(space.id, HalfVector(vector), chunk_id) for chunk_id, vector in zip(chunk_ids, vectors, strict=True)],
+            "INSERT INTO staged_vectors SELECT id, %(space)s, %(vector)b FROM chunks"
+            " WHERE id = %(id)s AND text = %(text)s"
+            " AND NOT EXISTS (SELECT FROM vectors WHERE chunk_id = %(id)s AND space_id = %(space)s)"
+            " ON CONFLICT DO NOTHING",
+            [
+                {"space": space.id, "vector": HalfVector(vector), "id": chunk_id, "text": text}
+                for (chunk_id, text), vector in zip(texts.items(), vectors, strict=True)
+            ],
         )
+        return cursor.rowcount
 
 
-async def stage_unchanged(tx: Database, version_id: int, earlier_version_id: int) -> None:
-    """Copy the vectors of chunks that the earlier version has too."""
-    await tx.execute(
+async def stage_unchanged(tx: Database, version_id: int, earlier_version_id: int) -> int:
+    """Copy the vectors of chunks that the earlier version has too. Returns how many."""
+    # A full join can only hash or merge. The planner has no statistics on rows this new, and would loop over both.
+    return await tx.execute(
         """
+        WITH earlier AS MATERIALIZED (
+            SELECT digest, space_id, embedding FROM chunks JOIN (
+                SELECT chunk_id, space_id, embedding FROM vectors UNION ALL SELECT * FROM staged_vectors
+            ) v ON v.chunk_id = id WHERE version_id = %s
+        )
         INSERT INTO staged_vectors
-        SELECT DISTINCT ON (new.id, v.space_id) new.id, v.space_id, v.embedding
-        FROM chunks new JOIN chunks old USING (digest) JOIN vectors v ON v.chunk_id = old.id
-        WHERE new.version_id = %s AND old.version_id = %s ON CONFLICT DO NOTHING
+        SELECT id, space_id, embedding
+        FROM earlier FULL JOIN (SELECT * FROM chunks WHERE version_id = %s) new USING (digest)
+        WHERE num_nulls(id, space_id) = 0 ON CONFLICT DO NOTHING
         """,
-        [version_id, earlier_version_id],
+        [earlier_version_id, version_id],
     )
 
 
-async def publish(tx: Database, base_id: int, document_id: int, version_id: int) -> None:
+async def publish(tx: Database, chunk_ids: Sequence[int]) -> None:
+    """Make the staged vectors of these chunks searchable, for those that the keyword index holds."""
     await tx.execute(
         """
         WITH staged AS (
-            DELETE FROM staged_vectors s USING chunks c WHERE c.id = s.chunk_id AND c.version_id = %s RETURNING s.*
+            DELETE FROM staged_vectors s USING keyword_entries e
+            WHERE s.chunk_id = ANY(%(ids)b::int[]) AND e.chunk_id = ANY(%(ids)b::int[]) AND e.chunk_id = s.chunk_id
+            RETURNING s.chunk_id, space_id, kb_id, document_id, embedding
         )
-        INSERT INTO vectors SELECT chunk_id, space_id, %s, %s, embedding FROM staged ON CONFLICT DO NOTHING
+        INSERT INTO vectors SELECT * FROM staged ON CONFLICT DO NOTHING
         """,
-        [version_id, base_id, document_id],
+        {"ids": list(chunk_ids)},
     )
 
 
-async def remove_document(tx: Database, base_id: int, document_id: int) -> None:
-    await tx.execute("DELETE FROM vectors WHERE kb_id = %s AND document_id = %s", [base_id, document_id])
+async def unpublish(tx: Database, chunk_ids: Sequence[int]) -> None:
+    await tx.execute(
+        "WITH gone AS (DELETE FROM vectors WHERE chunk_id = ANY(%b::int[]) RETURNING chunk_id, space_id, embedding)"
+        " INSERT INTO staged_vectors SELECT * FROM gone ON CONFLICT DO NOTHING",
+        [list(chunk_ids)],
+    )
 
 
 async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, count: int) -> dict[int, float]:

@@ -160,7 +160,7 @@ async def _parents(db: Database, scope: Scope, ranking: Mapping[int, float], cou
         batch = ranked[start : start + 2 * count]
         found = await sources.of_chunks(db, scope, batch)
         for source in (found[chunk_id] for chunk_id in batch if chunk_id in found):
-            if source.is_current:
+            if source.is_current and source.is_enabled:
                 chosen.setdefault((source.document, source.passage), source)
         if len(chosen) >= count:
             break

@@ -7,7 +7,7 @@ from contextlib import aclosing
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as ProgressBar
 from rich.prompt import Confirm as ConfirmPrompt
 from rich.prompt import Prompt
@@ -73,7 +73,6 @@ class Terminal:
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
-            TimeRemainingColumn(),
         )
         bar = ProgressBar(*columns, console=self._err, transient=True, disable=not self._err.is_terminal)
         task = bar.add_task("", total=None, visible=False)

@@ -98,7 +98,7 @@ async def open_database(conninfo: str) -> AsyncIterator[Database]:
     pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
         conninfo,
         connection_class=Connection,
-        kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8"},
+        kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8", "application_name": "sparkx"},
         configure=_prepare,
         min_size=1,
         max_size=16,

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from sparkx.core.errors import Unavailable
 from sparkx.storage.database import Database
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ async def work(db: Database, kinds: Sequence[JobKind]) -> None:
     for kind in kinds:
         _register(app, db, kind)
     async with app.open_async(), asyncio.TaskGroup() as tasks:
-        tasks.create_task(repeat(lambda: _rescue_stalled(app), HEARTBEAT_SECONDS))
+        tasks.create_task(repeat(lambda: _rescue_stalled(app, db), HEARTBEAT_SECONDS))
         for kind in kinds:
             tasks.create_task(_serve_queue(app, kind))
 
@@ -75,6 +76,16 @@ async def repeat(step: Callable[[], Awaitable[object]], pause_seconds: float) ->
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError
         await asyncio.sleep(pause_seconds)
+
+
+async def until_done(step: Callable[[], Awaitable[object]]) -> None:
+    """Run `step` once, waiting for the database if it is down."""
+    while True:
+        try:
+            await step()
+            return
+        except Unavailable:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
 def _register(app: "procrastinate.App", db: Database, kind: JobKind) -> None:
@@ -115,6 +126,16 @@ async def _serve_queue(app: "procrastinate.App", kind: JobKind) -> None:
     )
 
 
-async def _rescue_stalled(app: "procrastinate.App") -> None:
+async def _rescue_stalled(app: "procrastinate.App", db: Database) -> None:
+    # A worker frozen inside a transaction still holds its locks, and its successor would wait for them for ever.
+    await db.execute(
+        """
+        SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND application_name = 'sparkx' AND wait_event_type = 'Client'
+          AND state_change < now() - make_interval(secs => %s)
+          AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock')
+        """,
+        [2 * STALLED_SECONDS],
+    )
     for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
         await app.job_manager.retry_job(job)

@@ -81,6 +81,12 @@ async def test_a_reply_without_markers_gets_the_source_that_holds_it_and_a_refus
     assert (await writer.ask("Are parrots allowed?")).citations == ()
 
 
+async def test_a_copied_figure_is_enough_to_find_the_source_of_an_unmarked_reply(writer, chat_server):
+    await writer.add("hr", {"report.md": "| Item | Amount |\n|-|-|\n| Revenue | 170,360,448.00 |"})
+    chat_server.reply("第一季度公司的营业收入是170,360,448.00。")
+    assert [each.quote for each in (await writer.ask("Revenue?")).citations] == ["| Revenue | 170,360,448.00 |"]
+
+
 async def test_the_last_four_turns_are_the_history(writer, chat_server):
     conversation_id = None
     for number in range(6):

@@ -18,6 +18,8 @@ AWKWARD = st.text(alphabet="ab -—=\"'“”‘’「」\\/\n　年", max_size=
         ("kb create ”a b”", ["kb", "create", "a b"]),
         ("search what's the policy —kb hr", ["search", "what's", "the", "policy", "--kb", "hr"]),
         ("search “年假”怎么算", ["search", "“年假”怎么算"]),
+        ("/kb，list", ["kb", "list"]),
+        ("/status.", ["status"]),
         ("search 'tis", ["search", "'tis"]),
         (r'doc add hr "C:\My Files\a.pdf"', ["doc", "add", "hr", r"C:\My Files\a.pdf"]),
         ('kb create hr --description="a b"', ["kb", "create", "hr", "--description=a b"]),
@@ -32,7 +34,7 @@ def test_an_unclosed_quote_is_named():
         split('kb create "hr')
 
 
-@pytest.mark.parametrize("text", ["/kb", " ／kb list", "/", "/知识库", "/?"])
+@pytest.mark.parametrize("text", ["/kb", " ／kb list", "/", "/知识库", "/?", "/kb。", "/help？", "/status."])
 def test_commands_are_recognised(text):
     assert is_command(text)
 

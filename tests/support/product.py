@@ -45,7 +45,7 @@ class Product:
         """Creates the base if need be, and waits until the files are indexed."""
         if not await self.db.value("SELECT 1 FROM knowledge_bases WHERE name = %s", [kb]):
             await self.run(command_line("kb create", kb))
-        return await self.run(command_line("doc add", kb), files=files, **options)
+        return await self.run(command_line("doc add", kb, existing="replace"), files=files, **options)
 
     async def search(self, query, user="admin", **options):
         """The names of the documents found, best first."""
@@ -93,7 +93,7 @@ async def new_product(database_url, embedder, tmp_path):
             chosen = Settings(home=tmp_path / "home", **unset | settings)
             services = await stack.enter_async_context(open_services(chosen, database_url, shared))
             if worker:
-                await stack.enter_async_context(services.pipeline.running())
+                await stack.enter_async_context(services.worker.running())
             return Product(services, tmp_path, stack)
 
         yield create

@@ -1,0 +1,155 @@
+"""The job that turns a stored original into chunks. A new document is found by keywords as soon as it ends."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from psycopg.types.json import Jsonb
+
+from sparkx.core.errors import SparkXError, Unavailable
+from sparkx.core.settings import Settings
+from sparkx.ingest import queues
+from sparkx.ingest.child_process import ChildProcess
+from sparkx.ingest.chunking import ChunkSettings
+from sparkx.ingest.parsers.options import ParseOptions
+from sparkx.ingest.reading import Order, Reading, read
+from sparkx.knowledge import base_settings, chunks, publishing, steps, vector_index, versions
+from sparkx.knowledge.base_settings import IngestSettings
+from sparkx.knowledge.steps import Step
+from sparkx.knowledge.versions import Version
+from sparkx.models.gateway import Models
+from sparkx.storage.blobs import Blobs
+from sparkx.storage.database import DATABASE_DOWN, Database
+
+_REPORT_SECONDS = 0.5
+
+
+@dataclass
+class _Progress:
+    share: float = 0
+    began: float = field(default_factory=time.perf_counter)
+
+    @property
+    def milliseconds(self) -> float:
+        return 1000 * (time.perf_counter() - self.began)
+
+    def note(self, done: int, total: int) -> None:
+        self.share = min(1, done / total) if total else 0
+
+
+@dataclass(frozen=True)
+class ReadJob:
+    db: Database
+    blobs: Blobs
+    models: Models
+    settings: Settings
+    child: ChildProcess
+
+    async def run(self, version_id: int, urgency: int) -> None:
+        version = await versions.get(self.db, version_id)
+        if version is None or not await self._begin(version):
+            return
+        chosen, progress = await base_settings.load(self.db, version.kb_id), _Progress()
+        try:
+            reading = await self._while_wanted(
+                version, asyncio.create_task(self._read(version, chosen, progress)), progress
+            )
+        except SparkXError as error:
+            if isinstance(error, Unavailable) and error.message == DATABASE_DOWN:
+                raise
+            async with versions.locked(self.db, version) as (tx, current):
+                if current and current.status == "reading":
+                    await steps.record(tx, version_id, Step("parse", "running", progress.milliseconds))
+                    await versions.end_early(tx, version_id, error.message)
+            return
+        async with versions.locked(self.db, version) as (tx, current):
+            if reading and current and current.status == "reading":
+                await _store(tx, current, reading, chosen)
+                await queues.queue_embedding(tx, version_id, urgency)
+
+    async def _begin(self, version: Version) -> bool:
+        async with versions.locked(self.db, version) as (tx, current):
+            if current is None or current.status not in ("queued", "reading"):
+                return False
+            await versions.set_status(tx, version.id, "reading")
+            await steps.record(tx, version.id, Step("parse", "running"))
+            return True
+
+    async def _while_wanted(
+        self, version: Version, task: "asyncio.Task[Reading]", progress: _Progress
+    ) -> Reading | None:
+        """Records the progress, and ends the parser when the document is cancelled, replaced or deleted."""
+        try:
+            while not (await asyncio.wait([task], timeout=_REPORT_SECONDS))[0]:
+                if not await self.db.execute(
+                    "UPDATE versions v SET read_share = %s FROM documents d"
+                    " WHERE v.id = %s AND status = 'reading' AND d.id = document_id AND d.latest_version_id = v.id",
+                    [progress.share, version.id],
+                ):
+                    return None
+            return task.result()
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _read(self, version: Version, chosen: IngestSettings, progress: _Progress) -> Reading:
+        path, limits, embedder = self.blobs.path(version.blob), self.settings, await self.models.embedder()
+        parsed = None
+        if version.format == "pdf" and chosen.pdf_parser == "mineru":
+            from sparkx.ingest.mineru import parse_pdf
+
+            parsed = await parse_pdf(path, version.name, limits, progress.note)
+
+        async def note_progress(done: int, total: int) -> None:
+            progress.note(done, total)
+
+        async def fits(text: str) -> bool:
+            return embedder is None or await asyncio.to_thread(embedder.count_tokens, text) <= embedder.max_tokens
+
+        options = ParseOptions(chosen.ocr, limits.max_pages, limits.max_rows, limits.max_unpacked_mb * 1024 * 1024)
+        order = Order(path, version.name, version.format, options, chunk_settings(chosen), parsed)
+        return await self.child.call(read, order, handlers={"progress": note_progress, "fits": fits})
+
+
+def chunk_settings(chosen: IngestSettings) -> ChunkSettings:
+    """Raises `InvalidInput` when the sizes do not fit together."""
+    return ChunkSettings(chosen.chunk_size, chosen.chunk_overlap, chosen.parent_size)
+
+
+async def _store(tx: Database, version: Version, reading: Reading, chosen: IngestSettings) -> None:
+    began, outline = time.perf_counter(), reading.outline
+    chunk_count = sum(len(parent.chunks) for parent in reading.parents)
+    await tx.execute(
+        "UPDATE versions SET status = 'embedding', title = %s, markdown = %s, page_count = %s, unread_pages = %s,"
+        " warnings = %s, metadata = %s, chunk_count = %s, read_share = 1 WHERE id = %s",
+        [
+            outline.title,
+            reading.markdown,
+            outline.page_count,
+            list(outline.unread_pages),
+            Jsonb([warning.to_json() for warning in outline.warnings]),
+            Jsonb(dict(outline.metadata)),
+            chunk_count,
+            version.id,
+        ],
+    )
+    await chunks.store(tx, version.id, outline.title, reading.parents)
+    if version.format == "qa":
+        # The question alone is the closest match for someone who asks it.
+        first = await tx.value("SELECT min(id) FROM parents WHERE version_id = %s", [version.id])
+        await chunks.add_hint(tx, version.id, first, outline.title)
+    reused = (
+        await vector_index.stage_unchanged(tx, version.id, version.live_version_id) if version.live_version_id else 0
+    )
+    if version.live_version_id is None:
+        await publishing.make_live(tx, version)
+    found = {"pages": outline.page_count or 0, "blocks": reading.block_count, "tables": reading.table_count}
+    await steps.record(
+        tx,
+        version.id,
+        Step("parse", "done", reading.parse_milliseconds, found, outline.warnings),
+        Step("chunk", "done", reading.chunk_milliseconds, {"parents": len(reading.parents), "chunks": chunk_count}),
+        Step("enrich", "done", reading.enrich_milliseconds, {"fields": len(outline.metadata)}),
+        Step("enhance", "waiting" if chosen.enhances else "skipped"),
+        Step("index", "running", 1000 * (time.perf_counter() - began), {"reused": reused}),
+    )

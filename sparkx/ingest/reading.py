@@ -1,0 +1,75 @@
+"""The part of ingestion that runs in a child process: parse, chunk and enrich."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from sparkx.core.content import Parent, ParsedDocument
+from sparkx.ingest.child import Ask
+from sparkx.ingest.chunking import ChunkSettings, chunk
+from sparkx.ingest.enriching import enrich
+from sparkx.ingest.markdown import to_markdown
+from sparkx.ingest.parsers import parse
+from sparkx.ingest.parsers.options import ParseOptions
+
+TITLED_FORMATS = ("record", "qa")
+"""Stored as JSON with a title and a text. Their names are only ids."""
+
+# The title is indexed with every chunk, so it must leave the embedder room for the chunk.
+_LONGEST_TITLE = 100
+
+
+@dataclass(frozen=True)
+class Order:
+    """`parsed` is given when an outside service has done the parsing."""
+
+    path: Path
+    name: str
+    format: str
+    options: ParseOptions
+    chunking: ChunkSettings
+    parsed: ParsedDocument | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`outline` is the parsed document without its blocks, and with the title that is indexed."""
+
+    outline: ParsedDocument
+    markdown: str
+    parents: list[Parent]
+    block_count: int
+    table_count: int
+    parse_milliseconds: float
+    chunk_milliseconds: float
+    enrich_milliseconds: float
+
+
+def read(ask: Ask, order: Order) -> Reading:
+    """Asks the parent to note `progress`, and whether a text `fits` the embedder, whose tokenizer it alone has."""
+    began = time.perf_counter()
+    options = replace(order.options, progress=lambda done, total: ask("progress", done, total))
+    parsed = order.parsed or parse(order.path, "record" if order.format in TITLED_FORMATS else order.format, options)
+    markdown, title = to_markdown(parsed), _title(order, parsed)[:_LONGEST_TITLE]
+    parsed_at = time.perf_counter()
+    parents = chunk(parsed, title, order.chunking, lambda text: bool(ask("fits", text)))
+    chunked_at = time.perf_counter()
+    metadata = enrich(f"{title}\n{markdown[:100_000]}") | dict(parsed.metadata)
+    return Reading(
+        replace(parsed, blocks=(), title=title, metadata=metadata),
+        markdown,
+        parents,
+        block_count=len(parsed.blocks),
+        table_count=sum(block.kind == "table" for block in parsed.blocks),
+        parse_milliseconds=1000 * (parsed_at - began),
+        chunk_milliseconds=1000 * (chunked_at - parsed_at),
+        enrich_milliseconds=1000 * (time.perf_counter() - chunked_at),
+    )
+
+
+def _title(order: Order, parsed: ParsedDocument) -> str:
+    """People ask by a file's name as well as by its title."""
+    if order.format in TITLED_FORMATS:
+        return parsed.title
+    stem = PurePosixPath(order.name).stem
+    return parsed.title if stem.casefold() in parsed.title.casefold() else f"{stem} {parsed.title}".strip()

@@ -1,0 +1,87 @@
+"""The worker: runs every kind of job, and the rounds that keep anything from waiting for ever."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from sparkx.core.settings import Settings
+from sparkx.core.text import Text
+from sparkx.ingest import queues
+from sparkx.ingest.child_process import ChildProcess
+from sparkx.ingest.embed_job import EmbedJob
+from sparkx.ingest.enhance_job import EnhanceJob
+from sparkx.ingest.read_job import ReadJob
+from sparkx.knowledge import originals, versions
+from sparkx.knowledge.documents import IN_PROGRESS
+from sparkx.models.gateway import Models
+from sparkx.storage import jobs
+from sparkx.storage.blobs import Blobs
+from sparkx.storage.database import Database
+
+_ROUND_SECONDS = 15
+
+_GAVE_UP = Text(
+    f"Indexing failed {jobs.MAX_ATTEMPTS} times; the server's log has the cause. /doc retry tries again.",
+    f"索引已失败 {jobs.MAX_ATTEMPTS} 次，原因见服务器日志。可用 /doc retry 重试。",
+)
+
+
+@dataclass(frozen=True)
+class Worker:
+    """`other_kinds` and `other_rounds` are the work of other parts of SparkX."""
+
+    db: Database
+    blobs: Blobs
+    models: Models
+    settings: Settings
+    other_kinds: Sequence[jobs.JobKind] = ()
+    other_rounds: Sequence[Callable[[], Awaitable[object]]] = ()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Work in the background."""
+        working = asyncio.create_task(self._work())
+        try:
+            yield
+        finally:
+            working.cancel()
+            with suppress(asyncio.CancelledError):
+                await working
+
+    async def _work(self) -> None:
+        embedding, enhancing = EmbedJob(self.db, self.models), EnhanceJob(self.db, self.models)
+        kinds = [
+            # More than one, so that the embedder has work while another job writes its vectors.
+            jobs.JobKind(queues.EMBED, embedding.run, self._give_up, concurrency=4),
+            jobs.JobKind(queues.ENHANCE, enhancing.run, enhancing.give_up, concurrency=2),
+            *self.other_kinds,
+        ]
+        async with AsyncExitStack() as children, asyncio.TaskGroup() as tasks:
+            for name in (queues.READ_DROPPED, queues.READ_PAGES, queues.READ_TEXT):
+                child = await children.enter_async_context(aclosing(ChildProcess(self.settings)))
+                reading = ReadJob(self.db, self.blobs, self.models, self.settings, child)
+                kinds.append(jobs.JobKind(name, reading.run, self._give_up))
+            tasks.create_task(jobs.repeat(lambda: jobs.work(self.db, kinds), pause_seconds=1))
+            tasks.create_task(jobs.until_done(embedding.queue_missing))
+            for step in (lambda: originals.sweep(self.db, self.blobs), self._requeue_orphans, *self.other_rounds):
+                tasks.create_task(jobs.repeat(step, _ROUND_SECONDS))
+
+    async def _give_up(self, version_id: int, **_: int) -> None:
+        if version := await versions.get(self.db, version_id):
+            async with versions.locked(self.db, version) as (tx, current):
+                if current and current.status in IN_PROGRESS:
+                    await versions.end_early(tx, version_id, _GAVE_UP)
+
+    async def _requeue_orphans(self) -> None:
+        """A job is queued with its data, but can still be lost, say to a database outage on its last attempt."""
+        for row in await self.db.rows(
+            """
+            SELECT id, status, format FROM versions v WHERE status IN ('queued', 'reading', 'embedding')
+            AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE args ->> 'version_id' = v.id::text)
+            """
+        ):
+            if row["status"] == "embedding":
+                await queues.queue_embedding(self.db, row["id"], queues.Urgency.BULK)
+            else:
+                await queues.queue_reading(self.db, row["id"], row["format"], queues.Urgency.BULK)
