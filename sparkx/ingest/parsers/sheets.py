@@ -15,6 +15,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d年?")
 _UNNAMED_SHEET = re.compile(r"(?:sheet|工作表) ?\d*", re.I)
 _LOOK_AHEAD = 20
 _DEEPEST_HEADER = 4
+_REMEMBERED_TEXTS = 100_000
 _LONGEST_NAME = 60
 _LONGEST_REPEATED = 200
 
@@ -55,10 +56,14 @@ class Sheet:
     def __init__(self, name: str | None = None) -> None:
         self.name = name
         self.rows: list[Row] = []
+        self._recent: dict[str, str] = {}
         self._shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
 
     def add(self, number: int, columns: Iterable[int], texts: Iterable[str]) -> None:
-        stripped = [text.strip() for text in texts]
+        """Columns repeat their values, so recent texts are shared to save memory."""
+        if len(self._recent) > _REMEMBERED_TEXTS:
+            self._recent.clear()
+        stripped = [self._recent.setdefault(text, text) for text in map(str.strip, texts)]
         if shape := tuple(compress(columns, stripped)):
             self.rows.append(Row(number, self._shapes.setdefault(shape, shape), tuple(filter(None, stripped))))
 

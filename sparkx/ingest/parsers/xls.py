@@ -18,7 +18,17 @@ from sparkx.ingest.parsers.packages import metadata_of
 from sparkx.ingest.parsers.sheets import Sheet, hidden_sheets_warning, workbook_blocks
 from sparkx.ingest.parsers.signatures import DAMAGED, ENCRYPTED
 
-_BROKEN = (xlrd.XLRDError, CompDocError, struct.error, LookupError, ValueError, AssertionError, TypeError, OSError)
+_BROKEN = (
+    xlrd.XLRDError,
+    CompDocError,
+    struct.error,
+    LookupError,
+    ValueError,
+    AssertionError,
+    TypeError,
+    OSError,
+    OverflowError,
+)
 _LOCAL_DATES = (14, 15, 16, 17, 22)
 
 

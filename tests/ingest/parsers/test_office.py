@@ -24,7 +24,7 @@ def workbook():
 
 
 SOURCES = {
-    "docx": lambda: make_docx("# 手册\nLeave is ten days.\n| a | b |\n| 1 | 2 |"),
+    "docx": lambda: make_docx("# 手册\nLeave is ten days.\n| a | b |\n| 1 | 2 |\nEnd."),
     "pptx": lambda: saved(make_deck({"Plan": "Hire two"})),
     "xlsx": workbook,
 }
