@@ -13,7 +13,7 @@ from PIL import Image, ImageChops, ImageDraw
 from sparkx.core.content import Box
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
-from sparkx.ingest.parsers.image import image_page, is_image, open_image, page_count
+from sparkx.ingest.parsers.image import image_page, is_image, page_count
 from sparkx.ingest.parsers.pdf.geometry import Word, lines_of
 from sparkx.ingest.parsers.pdf.words import PageWords, page_words
 from sparkx.ingest.parsers.pdfium import open_pdf, page_picture
@@ -62,8 +62,7 @@ def _pdf_page(path: Path, page: int, boxes: Sequence[Box], quote: str) -> tuple[
 
 
 def _image_page(path: Path, page: int) -> Image.Image:
-    with open_image(path) as image:
-        picture = image_page(image, _index(page, page_count(image)))
+    picture = image_page(path, _index(page, page_count(path)))
     picture.thumbnail((_WIDTH, _TALLEST))
     return picture
 

@@ -71,12 +71,15 @@ class _Reading:
     def __init__(self, path: Path, name: str, count: int, progress: Callable[[int, int], None]) -> None:
         self._path, self._name, self._count, self._progress = path, name, count, progress
         self._protocol: Protocol | None = None
+        self._done = 0
         self.blocks: list[Block] = []
         self.unread: dict[Text, list[int]] = {}
 
     async def add(self, connection: Connection, pages: range) -> None:
         def report(done: int) -> None:
-            self._progress(pages.start - 1 + min(done, len(pages)), self._count)
+            # The cloud stops counting while it packs the result.
+            self._done = max(self._done, pages.start - 1 + min(done, len(pages)))
+            self._progress(self._done, self._count)
 
         try:
             pdf = await asyncio.to_thread(original.part, self._path, pages, self._count)

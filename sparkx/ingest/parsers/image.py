@@ -35,13 +35,12 @@ _TOO_LARGE = Text(
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
-    with open_image(path) as image:
-        with _decoding():
-            count, metadata = page_count(image), _metadata(image)
-        check_page_count(count, options.max_pages)
-        outcomes = (attempt(image_page(image, index), options.ocr) for index in range(count))
-        pages = (Page(number, read.sheet, fault=read.fault) for number, read in enumerate(outcomes, 1))
-        return assemble(pages, count, metadata, options.progress)
+    with _decoding(), Image.open(path, formats=_FORMATS) as image:
+        count, metadata = _page_count(image), _metadata(image)
+    check_page_count(count, options.max_pages)
+    outcomes = (attempt(image_page(path, index), options.ocr) for index in range(count))
+    pages = (Page(number, read.sheet, fault=read.fault) for number, read in enumerate(outcomes, 1))
+    return assemble(pages, count, metadata, options.progress)
 
 
 def is_image(path: Path) -> bool:
@@ -49,19 +48,19 @@ def is_image(path: Path) -> bool:
         return file.read(4).startswith(_SIGNATURES)
 
 
-def open_image(path: Path) -> Image.Image:
-    with _decoding():
-        return Image.open(path, formats=_FORMATS)
+def page_count(path: Path) -> int:
+    with _decoding(), Image.open(path, formats=_FORMATS) as image:
+        return _page_count(image)
 
 
-def page_count(image: Image.Image) -> int:
+def _page_count(image: Image.Image) -> int:
     """The later frames of other formats are animation or previews."""
     return getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
 
 
-def image_page(image: Image.Image, index: int) -> Image.Image:
-    """The page as a viewer shows it: upright, opaque and of a bounded size."""
-    with _decoding():
+def image_page(path: Path, index: int) -> Image.Image:
+    """The page as a viewer shows it: upright, opaque and of a bounded size. The full size is not kept."""
+    with _decoding(), Image.open(path, formats=_FORMATS) as image:
         image.seek(index)
         # A JPEG can be decoded straight to a fraction of its size.
         image.draft(None, _bounded(image.size))

@@ -1,6 +1,7 @@
 """RapidOCR's two models: one finds the lines of text in a picture, and one reads a line."""
 
 import math
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ def _engine() -> Any:
             "Global.log_level": "critical",
             "Global.use_preprocess_img": False,
             "Global.use_vertical_padding": False,
+            # Threads that compete for a core spin idly, so half the cores are left to search and embedding.
+            "EngineConfig.onnxruntime.intra_op_num_threads": min(4, max(1, (os.cpu_count() or 1) // 2)),
             "Det.model_path": str(max(models.glob("*_det_*.onnx"))),
             "Det.limit_type": "max",
             "Det.limit_side_len": 8000,
