@@ -1,8 +1,9 @@
 """Read a picture into words and rules like those of a PDF page, so that one layout serves both."""
 
 import re
+import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -54,7 +55,8 @@ def read_picture(picture: Image.Image, box: Box, known: Sequence[Box], body_size
     lines = [line for quad in cells if (line := _read(cut_out(straight, [quad])[0], quad))]
     if not any(character.isalnum() for line in lines for character in line.text):
         return None
-    body = float(np.median([line.size for line in lines for _ in line.text]))
+    lines = _with_sizes_evened(lines)
+    body = statistics.median_low(line.size for line in lines for _ in line.text)
     scale = (body_size or _BODY_SIZE) / body
     to_shares = np.array(
         [[(box[2] - box[0]) / picture.width, 0, box[0]], [0, (box[3] - box[1]) / picture.height, box[1]]]
@@ -139,6 +141,18 @@ def _width(text: str) -> float:
         1 if not letter.isascii() else 0.27 if letter in " .,:;'!|()-fijlrtI" else 0.7 if letter.isupper() else 0.53
         for letter in text
     )
+
+
+def _with_sizes_evened(lines: list[_Line]) -> list[_Line]:
+    """A page has few sizes of type. The commonest takes the lines near it, then the next of what is left."""
+    sizes, letters = np.array([(line.size, len(line.text)) for line in lines]).T
+    ratios = abs(np.log(sizes[:, None] / sizes))
+    evened, left = sizes.copy(), np.ones(len(lines), bool)
+    while left.any():
+        peak = np.where(left, (ratios < 0.05) @ (letters * left), -1).argmax()
+        near = left & (ratios[peak] < 0.15)
+        evened[near], left = sizes[peak], left & ~near
+    return [replace(line, size=size) for line, size in zip(lines, evened.tolist(), strict=True)]
 
 
 def _words(line: _Line, body: float, scale: float) -> Iterator[Word]:
