@@ -105,8 +105,9 @@ def _read(picture: Image.Image, quad: Quads) -> _Line | None:
     if is_vertical:
         return _Line(text, left, left + picture.width, middle, picture.width * 0.6)
     ink = _ink(picture)
-    # Either measure errs on the large side: the width in spread lines, the height in tilted ones.
-    size = min(ink.height / _ink_height(text), 1.1 * ink.width / _width(text))
+    # The width is the steadier measure, unless the line is very short or its letters are spread.
+    by_width, by_height = ink.width / _width(text), ink.height / _ink_height(text)
+    size = by_width if len(text) > 5 and by_width < 1.45 * by_height else min(by_height, 1.1 * by_width)
     return _Line(text, left + ink.left, left + ink.right, middle - picture.height / 2 + ink.centre[1], max(size, 1))
 
 
