@@ -7,7 +7,7 @@ from sparkx.api.errors import error_response
 from sparkx.core.errors import TooLarge
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
-from sparkx.ingest.intake import too_large
+from sparkx.ingest.fetch.limits import file_too_large
 
 LARGEST_PLAIN_BODY = 1024 * 1024
 
@@ -31,7 +31,7 @@ class BodyLimit:
             ("/documents", "/file", "/files", "/upload")
         )
         limit = LARGEST_PLAIN_BODY + (self._settings.max_file_bytes if is_upload else 0)
-        refusal = too_large(self._settings) if is_upload else TooLarge(_PLAIN_TOO_LARGE)
+        refusal = file_too_large(self._settings.max_file_mb) if is_upload else TooLarge(_PLAIN_TOO_LARGE)
         declared = request.headers.get("content-length", "")
         if declared.isdecimal() and int(declared) > limit:
             await error_response(request, refusal)(scope, receive, send)

@@ -23,8 +23,8 @@ Handler = Callable[..., Awaitable[Outcome] | AsyncGenerator[CommandEvent, None]]
 SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 _TYPED_SECRET = re.compile(
-    r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:api_?key|key|password|token)=)"
-    r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)[^\s/@]+:[^\s/@]+(?=@)"
+    r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:api_?key|key|password|\w*token|sig|signature)=)"
+    r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)[^\s/@]+(?=@)"
 )
 
 

@@ -52,9 +52,7 @@ class Settings(BaseSettings):
     max_file_mb: int = Field(200, ge=1, description="The largest file accepted, in MB.")
     max_pages: int = Field(2000, ge=1, description="The most pages or slides in one file.")
     max_rows: int = Field(1_000_000, ge=1, description="The most rows of data in one spreadsheet or CSV file.")
-    max_unpacked_mb: int = Field(
-        2000, ge=1, description="The most that a zip or Office file may unpack to, in MB."
-    )
+    max_unpacked_mb: int = Field(2000, ge=1, description="The most that a zip or Office file may unpack to, in MB.")
     parse_seconds: int = Field(120, ge=1, description="How long a parser may go without progress before it is ended.")
     parse_memory_mb: int = Field(3000, ge=50, description="The most memory that a parser may use, in MB.")
     allowed_hosts: str | None = Field(

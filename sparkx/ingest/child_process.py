@@ -15,6 +15,7 @@ import psutil
 
 from sparkx.core.errors import UnreadableFile
 from sparkx.core.settings import Settings
+from sparkx.core.tasks import end
 from sparkx.core.text import Text
 from sparkx.ingest.child import LENGTH, framed
 
@@ -98,8 +99,7 @@ class ChildProcess:
                 self._check_limits(process, began)
             return talk.result()
         finally:
-            talk.cancel()
-            await asyncio.wait([talk])
+            await end(talk)
 
     async def _talk(self, process: asyncio.subprocess.Process, request: object, handlers: Handlers) -> Any:
         assert process.stdin is not None

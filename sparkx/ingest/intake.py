@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sparkx.access.scope import Scope
-from sparkx.core.errors import SparkXError, TooLarge, UnreadableFile
+from sparkx.core.errors import SparkXError, UnreadableFile
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text, storable
 from sparkx.ingest.fetch import Fetched
+from sparkx.ingest.fetch.limits import file_too_large
 from sparkx.ingest.parsers import format_of
 from sparkx.ingest.queues import Urgency, queue_reading
 from sparkx.ingest.records import read_records
@@ -100,7 +101,7 @@ class Intake:
         try:
             size = path.stat().st_size
             if size > self._settings.max_file_bytes:
-                raise too_large(self._settings)
+                raise file_too_large(self._settings.max_file_mb)
             if size == 0:
                 raise UnreadableFile(
                     Text("The file is empty. Save it again and retry.", "文件是空的。请重新保存后再试。")
@@ -119,16 +120,6 @@ class Intake:
 
 def _titled(title: str, text: str) -> BinaryIO:
     return io.BytesIO(storable(json.dumps({"title": title, "text": text}, ensure_ascii=False)).encode())
-
-
-def too_large(settings: Settings) -> TooLarge:
-    limit = settings.max_file_mb
-    return TooLarge(
-        Text(
-            f"The file is over the limit of {limit} MB. Split it, or have the operator raise SPARKX_MAX_FILE_MB.",
-            f"文件超过 {limit} MB 的上限。请拆分文件，或请运维人员调高 SPARKX_MAX_FILE_MB。",
-        )
-    )
 
 
 def document_name(name: str) -> str:

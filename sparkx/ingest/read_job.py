@@ -8,6 +8,7 @@ from psycopg.types.json import Jsonb
 
 from sparkx.core.errors import SparkXError, Unavailable
 from sparkx.core.settings import Settings
+from sparkx.core.tasks import end
 from sparkx.ingest import queues
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.chunking import ChunkSettings
@@ -89,8 +90,7 @@ class ReadJob:
                     return None
             return task.result()
         finally:
-            task.cancel()
-            await asyncio.wait([task])
+            await end(task)
 
     async def _read(self, version: Version, chosen: IngestSettings, progress: _Progress) -> Reading:
         path, limits, embedder = self.blobs.path(version.blob), self.settings, await self.models.embedder()
@@ -121,7 +121,7 @@ async def _store(tx: Database, version: Version, reading: Reading, chosen: Inges
     chunk_count = sum(len(parent.chunks) for parent in reading.parents)
     await tx.execute(
         "UPDATE versions SET status = 'embedding', title = %s, markdown = %s, page_count = %s, unread_pages = %s,"
-        " warnings = %s, metadata = %s, chunk_count = %s, read_share = 1 WHERE id = %s",
+        " warnings = %s, metadata = %s, format = %s, chunk_count = %s, read_share = 1 WHERE id = %s",
         [
             outline.title,
             reading.markdown,
@@ -129,6 +129,7 @@ async def _store(tx: Database, version: Version, reading: Reading, chosen: Inges
             list(outline.unread_pages),
             Jsonb([warning.to_json() for warning in outline.warnings]),
             Jsonb(dict(outline.metadata)),
+            reading.format,
             chunk_count,
             version.id,
         ],

@@ -11,6 +11,7 @@ from sparkx.ingest.enriching import enrich
 from sparkx.ingest.markdown import to_markdown
 from sparkx.ingest.parsers import parse
 from sparkx.ingest.parsers.options import ParseOptions
+from sparkx.ingest.parsers.signatures import real_format
 
 TITLED_FORMATS = ("record", "qa")
 """Stored as JSON with a title and a text. Their names are only ids."""
@@ -33,9 +34,13 @@ class Order:
 
 @dataclass(frozen=True)
 class Reading:
-    """`outline` is the parsed document without its blocks, and with the title that is indexed."""
+    """`outline` is the parsed document without its blocks, and with the title that is indexed.
+
+    `format` is what the file turned out to be, whatever its name says.
+    """
 
     outline: ParsedDocument
+    format: str
     markdown: str
     parents: list[Parent]
     block_count: int
@@ -49,7 +54,8 @@ def read(ask: Ask, order: Order) -> Reading:
     """Asks the parent to note `progress`, and whether a text `fits` the embedder, whose tokenizer it alone has."""
     began = time.perf_counter()
     options = replace(order.options, progress=lambda done, total: ask("progress", done, total))
-    parsed = order.parsed or parse(order.path, "record" if order.format in TITLED_FORMATS else order.format, options)
+    is_titled = order.format in TITLED_FORMATS
+    parsed = order.parsed or parse(order.path, "record" if is_titled else order.format, options)
     markdown, title = to_markdown(parsed), _title(order, parsed)[:_LONGEST_TITLE]
     parsed_at = time.perf_counter()
     parents = chunk(parsed, title, order.chunking, lambda text: bool(ask("fits", text)))
@@ -57,6 +63,7 @@ def read(ask: Ask, order: Order) -> Reading:
     metadata = enrich(f"{title}\n{markdown[:100_000]}") | dict(parsed.metadata)
     return Reading(
         replace(parsed, blocks=(), title=title, metadata=metadata),
+        order.format if is_titled else real_format(order.path, order.format),
         markdown,
         parents,
         block_count=len(parsed.blocks),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sparkx.core.errors import Unavailable
+from sparkx.core.tasks import cancellable
 from sparkx.storage.database import Database
 
 if TYPE_CHECKING:
@@ -69,12 +70,9 @@ async def repeat(step: Callable[[], Awaitable[object]], pause_seconds: float) ->
     """Run `step` until cancelled. A failure is logged, and the next round tries again."""
     while True:
         try:
-            await step()
+            await cancellable(step())
         except Exception as error:  # noqa: BLE001
             logger.warning("Background work failed and will be tried again: %s", error)
-        # A cancellation that lands inside the pool or procrastinate can come out as another error, or not at all.
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError
         await asyncio.sleep(pause_seconds)
 
 
@@ -82,7 +80,7 @@ async def until_done(step: Callable[[], Awaitable[object]]) -> None:
     """Run `step` once, waiting for the database if it is down."""
     while True:
         try:
-            await step()
+            await cancellable(step())
             return
         except Unavailable:
             await asyncio.sleep(HEARTBEAT_SECONDS)

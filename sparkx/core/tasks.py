@@ -1,0 +1,28 @@
+"""Ending asyncio tasks for certain."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+Returned = TypeVar("Returned")
+
+_GRACE_SECONDS = 2
+
+
+async def end(task: "asyncio.Future[Any]") -> None:
+    """Cancel a task until it ends. On Python 3.11 a cancellation is lost if it lands as a pooled connection arrives."""
+    while not task.done():
+        task.cancel()
+        await asyncio.wait([task], timeout=_GRACE_SECONDS)
+    if not task.cancelled():
+        task.exception()
+
+
+async def cancellable(work: Awaitable[Returned]) -> Returned:
+    """Await `work` so that cancelling the caller always ends both."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([task])
+        return task.result()
+    finally:
+        await end(task)
