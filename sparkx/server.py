@@ -85,9 +85,9 @@ def _build_app(services: Services) -> FastAPI:
 
 async def _load_models(services: Services, language: Language) -> None:
     """Now, so that the first question does not wait for them."""
-    await services.models.embedder()
+    await services.models.embedders.default()
     await asyncio.to_thread(terms, "预热")
-    if problem := services.models.embedder_problem:
+    if problem := services.models.embedders.problem:
         print(f"sparkx: {say(problem, language)}", file=sys.stderr)
 
 

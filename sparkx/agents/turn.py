@@ -21,7 +21,8 @@ from sparkx.core.events import Answer, Citation, Notice, Stage, Started, Status,
 from sparkx.core.text import Language, language_of_text, say, storable
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import bases
-from sparkx.models.gateway import ChatModel, Models
+from sparkx.models.chats import ChatModel
+from sparkx.models.gateway import Models
 from sparkx.retrieval.search import Found, Hit, checked_query, search
 from sparkx.storage.database import Database
 
@@ -113,7 +114,7 @@ async def _respond(turn: _Turn) -> Events:
     for notice in found.notices:
         yield turn.note(notice)
     try:
-        model = await turn.models.chat()
+        model = await turn.models.chats.get()
         if model and (found.hits or turn.history):
             async with aclosing(_generate(turn, model, found.hits)) as events:
                 async for event in events:
@@ -166,7 +167,7 @@ async def _quote(turn: _Turn, found: Found) -> Events:
         return
     yield Stage("quote")
     with turn.trace.span("quote") as span:
-        best = await quoting.best_sentences(found, sentences, await turn.models.embedder())
+        best = await quoting.best_sentences(found, sentences, await turn.models.embedders.default())
         text, turn.citations = quoting.written_quotes(best, sentences, turn.language)
     yield turn.write(text)
     yield Stage("quote", span.milliseconds)

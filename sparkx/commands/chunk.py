@@ -77,7 +77,10 @@ async def edit(
         form = await commands.verbs["edit"].form(call, {"text": chunk.text})
         return replace(form, line=call.line, fields=[replace(form.fields[-1], required=True)])
     text = text.replace("\r\n", "\n").strip()
-    embedder, indexed = await call.services.models.embedder(), indexed_text(chunk.title, tuple(chunk.headings), text)
+    embedder, indexed = (
+        await call.services.models.embedders.default(),
+        indexed_text(chunk.title, tuple(chunk.headings), text),
+    )
     if len(text) > _LONGEST_EDIT or (embedder and embedder.count_tokens(indexed) > embedder.max_tokens):
         raise InvalidInput(
             Text(

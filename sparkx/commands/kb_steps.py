@@ -123,7 +123,7 @@ async def _ready_versions(call: Call, base: Base) -> list[int]:
 
 
 async def _cost(call: Call, version_ids: list[int], chosen: IngestSettings) -> Text:
-    model = await call.services.models.describe_chat()
+    model = await call.services.models.chats.describe()
     if model is None:
         raise Conflict(NO_MODEL)
     calls = await calls_needed(call.db, version_ids, chosen)

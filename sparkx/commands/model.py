@@ -79,7 +79,7 @@ async def add(
 ) -> Result:
     new = NewModel(name, base_url, model, kind, priority, context_tokens, key or None, key_env or None)
     record = await register(call.services.models, new, by_operator=call.door == "shell", check=not no_check)
-    in_use = await call.services.models.describe_chat()
+    in_use = await call.services.models.chats.describe()
     return Result(
         Text(
             f"Added {record.name}. Answers are written by {in_use}.",
@@ -93,7 +93,7 @@ async def add(
 @commands.verb("test", Text("Make a test call to a model", "测试模型"), role="admin", changes=False)
 async def test(call: Call, name: ModelName) -> Result:
     models = call.services.models
-    seconds = (await models.check_chat(models.store.endpoint(await models.store.named(name)))).seconds
+    seconds = (await models.chats.check(models.store.endpoint(await models.store.named(name)))).seconds
     return Result(
         Text(f"{name} answered in {seconds:.1f} s.", f"{name} 在 {seconds:.1f} 秒内作出响应。"),
         {"name": name, "seconds": seconds},

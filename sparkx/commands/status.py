@@ -16,7 +16,7 @@ commands = Noun("status", Text("Show the state of SparkX", "查看 SparkX 的状
 async def status(call: Call) -> Result:
     scope, is_admin = await call.scope(), call.principal.is_admin
     contents = (await bases.contents(call.db, scope)).values()
-    chat_model, has_worker = await call.services.models.describe_chat(), await jobs.worker_is_alive(call.db)
+    chat_model, has_worker = await call.services.models.chats.describe(), await jobs.worker_is_alive(call.db)
     embedder, search_row = await _search(call)
     data = {
         "version": __version__,
@@ -56,11 +56,15 @@ async def status(call: Call) -> Result:
 async def _search(call: Call) -> tuple[str | None, Row]:
     label, configured = Text("Search", "检索"), call.services.settings.embedder
     # A shell command does not load a model just to name it.
-    works = configured.lower() != "none" if call.door == "shell" else await call.services.models.embedder() is not None
+    works = (
+        configured.lower() != "none"
+        if call.door == "shell"
+        else await call.services.models.embedders.default() is not None
+    )
     if works:
         name = configured.rstrip("/").rpartition("/")[2]
         return name, Row([label, Text(f"Keywords and meaning ({name})", f"关键词与语义（{name}）")])
-    problem = call.services.models.embedder_problem if call.principal.is_admin else None
+    problem = call.services.models.embedders.problem if call.principal.is_admin else None
     return None, Row([label, joined([Text("Keywords only.", "仅关键词。"), problem or ""])], tone="warning")
 
 

@@ -61,7 +61,7 @@ async def starters(services: Services, principal: Principal, language: Language)
         offered.append((Text("Browse knowledge bases", "浏览知识库"), "/kb"))
     elif principal.has_role("editor"):
         offered += [(TRY_DEMO, "/kb demo"), (Text("Create a knowledge base", "新建知识库"), "/kb create")]
-    if principal.is_admin and await services.models.describe_chat() is None:
+    if principal.is_admin and await services.models.chats.describe() is None:
         offered.append((Text("Connect a chat model", "接入对话模型"), "/model add"))
     offered.append((Text("What can SparkX do?", "SparkX 能做什么？"), "/help"))
     return [Starter(say(label, language), say(message, language)) for label, message in offered[:4]]

@@ -36,7 +36,7 @@ class EmbedJob:
         version = await versions.get(self.db, version_id)
         if version is None or version.status not in ("embedding", "ready"):
             return
-        began, embedder = time.perf_counter(), await self.models.embedder()
+        began, embedder = time.perf_counter(), await self.models.embedders.default()
         space = await vector_index.ensure_space(self.db, embedder) if embedder else None
         rows = await self._unembedded(version_id, space, after) if space else []
         vectors = await embedder.embed_passages([as_indexed(row) for row in rows]) if embedder and rows else None
@@ -67,7 +67,7 @@ class EmbedJob:
 
     async def queue_missing(self) -> None:
         """For versions indexed while the embedder was missing, or by another embedder."""
-        if embedder := await self.models.embedder():
+        if embedder := await self.models.embedders.default():
             space = await vector_index.ensure_space(self.db, embedder)
             for version_id in await self.db.column(
                 f"SELECT DISTINCT v.id FROM versions v JOIN chunks c ON c.version_id = v.id"

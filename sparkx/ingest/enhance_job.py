@@ -112,7 +112,7 @@ class EnhanceJob:
         return hint
 
     async def _write(self, task: _Task, chosen: IngestSettings) -> str:
-        model = await self.models.chat()
+        model = await self.models.chats.get()
         if model is None:
             raise Unavailable(NO_MODEL)
         wanted = [ask for ask, is_on in ((_KEYWORDS, chosen.keywords), (_QUESTIONS, chosen.questions)) if is_on]

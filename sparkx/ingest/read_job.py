@@ -93,7 +93,7 @@ class ReadJob:
             await end(task)
 
     async def _read(self, version: Version, chosen: IngestSettings, progress: _Progress) -> Reading:
-        path, limits, embedder = self.blobs.path(version.blob), self.settings, await self.models.embedder()
+        path, limits, embedder = self.blobs.path(version.blob), self.settings, await self.models.embedders.default()
         parsed = None
         if version.format == "pdf" and chosen.pdf_parser == "mineru":
             from sparkx.ingest.mineru import parse_pdf

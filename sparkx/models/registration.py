@@ -41,7 +41,7 @@ async def register(models: Models, new: NewModel, *, by_operator: bool, check: b
         key_encrypted=store.encrypt(new.key) if new.key else None,
         key_env=new.key_env or None,
     )
-    options = (await models.check_chat(store.endpoint(record))).options if check else {}
+    options = (await models.chats.check(store.endpoint(record))).options if check else {}
     if new.context_tokens:
         options["context_tokens"] = new.context_tokens
     record = replace(record, options=options)

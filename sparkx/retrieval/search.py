@@ -121,7 +121,7 @@ async def search(db: Database, models: Models, scope: Scope, query: str, top_k: 
             for each in await _parents(db, scope, fused, top_k)
         ]
         span.details["hits"] = [[hit.source.chunk_id, round(hit.score, 4)] for hit in hits]
-    notices = [_KEYWORDS_ONLY] if models.embedder_problem else []
+    notices = [_KEYWORDS_ONLY] if models.embedders.problem else []
     return Found(hits, matches.weights, neighbours.vector if neighbours else None, notices)
 
 
@@ -135,7 +135,7 @@ async def _by_keywords(db: Database, scope: Scope, query: str, trace: Trace) -> 
 async def _by_vector(
     db: Database, models: Models, scope: Scope, query: str, depth: int, trace: Trace
 ) -> _Neighbours | None:
-    embedder = await models.embedder()
+    embedder = await models.embedders.default()
     if embedder is None:
         return None
     with trace.span("embed"):

@@ -24,7 +24,7 @@ async def test_a_model_is_tried_then_saved_with_its_key_encrypted(models, new, c
     (saved,) = await models.store.all()
     assert (saved.base_url, saved.priority) == (new.base_url, 1)
     assert new.key not in str(vars(saved))
-    assert (await models.chat()).context_tokens == 32768
+    assert (await models.chats.get()).context_tokens == 32768
 
 
 async def test_a_failed_test_call_saves_nothing(models, new):
