@@ -21,6 +21,8 @@ class Key:
     user: str
     prefix: str
     created_at: datetime
+    daily_tokens: int | None
+    daily_calls: int | None
 
 
 async def create(db: Database, owner: Principal, name: str) -> str:
@@ -42,7 +44,8 @@ async def create(db: Database, owner: Principal, name: str) -> str:
 async def holder_of(db: Database, key: str) -> Principal:
     principal = await db.record(
         Principal,
-        "SELECT u.id, u.name, u.role FROM api_keys k JOIN users u ON u.id = k.user_id WHERE k.digest = %s AND u.active",
+        "SELECT u.id, u.name, u.role, k.id AS key_id FROM api_keys k JOIN users u ON u.id = k.user_id"
+        " WHERE k.digest = %s AND u.active",
         [_digest(key)],
     )
     if principal is None:
@@ -59,20 +62,24 @@ async def holder_of(db: Database, key: str) -> Principal:
 async def visible_to(db: Database, principal: Principal) -> list[Key]:
     return await db.records(
         Key,
-        'SELECT k.name, u.name AS "user", k.prefix, k.created_at FROM api_keys k JOIN users u ON u.id = k.user_id'
-        " WHERE %s OR u.id = %s ORDER BY u.name, k.name",
+        'SELECT k.name, u.name AS "user", k.prefix, k.created_at, k.daily_tokens, k.daily_calls'
+        " FROM api_keys k JOIN users u ON u.id = k.user_id WHERE %s OR u.id = %s ORDER BY u.name, k.name",
         [principal.is_admin, principal.id],
     )
 
 
 async def revoke(db: Database, owner: Principal, name: str) -> None:
     if not await db.execute("DELETE FROM api_keys WHERE user_id = %s AND name = %s", [owner.id, name]):
-        raise NotFound(
-            Text(
-                f"{owner.name} has no key named “{name}”. /key lists the keys.",
-                f"{owner.name} 没有名为“{name}”的密钥。可用 /key 查看密钥列表。",
-            )
+        raise unknown(owner, name)
+
+
+def unknown(owner: Principal, name: str) -> NotFound:
+    return NotFound(
+        Text(
+            f"{owner.name} has no key named “{name}”. /key lists the keys.",
+            f"{owner.name} 没有名为“{name}”的密钥。可用 /key 查看密钥列表。",
         )
+    )
 
 
 def _digest(key: str) -> bytes:

@@ -1,6 +1,6 @@
 """Who is acting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from sparkx.core.text import Text
@@ -21,6 +21,8 @@ class Principal:
     id: int
     name: str
     role: Role
+    # The API key that the request came with.
+    key_id: int | None = field(default=None, compare=False)
 
     def has_role(self, needed: Role) -> bool:
         ranks = get_args(Role)

@@ -14,7 +14,7 @@ FIRST_ADMIN = "admin"
 SHORTEST_PASSWORD = 8
 
 _SELECT = """
-    SELECT id, name, role, active,
+    SELECT id, name, role, active, daily_tokens, daily_calls,
            ARRAY(SELECT g.name FROM groups g JOIN group_members m ON m.group_id = g.id
                  WHERE m.user_id = users.id ORDER BY g.name) AS groups
     FROM users
@@ -28,6 +28,8 @@ class User:
     role: Role
     active: bool
     groups: list[str]
+    daily_tokens: int | None
+    daily_calls: int | None
 
     @property
     def principal(self) -> Principal:

@@ -1,5 +1,8 @@
 """An agent is a row of settings. Those it does not set take their defaults."""
 
+from collections.abc import Mapping
+
+from psycopg.types.json import Jsonb
 from pydantic import BaseModel, ConfigDict
 
 from sparkx.core.errors import NotFound
@@ -14,6 +17,9 @@ class AgentSettings(BaseModel):
 
     top_k: int = 5
     history_turns: int = 4
+    # Names of chat models, tried before the others. The small one is for rewriting, intents and summaries.
+    model: str | None = None
+    small_model: str | None = None
 
 
 async def load_agent(db: Database, name: str) -> AgentSettings:
@@ -26,3 +32,15 @@ async def load_agent(db: Database, name: str) -> AgentSettings:
             )
         )
     return AgentSettings(**stored)
+
+
+async def every_agent(db: Database) -> dict[str, AgentSettings]:
+    rows = await db.rows("SELECT name, settings FROM agents ORDER BY id")
+    return {row["name"]: AgentSettings(**row["settings"]) for row in rows}
+
+
+async def change_agent(db: Database, name: str, changes: Mapping[str, object]) -> None:
+    """None puts a setting back to its default."""
+    await db.execute(
+        "UPDATE agents SET settings = jsonb_strip_nulls(settings || %s) WHERE name = %s", [Jsonb(changes), name]
+    )

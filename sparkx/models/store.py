@@ -1,7 +1,7 @@
 """The registered models: rows of `models`, and the chat model named by SPARKX_LLM_*."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from psycopg.types.json import Jsonb
@@ -13,7 +13,7 @@ from sparkx.models.endpoint import Endpoint
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 
-_OPTIONS = ("context_tokens", "timeout_seconds", "starts_thinking")
+_OPTIONS = {each.name for each in fields(Endpoint)} - {"name", "base_url", "model", "key"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,14 @@ class ModelStore:
         if not added:
             raise _taken(record.name)
 
+    async def update(self, record: ModelRecord) -> None:
+        await self._db.execute(
+            """UPDATE models SET base_url = %(base_url)s, model = %(model)s, priority = %(priority)s,
+                   key_encrypted = %(key_encrypted)s, key_env = %(key_env)s, options = %(options)s
+               WHERE name = %(name)s""",
+            vars(record) | {"options": Jsonb(record.options)},
+        )
+
     async def delete(self, name: str) -> None:
         await self._db.execute("DELETE FROM models WHERE name = %s", [name])
 
@@ -81,7 +89,7 @@ class ModelStore:
         return self._secrets.encrypt(key)
 
     def endpoint(self, record: ModelRecord) -> Endpoint:
-        options = {name: record.options[name] for name in _OPTIONS if name in record.options}
+        options = {name: value for name, value in record.options.items() if name in _OPTIONS}
         key = (self._key(record) or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise ModelFailure(

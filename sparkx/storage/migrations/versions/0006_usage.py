@@ -21,6 +21,11 @@ CREATE TABLE model_calls (
 );
 CREATE INDEX ON model_calls (user_id, at);
 CREATE INDEX ON model_calls (at);
+CREATE INDEX ON model_calls (key_id) WHERE key_id IS NOT NULL;
+
+-- NULL is no limit.
+ALTER TABLE users ADD daily_tokens bigint, ADD daily_calls bigint;
+ALTER TABLE api_keys ADD daily_tokens bigint, ADD daily_calls bigint;
 """
 
 
