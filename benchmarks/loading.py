@@ -39,7 +39,7 @@ class PeakMemory(threading.Thread):
             with suppress(psutil.Error):
                 processes = [self.server, *self.server.children(recursive=True)]
                 self.megabytes = max(self.megabytes, sum(each.memory_info().rss for each in processes) / 2**20)
-            time.sleep(0.5)
+            time.sleep(1)
 
 
 def timed_load(server, kb, path):

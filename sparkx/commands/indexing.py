@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from sparkx.access.scope import Scope
 from sparkx.commands import states
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.common import DETAILS, DOCUMENT, PAGE_SIZE, STATUS, editable_bases
@@ -52,7 +53,7 @@ class _Tally:
 
 async def add_files(call: Call, base: Base, delivery: Delivery, *, wait: bool) -> AsyncGenerator[CommandEvent, None]:
     """A bad file fails alone."""
-    tally, shown_at = _Tally(), 0.0
+    scope, tally, shown_at = await call.scope(), _Tally(), 0.0
     items = gather(
         call.services.settings,
         attachments=[(file.name, file.path) for file in delivery.attachments],
@@ -68,7 +69,7 @@ async def add_files(call: Call, base: Base, delivery: Delivery, *, wait: bool) -
             if time.monotonic() - shown_at > 0.1:
                 shown_at = time.monotonic()
                 yield Progress(Text(f"Receiving {item.name}", f"正在接收 {item.name}"))
-            await _take(call, base, delivery, item, tally)
+            await _take(call, scope, base, delivery, item, tally)
     if tally.taken:
         yield _replace_or_keep(call, tally.taken)
         return
@@ -87,8 +88,8 @@ async def finish(
     yield await _report(call, base, await documents.by_ids(call.db, await call.scope(), document_ids), refused)
 
 
-async def _take(call: Call, base: Base, delivery: Delivery, item: Fetched, tally: _Tally) -> None:
-    scope, intake = await call.scope(), call.services.intake
+async def _take(call: Call, scope: Scope, base: Base, delivery: Delivery, item: Fetched, tally: _Tally) -> None:
+    intake = call.services.intake
     if_taken: IfNameTaken = delivery.existing or ("refuse" if call.door == "chat" else "replace")
     try:
         if delivery.records:

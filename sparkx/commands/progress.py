@@ -52,7 +52,7 @@ async def follow(call: Call, document_ids: Sequence[int]) -> AsyncGenerator[Prog
             if progress != last:
                 yield (last := progress)
             await asyncio.sleep(pause)
-            pause = min(pause * 1.3, 0.3 + len(waiting) / 500)
+            pause = min(pause * 1.3, 0.3 + len(waiting) ** 0.5 / 15)
 
 
 def _progress(unfinished: Sequence[Document], total: int, pace: Pace) -> Progress:

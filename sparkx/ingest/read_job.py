@@ -103,8 +103,11 @@ class ReadJob:
         async def note_progress(done: int, total: int) -> None:
             progress.note(done, total)
 
-        async def fits(text: str) -> bool:
-            return embedder is None or await asyncio.to_thread(embedder.count_tokens, text) <= embedder.max_tokens
+        def all_fit(texts: list[str]) -> bool:
+            return embedder is None or all(embedder.count_tokens(text) <= embedder.max_tokens for text in texts)
+
+        async def fits(texts: list[str]) -> bool:
+            return await asyncio.to_thread(all_fit, texts)
 
         options = ParseOptions(chosen.ocr, limits.max_pages, limits.max_rows, limits.max_unpacked_mb * 1024 * 1024)
         order = Order(path, version.name, version.format, options, chunk_settings(chosen), parsed)

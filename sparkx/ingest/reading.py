@@ -1,10 +1,11 @@
 """The part of ingestion that runs in a child process: parse, chunk and enrich."""
 
+import itertools
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from sparkx.core.content import Parent, ParsedDocument
+from sparkx.core.content import Parent, ParsedDocument, indexed_text
 from sparkx.ingest.child import Ask
 from sparkx.ingest.chunking import ChunkSettings, chunk
 from sparkx.ingest.enriching import enrich
@@ -18,6 +19,7 @@ TITLED_FORMATS = ("record", "qa")
 
 # The title is indexed with every chunk, so it must leave the embedder room for the chunk.
 _LONGEST_TITLE = 100
+_CHECKED_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,14 @@ class Reading:
 
 
 def read(ask: Ask, order: Order) -> Reading:
-    """Asks the parent to note `progress`, and whether a text `fits` the embedder, whose tokenizer it alone has."""
+    """Asks the parent to note `progress`, and whether each of some texts `fits` the embedder, whose tokenizer it alone has."""
     began = time.perf_counter()
     options = replace(order.options, progress=lambda done, total: ask("progress", done, total))
     is_titled = order.format in TITLED_FORMATS
     parsed = order.parsed or parse(order.path, "record" if is_titled else order.format, options)
     markdown, title = to_markdown(parsed), _title(order, parsed)[:_LONGEST_TITLE]
     parsed_at = time.perf_counter()
-    parents = chunk(parsed, title, order.chunking, lambda text: bool(ask("fits", text)))
+    parents = _chunked(ask, parsed, title, order.chunking)
     chunked_at = time.perf_counter()
     metadata = enrich(f"{title}\n{markdown[:100_000]}") | dict(parsed.metadata)
     return Reading(
@@ -72,6 +74,23 @@ def read(ask: Ask, order: Order) -> Reading:
         chunk_milliseconds=1000 * (chunked_at - parsed_at),
         enrich_milliseconds=1000 * (time.perf_counter() - chunked_at),
     )
+
+
+def _chunked(ask: Ask, parsed: ParsedDocument, title: str, settings: ChunkSettings) -> list[Parent]:
+    """Chunks nearly always fit, so they are checked in batches. Asking about each costs as much as cutting it."""
+    tried = itertools.count(1)
+
+    def hopefully_fits(text: str) -> bool:
+        if next(tried) % _CHECKED_AT_ONCE == 0:
+            ask("fits", [])  # A sign of life.
+        return True
+
+    parents = chunk(parsed, title, settings, hopefully_fits)
+    texts = (indexed_text(title, parent.headings, each.text) for parent in parents for each in parent.chunks)
+    while batch := list(itertools.islice(texts, _CHECKED_AT_ONCE)):
+        if not ask("fits", batch):
+            return chunk(parsed, title, settings, lambda text: bool(ask("fits", [text])))
+    return parents
 
 
 def _title(order: Order, parsed: ParsedDocument) -> str:

@@ -1,21 +1,19 @@
 """The embedder that runs in this process."""
 
 import asyncio
-import os
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
-from sparkx.core.errors import Unavailable
 from sparkx.core.settings import Settings
-from sparkx.core.text import Text, storable
+from sparkx.core.text import storable
 from sparkx.models.embedder import Vectors
-from sparkx.models.local.cache import GRAPH_FILE, TOKENIZER_FILE, Manifest, converted, reason_of
+from sparkx.models.local.cache import GRAPH_FILE, TOKENIZER_FILE, Manifest
+from sparkx.models.local.runtime import load_model, open_session
 
 
 class LocalEmbedder:
@@ -25,14 +23,15 @@ class LocalEmbedder:
     threads of their own, so they never queue behind passages.
     """
 
-    def __init__(self, entry: Path, threads: int) -> None:
+    def __init__(self, model: str, entry: Path, threads: int) -> None:
         manifest = Manifest.read(entry)
         self._tokenizer = Tokenizer.from_file(str(entry / TOKENIZER_FILE)).compile()
         self._truncation = Truncation(manifest.window)
         self._pooling = manifest.pooling
-        self._session = _open_session(entry / GRAPH_FILE)
+        self._session = open_session(entry / GRAPH_FILE)
         self._query_threads = ThreadPoolExecutor(threads, "embed-query")
-        self._passage_threads = ThreadPoolExecutor(threads, "embed-passage")
+        self._passage_threads = ThreadPoolExecutor(threads, "embed-passage", _give_way)
+        self.model = model
         self.identity = manifest.identity
         self.dimensions = manifest.dimensions
         self.max_tokens = manifest.window - len(self._tokenizer.encode("", padding=None))
@@ -64,39 +63,14 @@ class LocalEmbedder:
         return vector / np.linalg.norm(vector)
 
 
-def load_embedder(settings: Settings) -> LocalEmbedder:
-    """Blocks while it downloads and converts the model, if the cache lacks it. Raises `Unavailable`."""
-    try:
-        entry = converted(settings.embedder, settings.model_cache)
-    except OSError as error:
-        raise Unavailable(
-            Text(
-                f"The embedding model could not be prepared ({reason_of(error)}). Check that SPARKX_EMBEDDER can be "
-                "read and that SPARKX_MODEL_CACHE is a writable folder with free space, and restart.",
-                f"无法准备向量模型（{reason_of(error)}）。请确认 SPARKX_EMBEDDER 可读、SPARKX_MODEL_CACHE "
-                "是可写且有剩余空间的文件夹，然后重启。",
-            )
-        ) from error
-    try:
-        return LocalEmbedder(entry, settings.threads)
-    except Exception as error:  # onnxruntime and tokenizers raise plain Exception for a damaged file.
-        shutil.rmtree(entry, ignore_errors=True)
-        raise Unavailable(
-            Text(
-                f"The converted embedding model could not be loaded ({reason_of(error)}). Restart to convert it "
-                "again, or name another in SPARKX_EMBEDDER.",
-                f"无法加载转换后的向量模型（{reason_of(error)}）。请重启以重新转换，或修改 SPARKX_EMBEDDER。",
-            )
-        ) from error
+def _give_way() -> None:
+    """Let questions, and the jobs that feed this thread, go first. Only Linux sets the priority of one thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
 
 
-def _open_session(graph: Path) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    # A memory plan is made for each input length, and nearly every text has another.
-    options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
+def load_embedder(settings: Settings, source: str | None = None) -> LocalEmbedder:
+    """By default the one in the settings. Blocks while it downloads and converts the model. Raises `Unavailable`."""
+    model = source or settings.embedder
+    return load_model(model, settings, lambda entry: LocalEmbedder(model, entry, settings.threads), scores_pairs=False)
