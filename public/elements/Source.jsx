@@ -51,6 +51,13 @@ function PipeTable({ piece, span }) {
   );
 }
 
+// A heading inside a passage is written with # before it.
+function Line({ piece, span, inCode }) {
+  const marks = inCode ? 0 : (/^#{1,6} /.exec(piece.text)?.[0].length ?? 0);
+  const words = <Marked piece={{ text: piece.text.slice(marks), at: piece.at + marks }} span={span} />;
+  return <p>{marks ? <strong>{words}</strong> : words}</p>;
+}
+
 function Passage({ parts: [before, marked, after], scroll }) {
   const passage = useRef();
   useEffect(() => {
@@ -58,12 +65,13 @@ function Passage({ parts: [before, marked, after], scroll }) {
   }, [before, marked]);
   const span = [before.length, before.length + marked.length];
   const blocks = split({ text: before + marked + after, at: 0 }, /(?:^\|.*\|$\n?)+|^.+$/gm);
+  const hasCode = blocks.some((piece) => piece.text.startsWith("```"));
   return (
     <div ref={passage} className="sx-passage">
       {blocks.map((piece) =>
         /^\|.*\|\n/.test(piece.text)
           ? <PipeTable key={piece.at} piece={piece} span={span} />
-          : <p key={piece.at}><Marked piece={piece} span={span} /></p>,
+          : <Line key={piece.at} piece={piece} span={span} inCode={hasCode} />,
       )}
     </div>
   );

@@ -146,7 +146,7 @@ async def list_versions(call: Call, kb: BaseName, name: DocumentName, *, page: P
         cells: list[Words] = [
             str(version.number),
             f"{version.created_at:%Y-%m-%d %H:%M}",
-            f"{version.size / 1024:,.1f} KB",
+            f"{version.size / 1024:,.1f} KB" if version.size >= 1024 else f"{version.size} B",
             state,
         ]
         return Row(cells, [back] if may_edit and version.status == "replaced" else [])

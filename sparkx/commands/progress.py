@@ -17,6 +17,7 @@ from sparkx.storage import jobs
 # Reading is quick beside embedding, so it stands for a small share of a document's progress.
 _READING_SHARE = 0.1
 _PACE_SECONDS = 30
+_SHORTEST_STALL_SECONDS = 3
 _NO_WORKER = Progress(Text("Waiting for a worker (sparkx worker)", "正在等待后台任务进程（sparkx worker）"))
 
 
@@ -34,7 +35,11 @@ class Pace:
         while len(self._samples) > 2 and now - self._samples[1][0] > _PACE_SECONDS:
             self._samples.popleft()
         (began, first), (latest, _) = self._samples[0], self._samples[-1]
-        return (total - done) * (latest - began) / (done - first) if latest - began >= 1 else None
+        if latest - began < 1:
+            return None
+        left = (total - done) * (latest - began) / (done - first)
+        # A scan among quick files: the estimate has run out with nothing done, so it was wrong.
+        return None if now - latest > max(left, _SHORTEST_STALL_SECONDS) else left
 
 
 async def follow(call: Call, document_ids: Sequence[int]) -> AsyncGenerator[Progress, None]:

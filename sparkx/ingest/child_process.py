@@ -42,6 +42,8 @@ class ChildProcess:
         self._process: asyncio.subprocess.Process | None = None
         self._retirement: asyncio.Task[None] | None = None
         self._last_heard = 0.0
+        self._began = 0.0
+        self._is_answering = False
 
     async def call(
         self, function: Callable[..., Returned], *arguments: Any, handlers: Handlers | None = None
@@ -92,11 +94,11 @@ class ChildProcess:
         await self.aclose()
 
     async def _watched(self, process: asyncio.subprocess.Process, request: object, handlers: Handlers) -> Any:
-        began = self._last_heard = time.monotonic()
+        self._began = self._last_heard = time.monotonic()
         talk = asyncio.create_task(self._talk(process, request, handlers))
         try:
             while not (await asyncio.wait([talk], timeout=_WATCH_SECONDS))[0]:
-                self._check_limits(process, began)
+                self._check_limits(process)
             return talk.result()
         finally:
             await end(talk)
@@ -112,16 +114,25 @@ class ChildProcess:
                 message = pickle.loads(await process.stdout.readexactly(size))
                 if message[0] != "ask":
                     return message
-                request = await handlers[message[1]](*message[2])
-                self._last_heard = time.monotonic()
+                request = await self._answer(handlers[message[1]], message[2])
         except (asyncio.IncompleteReadError, ConnectionError):
             status = await process.wait()
             cause = signal.Signals(-status).name if status < 0 else f"exit {status}"
             raise _failed(Text(f"The parser crashed ({cause}).", f"解析器崩溃（{cause}）。")) from None
 
-    def _check_limits(self, process: asyncio.subprocess.Process, began: float) -> None:
+    async def _answer(self, handler: Callable[..., Awaitable[Any]], arguments: tuple[Any, ...]) -> Any:
+        """The child waits meanwhile, perhaps for a model, so its clocks stand still."""
+        asked, self._is_answering = time.monotonic(), True
+        try:
+            return await handler(*arguments)
+        finally:
+            self._last_heard, self._is_answering = time.monotonic(), False
+            self._began += self._last_heard - asked
+
+    def _check_limits(self, process: asyncio.subprocess.Process) -> None:
         seconds, megabytes, now = self._settings.parse_seconds, self._settings.parse_memory_mb, time.monotonic()
-        if now - self._last_heard > seconds or now - began > seconds * _LONGEST_IN_SILENCES:
+        is_late = now - self._last_heard > seconds or now - self._began > seconds * _LONGEST_IN_SILENCES
+        if is_late and not self._is_answering:
             raise _failed(
                 Text(
                     f"The parser hung, and was ended by the limit of {seconds} s (SPARKX_PARSE_SECONDS).",

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from psycopg.types.json import Jsonb
 
+from sparkx.core.content import ParsedDocument
 from sparkx.core.errors import SparkXError, Unavailable
 from sparkx.core.settings import Settings
 from sparkx.core.tasks import end
+from sparkx.core.text import Text, counted
 from sparkx.ingest import queues
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.chunking import ChunkSettings
@@ -94,11 +96,7 @@ class ReadJob:
 
     async def _read(self, version: Version, chosen: IngestSettings, progress: _Progress) -> Reading:
         path, limits, embedder = self.blobs.path(version.blob), self.settings, await self.models.embedders.default()
-        parsed = None
-        if version.format == "pdf" and chosen.pdf_parser == "mineru":
-            from sparkx.ingest.mineru import parse_pdf
-
-            parsed = await parse_pdf(path, version.name, limits, progress.note)
+        parsed = await self._through_mineru(version, progress) if chosen.pdf_parser == "mineru" else None
 
         async def note_progress(done: int, total: int) -> None:
             progress.note(done, total)
@@ -113,14 +111,35 @@ class ReadJob:
         order = Order(path, version.name, version.format, options, chunk_settings(chosen), parsed)
         return await self.child.call(read, order, handlers={"progress": note_progress, "fits": fits})
 
+    async def _through_mineru(self, version: Version, progress: _Progress) -> ParsedDocument | None:
+        """None unless the file is really a PDF, whatever its name says."""
+        from sparkx.ingest.mineru import original, parse_pdf
+
+        path = self.blobs.path(version.blob)
+        if not await self.child.call(original.is_pdf, path, version.format):
+            return None
+        return await parse_pdf(self.child, path, version.name, self.settings, progress.note)
+
 
 def chunk_settings(chosen: IngestSettings) -> ChunkSettings:
     """Raises `InvalidInput` when the sizes do not fit together."""
     return ChunkSettings(chosen.chunk_size, chosen.chunk_overlap, chosen.parent_size)
 
 
+async def _lost_corrections(tx: Database, version: Version) -> list[Text]:
+    count = await tx.value(
+        "SELECT count(*) FROM chunks WHERE version_id = %s AND (edited OR NOT enabled)", [version.live_version_id]
+    )
+    lost = Text(
+        f"Changes by hand to {counted(count, 'chunk')} stay with the earlier version. /doc versions can restore it.",
+        f"对 {count} 个片段的手动修改保留在旧版本中。可用 /doc versions 恢复。",
+    )
+    return [lost] if count else []
+
+
 async def _store(tx: Database, version: Version, reading: Reading, chosen: IngestSettings) -> None:
     began, outline = time.perf_counter(), reading.outline
+    lost = await _lost_corrections(tx, version)
     chunk_count = sum(len(parent.chunks) for parent in reading.parents)
     await tx.execute(
         "UPDATE versions SET status = 'embedding', title = %s, markdown = %s, page_count = %s, unread_pages = %s,"
@@ -130,7 +149,7 @@ async def _store(tx: Database, version: Version, reading: Reading, chosen: Inges
             reading.markdown,
             outline.page_count,
             list(outline.unread_pages),
-            Jsonb([warning.to_json() for warning in outline.warnings]),
+            Jsonb([warning.to_json() for warning in (*outline.warnings, *lost)]),
             Jsonb(dict(outline.metadata)),
             reading.format,
             chunk_count,
@@ -152,7 +171,9 @@ async def _store(tx: Database, version: Version, reading: Reading, chosen: Inges
         tx,
         version.id,
         Step("parse", "done", reading.parse_milliseconds, found, outline.warnings),
-        Step("chunk", "done", reading.chunk_milliseconds, {"parents": len(reading.parents), "chunks": chunk_count}),
+        Step(
+            "chunk", "done", reading.chunk_milliseconds, {"parents": len(reading.parents), "chunks": chunk_count}, lost
+        ),
         Step("enrich", "done", reading.enrich_milliseconds, {"fields": len(outline.metadata)}),
         Step("enhance", "waiting" if chosen.enhances else "skipped"),
         Step("index", "running", 1000 * (time.perf_counter() - began), {"reused": reused}),

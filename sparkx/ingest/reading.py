@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from sparkx.core.content import Parent, ParsedDocument, indexed_text
+from sparkx.core.content import Block, Parent, ParsedDocument, indexed_text
 from sparkx.ingest.child import Ask
 from sparkx.ingest.chunking import ChunkSettings, chunk
 from sparkx.ingest.enriching import enrich
@@ -53,11 +53,14 @@ class Reading:
 
 
 def read(ask: Ask, order: Order) -> Reading:
-    """Asks the parent to note `progress`, and whether each of some texts `fits` the embedder, whose tokenizer it alone has."""
+    """Asks the parent to note `progress`, and whether each text `fits` the embedder: it alone has the tokenizer."""
     began = time.perf_counter()
     options = replace(order.options, progress=lambda done, total: ask("progress", done, total))
     is_titled = order.format in TITLED_FORMATS
     parsed = order.parsed or parse(order.path, "record" if is_titled else order.format, options)
+    if is_titled and len(parsed.title) > _LONGEST_TITLE and parsed.blocks[0].text != parsed.title:
+        # A long question, or the title of a record, is kept nowhere else.
+        parsed = replace(parsed, blocks=(Block("paragraph", parsed.title), *parsed.blocks))
     markdown, title = to_markdown(parsed), _title(order, parsed)[:_LONGEST_TITLE]
     parsed_at = time.perf_counter()
     parents = _chunked(ask, parsed, title, order.chunking)

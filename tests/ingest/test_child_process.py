@@ -52,6 +52,11 @@ async def test_a_slow_parser_that_reports_progress_is_left_to_finish(child):
     assert await child.call(parser_faults.plod, handlers={"started": ignore}) == "finished"
 
 
+async def test_waiting_for_the_parent_is_not_a_hang(child):
+    handlers = {"slow": lambda: asyncio.sleep(3.5, "answer")}
+    assert await child.call(parser_faults.wait_for_parent, handlers=handlers) == "answer"
+
+
 async def test_cancelling_ends_the_programs_that_the_parser_started(child):
     started = asyncio.Queue()
     call = asyncio.create_task(child.call(parser_faults.hang, handlers={"started": started.put}))

@@ -1,3 +1,5 @@
+from contextlib import aclosing
+
 import pypdfium2
 import pytest
 
@@ -5,6 +7,7 @@ from sparkx.core.content import Place
 from sparkx.core.errors import TooLarge, Unavailable, UnreadableFile
 from sparkx.core.settings import Settings
 from sparkx.ingest import mineru
+from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.mineru import connection, protocols
 from tests.support.documents import make_encrypted_pdf, make_pdf
 from tests.support.mineru_server import FAILURE, MinerUServer
@@ -57,11 +60,17 @@ def serve(monkeypatch):
 
 
 @pytest.fixture
-def parse(tmp_path):
+async def child():
+    async with aclosing(ChildProcess(Settings(), background=False)) as process:
+        yield process
+
+
+@pytest.fixture
+def parse(tmp_path, child):
     async def parse(server, pdf=None, progress=lambda done, total: None, **settings):
         (tmp_path / "blob").write_bytes(pdf or make_pdf([WORDS, WORDS]))
         own = {"mineru_url": server.url, "mineru_api_key": server.token, "home": tmp_path} | settings
-        return await mineru.parse_pdf(tmp_path / "blob", '../q1 "report".PDF', Settings(**own), progress)
+        return await mineru.parse_pdf(child, tmp_path / "blob", '../q1 "report".PDF', Settings(**own), progress)
 
     return parse
 
@@ -85,6 +94,18 @@ async def test_each_api_gives_the_same_blocks_with_page_and_box(serve, parse, ki
     assert server.uploads[0][0] == "q1_report_.pdf"
     assert reports == sorted(reports)
     assert reports[-1] == (2, 2)
+
+
+async def test_only_real_pdfs_are_sent_and_the_server_opens_none(serve, new_product, monkeypatch):
+    server = serve("3", first_page_says("3", "One."))
+    product = await new_product(mineru_url=server.url)
+    monkeypatch.delattr(pypdfium2, "PdfDocument")
+    await product.run("kb create kb")
+    await product.run("kb set kb --pdf-parser mineru")
+    files = {"page.pdf": "<html><body><p>Please log in.</p></body></html>", "misnamed.docx": make_pdf([WORDS, WORDS])}
+    added = (await product.add("kb", files)).data["documents"]
+    assert [(each["status"], each["unread_pages"]) for each in added] == [("ready", []), ("partial", [2])]
+    assert [name for name, _ in server.uploads] == ["misnamed.pdf"]
 
 
 async def test_a_markdown_table_of_version_4_becomes_rows(serve, parse):

@@ -32,6 +32,10 @@ def hog(ask):
     return len(held)
 
 
+def wait_for_parent(ask):
+    return ask("slow")
+
+
 def plod(ask):
     for _ in range(8):
         time.sleep(0.5)

@@ -14,6 +14,7 @@ from sparkx.core.content import Block, ParsedDocument
 from sparkx.core.errors import Unavailable, UnreadableFile
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
+from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.mineru import original
 from sparkx.ingest.mineru.connection import NOT_MINERU, WRONG_TOKEN, Connection
 from sparkx.ingest.mineru.content import blocks_of
@@ -42,15 +43,17 @@ _NO_TEXT = Text(
 )
 
 
-async def parse_pdf(path: Path, name: str, settings: Settings, progress: Callable[[int, int], None]) -> ParsedDocument:
+async def parse_pdf(
+    child: ChildProcess, path: Path, name: str, settings: Settings, progress: Callable[[int, int], None]
+) -> ParsedDocument:
     """`progress` is called on the event loop at each poll, also when no further page is done."""
     url, token = _credentials(settings)
-    count, metadata = await asyncio.to_thread(original.inspect, path)
+    count, metadata = await child.call(original.inspect, path)
     check_page_count(count, settings.max_pages)
     progress(0, count)
     async with await asyncio.to_thread(httpx.AsyncClient, timeout=_TIMEOUT) as client:
         connection = Connection(client, url, token)
-        reading = _Reading(path, _upload_name(name), count, progress)
+        reading = _Reading(child, path, _upload_name(name), count, progress)
         for first in range(1, count + 1, _PAGES_PER_TASK):
             with _understood():
                 await reading.add(connection, range(first, min(first + _PAGES_PER_TASK, count + 1)))
@@ -68,8 +71,10 @@ async def parse_pdf(path: Path, name: str, settings: Settings, progress: Callabl
 class _Reading:
     """A part that MinerU cannot read costs only its own pages."""
 
-    def __init__(self, path: Path, name: str, count: int, progress: Callable[[int, int], None]) -> None:
-        self._path, self._name, self._count, self._progress = path, name, count, progress
+    def __init__(
+        self, child: ChildProcess, path: Path, name: str, count: int, progress: Callable[[int, int], None]
+    ) -> None:
+        self._child, self._path, self._name, self._count, self._progress = child, path, name, count, progress
         self._protocol: Protocol | None = None
         self._done = 0
         self.blocks: list[Block] = []
@@ -82,7 +87,7 @@ class _Reading:
             self._progress(self._done, self._count)
 
         try:
-            pdf = await asyncio.to_thread(original.part, self._path, pages, self._count)
+            pdf = await self._child.call(original.part, self._path, pages, self._count)
             async with asyncio.timeout(_SECONDS_PER_TASK + _SECONDS_PER_PAGE * len(pages)):
                 self._protocol = self._protocol or await detect(connection)
                 result = await self._protocol(connection, self._name, pdf, report)
@@ -91,8 +96,9 @@ class _Reading:
         else:
             blocks, read = await asyncio.to_thread(blocks_of, result, pages)
             self.blocks += blocks
-            if missed := await asyncio.to_thread(original.with_content, self._path, sorted(set(pages) - read)):
-                self.unread.setdefault(_NO_TEXT, []).extend(missed)
+            for page in sorted(set(pages) - read):
+                if await self._child.call(original.has_content, self._path, page):
+                    self.unread.setdefault(_NO_TEXT, []).append(page)
         report(len(pages))
 
 

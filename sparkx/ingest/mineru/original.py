@@ -1,25 +1,30 @@
-"""What is learnt from the PDF itself, before and after MinerU reads it."""
+"""What is learnt from the PDF itself, before and after MinerU reads it. These run in a child process."""
 
 import io
-from collections.abc import Iterable
 from pathlib import Path
 
 import pypdfium2
 
+from sparkx.ingest.child import Ask
 from sparkx.ingest.parsers.ocr_ink import SMUDGED, ink_share
 from sparkx.ingest.parsers.pdf.sheets import LONGEST_STAMP
 from sparkx.ingest.parsers.pdfium import open_pdf, page_picture, recorded_metadata
+from sparkx.ingest.parsers.signatures import real_format
 
 _PREVIEW_SIDE = 1400
 
 
-def inspect(path: Path) -> tuple[int, dict[str, str]]:
+def is_pdf(ask: Ask, path: Path, named_format: str) -> bool:
+    return real_format(path, named_format) == "pdf"
+
+
+def inspect(ask: Ask, path: Path) -> tuple[int, dict[str, str]]:
     """The number of pages, and the metadata."""
     with open_pdf(path) as document:
         return len(document), recorded_metadata(document)
 
 
-def part(path: Path, pages: range, count: int) -> bytes:
+def part(ask: Ask, path: Path, pages: range, count: int) -> bytes:
     if len(pages) == count:
         return path.read_bytes()
     output = io.BytesIO()
@@ -29,12 +34,7 @@ def part(path: Path, pages: range, count: int) -> bytes:
     return output.getvalue()
 
 
-def with_content(path: Path, pages: Iterable[int]) -> list[int]:
-    return [number for number in pages if _has_content(path, number)]
-
-
-def _has_content(path: Path, number: int) -> bool:
-    """The file is opened for each page, so that the pages people are viewing do not wait for all of them."""
+def has_content(ask: Ask, path: Path, number: int) -> bool:
     with open_pdf(path) as document:
         try:
             page = document[number - 1]

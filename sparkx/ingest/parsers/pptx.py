@@ -50,7 +50,7 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
             raise UnreadableFile(DAMAGED) from error
         metadata = office_metadata(package)
     title = blocks[0].text if blocks and blocks[0].level and blocks[0].place.slide == 1 else ""
-    return ParsedDocument(tuple(blocks), title, warnings=_pictures_warning(pictures), metadata=metadata)
+    return ParsedDocument(tuple(blocks), title, None, tuple(pictures), _pictures_warning(pictures), metadata)
 
 
 def _slide(slide: Any) -> Iterator[Block]:

@@ -14,8 +14,8 @@ from sparkx.ingest.parsers.pdf.sheets import Sheet
 log = logging.getLogger(__name__)
 
 OCR_OFF = Text(
-    "OCR is switched off. Run /kb set KB ocr=on, then add the file again.",
-    "文字识别（OCR）已关闭。请执行 /kb set KB ocr=on，再重新添加文件。",
+    "OCR is switched off. Run /kb set KB ocr=on, then /doc retry.",
+    "文字识别（OCR）已关闭。请执行 /kb set KB ocr=on，再执行 /doc retry。",
 )
 NOTHING_FOUND = Text(
     "OCR found no text. If there is some, add a sharper scan.",
