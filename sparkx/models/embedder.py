@@ -10,7 +10,11 @@ Vectors = NDArray[np.float32]
 
 
 class Embedder(Protocol):
-    """Vectors have length 1, so a dot product is a cosine."""
+    """Vectors have length 1, so a dot product is a cosine. One on a server raises `ModelFailure`."""
+
+    @property
+    def model(self) -> str:
+        """The model's id on its server, or the hub name or folder of a local one."""
 
     @property
     def identity(self) -> str:

@@ -6,6 +6,8 @@ from sparkx.core.settings import Settings
 from sparkx.models.chats import Chats
 from sparkx.models.embedders import Embedders
 from sparkx.models.health import Health
+from sparkx.models.remote.servers import Servers
+from sparkx.models.rerankers import Rerankers
 from sparkx.models.store import ModelStore
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
@@ -20,10 +22,14 @@ class Models:
     ) -> None:
         self.store = ModelStore(db, settings, secrets)
         self.health = Health(db)
-        self.chats = Chats(self.store)
-        self.embedders = Embedders(settings, embedder)
+        self.chats = Chats(self.store, self.health)
+        self._servers = Servers(db, self.store, self.health)
+        self.embedders = Embedders(db, settings, self.store, self._servers, embedder)
+        self.rerankers = Rerankers(settings, self.store, self._servers)
 
     async def aclose(self) -> None:
         await self.chats.aclose()
-        await self.embedders.aclose()
+        self.embedders.close()
+        self.rerankers.close()
+        await self._servers.aclose()
         await self.health.aclose()

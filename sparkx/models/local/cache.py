@@ -26,6 +26,7 @@ class Manifest:
     dimensions: int
     window: int
     pooling: Pooling
+    scores_pairs: bool = False
 
     @classmethod
     def read(cls, entry: Path) -> "Manifest":
@@ -62,9 +63,10 @@ def _folder_named(source: str) -> Path | None:
         return None
     raise Unavailable(
         Text(
-            f"SPARKX_EMBEDDER is {source}, which is neither a folder nor a Hugging Face name such as owner/model. "
-            "Correct it and restart.",
-            f"SPARKX_EMBEDDER 的值 {source} 既不是文件夹，也不是 owner/model 形式的 Hugging Face 名称。请修正后重启。",
+            f"The local model {source} is neither a folder nor a Hugging Face name such as owner/model. "
+            "Correct it in /model add, or in SPARKX_EMBEDDER and restart.",
+            f"本地模型 {source} 既不是文件夹，也不是 owner/model 形式的 Hugging Face 名称。"
+            "请在 /model add 中修正，或修改 SPARKX_EMBEDDER 后重启。",
         )
     )
 
@@ -88,10 +90,10 @@ def _download(name: str, folder: Path) -> Path:
         reason = f"HTTP {status}" if status else reason_of(error)
         raise Unavailable(
             Text(
-                f"The embedding model {name} could not be downloaded ({reason}). Set HF_ENDPOINT to a mirror that "
-                "has it, or SPARKX_EMBEDDER to a folder that holds it, and restart.",
-                f"无法下载向量模型 {name}（{reason}）。请将 HF_ENDPOINT 设为提供该模型的镜像，"
-                "或将 SPARKX_EMBEDDER 设为存放该模型的文件夹，然后重启。",
+                f"The local model {name} could not be downloaded ({reason}). Set HF_ENDPOINT to a mirror that "
+                "has it and restart, or name a folder that holds it in /model add or SPARKX_EMBEDDER.",
+                f"无法下载本地模型 {name}（{reason}）。请将 HF_ENDPOINT 设为提供该模型的镜像后重启，"
+                "或在 /model add 或 SPARKX_EMBEDDER 中指定存放该模型的文件夹。",
             )
         ) from error
     return folder
@@ -104,15 +106,16 @@ def _convert(source: str, folder: Path, entry: Path) -> None:
         checkpoint = Checkpoint(folder)
         graph = build_graph(checkpoint).SerializeToString()
         identity = f"onnx-int8-v{GRAPH_VERSION}-{checkpoint.digest()[:24]}"
-        manifest = Manifest(identity, checkpoint.config["hidden_size"], checkpoint.window, checkpoint.pooling)
+        width = checkpoint.config["hidden_size"]
+        manifest = Manifest(identity, width, checkpoint.window, checkpoint.pooling, checkpoint.scores_pairs)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else reason_of(error)
         raise Unavailable(
             Text(
-                f"The embedding model {source} cannot be used ({reason}). Set SPARKX_EMBEDDER to a whole BERT or "
-                "XLM-R model with safetensors weights, and restart.",
-                f"无法使用向量模型 {source}（{reason}）。请将 SPARKX_EMBEDDER 设为带 safetensors 权重的完整 BERT 或 "
-                "XLM-R 模型，然后重启。",
+                f"The local model {source} cannot be used ({reason}). Name a whole BERT or XLM-R model with "
+                "safetensors weights in /model add, or in SPARKX_EMBEDDER and restart.",
+                f"无法使用本地模型 {source}（{reason}）。请在 /model add 中指定带 safetensors 权重的完整 BERT 或 "
+                "XLM-R 模型，或修改 SPARKX_EMBEDDER 后重启。",
             )
         ) from error
     draft = Path(f"{entry}.draft")

@@ -52,6 +52,9 @@ class Checkpoint:
         self.config: dict[str, Any] = self._read("config.json")
         self._check_architecture()
         self.pooling = self._pooling()
+        self.scores_pairs = any(
+            name.endswith("ForSequenceClassification") for name in self.config.get("architectures") or ()
+        )
         self.weights = Weights(folder / "model.safetensors")
         # XLM-R numbers its positions from just after the padding token.
         self.first_position: int = 0 if self.config["model_type"] == "bert" else self.config["pad_token_id"] + 1

@@ -1,6 +1,9 @@
 """The embedder that runs in this process."""
 
 import asyncio
+import os
+import sys
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress

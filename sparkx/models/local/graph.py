@@ -20,12 +20,18 @@ _ROWS_AT_ONCE = 8192
 
 
 def build_graph(checkpoint: Checkpoint) -> onnx.ModelProto:
-    """The input `ids` has the shape [1, tokens], and the output [1, tokens, dimensions]."""
+    """The input `ids` has the shape [1, tokens], and the output [1, tokens, dimensions].
+
+    A model that scores pairs of texts also takes each token's type, as `types`, and its output is [1, 1].
+    """
     builder = _Builder(checkpoint)
-    hidden = builder.embeddings("ids")
+    hidden = builder.embeddings("ids", "types" if checkpoint.scores_pairs else None)
     for number in range(checkpoint.config["num_hidden_layers"]):
         hidden = builder.layer(hidden, f"encoder.layer.{number}")
-    builder.graph.input.append(helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"]))
+    if checkpoint.scores_pairs:
+        hidden = builder.score(hidden)
+    for name in ("ids", "types") if checkpoint.scores_pairs else ("ids",):
+        builder.graph.input.append(helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]))
     builder.graph.output.append(helper.make_tensor_value_info(hidden, TensorProto.FLOAT, None))
     return builder.model
 
@@ -55,13 +61,17 @@ class _Builder:
         )
         self.graph = self.model.graph
 
-    def embeddings(self, ids: str) -> str:
+    def embeddings(self, ids: str, types: str | None) -> str:
         table, scales = _quantise_rows(self._weights.stored("embeddings.word_embeddings.weight"), _TABLE_LEVELS)
         words = self._node("Cast", self._node("Gather", self._constant(table), ids), to=TensorProto.FLOAT)
         words = self._node("Mul", words, self._node("Gather", self._constant(scales[:, None]), ids))
-        # A single text is all of the first token type, so that row is folded into the positions.
         positions = self._weights["embeddings.position_embeddings.weight"][self._checkpoint.first_position :]
-        positions = positions + self._weights["embeddings.token_type_embeddings.weight"][0]
+        type_table = self._weights["embeddings.token_type_embeddings.weight"]
+        if types:
+            words = self._node("Add", words, self._node("Gather", self._constant(type_table), types))
+        else:
+            # A single text is all of the first token type, so that row is folded into the positions.
+            positions = positions + type_table[0]
         length = self._node("Shape", ids, start=1)
         used = self._node("Slice", self._constant(positions), self._constant(np.zeros(1, np.int64)), length)
         return self._add_and_normalise(words, used, "embeddings.LayerNorm")
@@ -75,6 +85,20 @@ class _Builder:
         widened = self._node("Gelu", self._linear(hidden, f"{name}.intermediate.dense"), domain=_RUNTIME_DOMAIN)
         narrowed = self._linear(widened, f"{name}.output.dense")
         return self._add_and_normalise(hidden, narrowed, f"{name}.output.LayerNorm")
+
+    def score(self, hidden: str) -> str:
+        """The head reads the first token alone, so it can stay in full precision at no cost."""
+        is_bert = self._checkpoint.config["model_type"] == "bert"
+        inner, outer = ("pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
+        if len(self._weights[f"{outer}.bias"]) != 1:
+            raise ValueError("it gives more than one score")
+        first = self._node("Gather", hidden, self._constant(np.zeros(1, np.int64)), axis=1)
+        pooled = self._node("Tanh", self._exact_linear(self._node("Flatten", first), inner))
+        return self._exact_linear(pooled, outer)
+
+    def _exact_linear(self, source: str, name: str) -> str:
+        matrix, bias = (self._constant(self._weights[f"{name}.{part}"]) for part in ("weight", "bias"))
+        return self._node("Gemm", source, matrix, bias, transB=1)
 
     def _linear(self, source: str, name: str) -> str:
         integers, scales = _quantise_rows(self._weights.stored(f"{name}.weight"), _MATRIX_LEVELS)
