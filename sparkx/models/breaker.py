@@ -23,6 +23,7 @@ class Breaker:
         self.last_error: Text | None = None
         self.needs_admin = False
         self.rate_limited = False
+        self.stalled = False
         self.calls = 0
         self.latencies: deque[float] = deque(maxlen=50)
         self._on_change = on_change
@@ -67,16 +68,17 @@ class Breaker:
     def _succeeded(self, period: int, seconds: float) -> None:
         self.latencies.append(seconds)
         if period == self._period:
-            self._failures, self.needs_admin, self.rate_limited = 0, False, False
+            self._failures = 0
+            self.needs_admin = self.rate_limited = self.stalled = False
             if self._open_until is not None:
                 self._turn(None)
 
-    def _failed(self, period: int, error: Text, needs_admin: bool, retry_after: float | None) -> None:
+    def _failed(self, period: int, error: Text, needs_admin: bool, retry_after: float | None, stalled: bool) -> None:
         self.last_error = error
         if period != self._period:
             return
         self._failures += 1
-        self.needs_admin, self.rate_limited = needs_admin, retry_after is not None
+        self.needs_admin, self.rate_limited, self.stalled = needs_admin, retry_after is not None, stalled
         if retry_after is not None:
             self._turn(self._clock() + retry_after)
         elif needs_admin or self._open_until is not None or self._failures >= self.endpoint.failures_to_open:
@@ -103,9 +105,14 @@ class Permit:
     def succeeded(self, seconds: float) -> None:
         self._breaker._succeeded(self._period, seconds)
 
-    def failed(self, error: Text, *, needs_admin: bool = False, retry_after: float | None = None) -> None:
-        """`needs_admin` (a bad key, an unpaid bill) and `retry_after` (a 429) open the breaker at once."""
-        self._breaker._failed(self._period, error, needs_admin, retry_after)
+    def failed(
+        self, error: Text, *, needs_admin: bool = False, retry_after: float | None = None, stalled: bool = False
+    ) -> None:
+        """`needs_admin` (a bad key, an unpaid bill) and `retry_after` (a 429) open the breaker at once.
+
+        `stalled` says that the call failed by keeping its caller waiting.
+        """
+        self._breaker._failed(self._period, error, needs_admin, retry_after, stalled)
 
     def __enter__(self) -> Self:
         return self

@@ -2,23 +2,27 @@
 
 import asyncio
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING
 
+from sparkx.core.errors import Unavailable
+from sparkx.core.metering import Meter
 from sparkx.models.endpoint import Endpoint
-from sparkx.models.store import ModelStore
+from sparkx.models.health import Health
+from sparkx.models.store import ModelRecord, ModelStore
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
-
-    from sparkx.models.chat.client import CompatibleChat
+    from sparkx.models.chat.client import ChatClient
+    from sparkx.models.router.candidate import Candidate
+    from sparkx.models.router.model import Router
 
 
 @dataclass(frozen=True)
 class ChatModel:
-    """`llm` is for async calls only, and raises `ModelFailure`. `context_tokens` covers the prompt and the reply."""
+    """`name` and `context_tokens`, which covers the prompt and the reply, are those of the model tried first."""
 
     name: str
-    llm: "BaseChatModel"
+    llm: "Router"
     context_tokens: int
 
 
@@ -31,27 +35,40 @@ class ChatCheck:
 
 
 class Chats:
-    def __init__(self, store: ModelStore) -> None:
+    def __init__(self, store: ModelStore, health: Health) -> None:
         self.store = store
-        self._clients: dict[Endpoint, CompatibleChat] = {}
+        self._health = health
+        self._candidates: dict[Endpoint, Candidate] = {}
         self._connecting = asyncio.Lock()
 
-    async def get(self) -> ChatModel | None:
-        """Raises `Unavailable` when the model's key cannot be read."""
-        if (record := await self.store.first("chat")) is None:
-            return None
-        endpoint = self.store.endpoint(record)
-        async with self._connecting:
-            if endpoint not in self._clients:
-                self._clients[endpoint] = await asyncio.to_thread(_connect, endpoint)
-        return ChatModel(endpoint.name, self._clients[endpoint], endpoint.context_tokens)
+    async def get(self, name: str | None = None, *, kind: str = "chat", meter: Meter | None = None) -> ChatModel | None:
+        """A router over the models of `kind` by priority, with `name` first if there is such a model.
 
-    async def describe(self) -> str | None:
-        record = await self.store.first("chat")
+        Raises `Unavailable` when there are models, and the key or address of each is unusable.
+        """
+        records = [record for record in await self.store.all() if record.kind == kind]
+        candidates, problems = [], []
+        for record in sorted(records, key=lambda record: record.name != name):
+            try:
+                candidates.append(await self._candidate(record))
+            except Unavailable as error:
+                self._report_unusable(record, error)
+                problems.append(error)
+        if problems and not candidates:
+            raise problems[0]
+        if not candidates:
+            return None
+        from sparkx.models.router.model import Router
+
+        first = next((candidate for candidate in candidates if candidate.breaker.admits), candidates[0]).endpoint
+        return ChatModel(first.name, Router(candidates=candidates, meter=meter), first.context_tokens)
+
+    async def describe(self, kind: str = "chat") -> str | None:
+        record = await self.store.first(kind)
         return record.name if record else None
 
     async def check(self, endpoint: Endpoint) -> ChatCheck:
-        """Make a test call. Raises `ModelFailure`."""
+        """Make a test call, past the breaker. Raises `ModelFailure`."""
         client = await asyncio.to_thread(_connect, endpoint)
         from sparkx.models.chat.probe import learn_context, try_reply
 
@@ -63,12 +80,30 @@ class Chats:
         return ChatCheck(seconds, {name: value for name, value in learned.items() if value})
 
     async def aclose(self) -> None:
-        while self._clients:
-            await self._clients.popitem()[1].aclose()
+        while self._candidates:
+            await self._candidates.popitem()[1].client.aclose()
+
+    async def _candidate(self, record: ModelRecord) -> "Candidate":
+        endpoint = self.store.endpoint(record)
+        if endpoint in self._candidates:
+            return self._candidates[endpoint]
+        async with self._connecting:
+            if endpoint not in self._candidates:
+                client = await asyncio.to_thread(_connect, endpoint)
+                from sparkx.models.router.candidate import Candidate
+
+                self._candidates[endpoint] = Candidate(client, self._health)
+        return self._candidates[endpoint]
+
+    def _report_unusable(self, record: ModelRecord, error: Unavailable) -> None:
+        if permit := self._health.breaker(Endpoint(record.name, record.base_url, record.model)).admit():
+            with permit:
+                permit.failed(error.message, needs_admin=True)
 
 
-def _connect(endpoint: Endpoint) -> "CompatibleChat":
-    """Runs on a thread: the import takes seconds."""
+def _connect(endpoint: Endpoint) -> "ChatClient":
+    """Runs on a thread: the imports take seconds."""
+    import_module("sparkx.models.router.model")
     from sparkx.models.chat.client import connect
 
     return connect(endpoint)

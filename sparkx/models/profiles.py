@@ -28,6 +28,8 @@ class Profile:
     json_mode: Literal["json_schema", "json_object"] = "json_schema"
     # The server cuts a long prompt instead of refusing it, so the prompt is trimmed before it is sent.
     truncates_silently: bool = False
+    # Where the server tells a loaded model's context size, if not in its list of models.
+    loaded_models_path: str | None = None
 
 
 PROFILES = {
@@ -59,6 +61,7 @@ PROFILES = {
         "http://127.0.0.1:11434/v1",
         takes_tool_choice=False,  # Not supported by its OpenAI API.
         truncates_silently=True,  # At 4,096 tokens on most machines, which a request cannot raise.
+        loaded_models_path="/api/ps",
     ),
     "vllm": Profile(Text("vLLM", "vLLM"), "http://127.0.0.1:8000/v1"),
     "llamacpp": Profile(Text("llama.cpp", "llama.cpp"), "http://127.0.0.1:8080/v1"),

@@ -23,7 +23,7 @@ async def test_the_settings_give_a_model_whose_client_is_reused(open_models, cha
         llm_base_url=chat_server.base_url, llm_model=chat_server.model, llm_api_key=chat_server.api_key
     )
     first, second = await asyncio.gather(models.chats.get(), models.chats.get())
-    assert first.llm is second.llm
+    assert first.llm.candidates == second.llm.candidates
     assert (first.name, first.context_tokens) == (chat_server.model, 4096)
     chat_server.reply("Hello")
     assert (await first.llm.ainvoke("Hi")).content == "Hello"

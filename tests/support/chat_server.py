@@ -53,8 +53,9 @@ class ChatServer:
         """Streams the pieces in `first`, then repeats `piece` until the client closes the connection."""
         self.reply(itertools.chain(first, itertools.repeat(piece)), delay)
 
-    def fail(self, status, message="The scripted server failed.", code=None):
-        self.steps.append(lambda call: call.send_error_body(status, message, code))
+    def fail(self, status, message="The scripted server failed.", code=None, *, times=1):
+        """The router tries its last model three times after a 429 or a 5xx, so a lasting one needs `times=3`."""
+        self.steps.extend([lambda call: call.send_error_body(status, message, code)] * times)
 
     def send(self, body, content_type="text/event-stream"):
         """Answers 200 with exactly this body."""

@@ -1,119 +1,91 @@
-"""A LangChain chat model for one OpenAI-compatible server, which takes nothing from the environment."""
+"""Streamed calls to one OpenAI-compatible server. The client takes nothing from the environment."""
 
+import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
-from typing import Any, Self, cast
+from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
 import langsmith
 import openai
-from langchain_core.callbacks import AsyncCallbackManagerForLLMRun
-from langchain_core.language_models.chat_models import agenerate_from_stream
-from langchain_core.messages import AIMessageChunk, BaseMessage
-from langchain_core.outputs import ChatGenerationChunk, ChatResult
-from langchain_openai.chat_models.base import BaseChatOpenAI
-from pydantic import Field, InstanceOf, model_validator
 
-from sparkx.core.text import storable
-from sparkx.models.chat.failures import BAD_ADDRESS, CUT, EMPTY, explain, failure
-from sparkx.models.chat.thinking import ThinkingFilter
+from sparkx.models.chat.failures import BAD_ADDRESS, CUT, EMPTY, FILTERED, NO_ROOM, Fault, explain, failure
+from sparkx.models.chat.reply import Piece, Reply
+from sparkx.models.chat.request import Request, body_for
 from sparkx.models.endpoint import Endpoint
 
 CONNECT_SECONDS = 5
+# How long a finished answer waits for the chunk with its usage.
+_USAGE_SECONDS = 2
+# How OpenRouter, vLLM and DeepSeek end an answer that they gave up on.
+_GIVEN_UP = ("error", "abort", "insufficient_system_resource")
+_UNANSWERED = {"length": NO_ROOM, "content_filter": FILTERED}
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
 
 
-class CompatibleChat(BaseChatOpenAI):
-    """Streams the answer alone, with usage once at the end. Every failure is a `ModelFailure`."""
+class ChatClient:
+    def __init__(self, endpoint: Endpoint, api: openai.AsyncOpenAI) -> None:
+        self.endpoint = endpoint
+        self.api = api
 
-    endpoint: InstanceOf[Endpoint] = Field(exclude=True)
+    async def call(
+        self, request: Request, reply: Reply, emit: Callable[[Piece], None], first_token_seconds: float
+    ) -> None:
+        """One request, never retried. Returns once `emit` has had a whole answer, or raises `CallFailure`."""
+        body = body_for(self.endpoint, request)
+        try:
+            async with asyncio.timeout(first_token_seconds) as timer:
+                await self._stream(body, reply, emit, timer)
+        except Exception as error:  # noqa: BLE001 - a server can send anything, and each layer fails its own way.
+            if not reply.finish_reason:
+                # The original is left out of tracebacks, because servers quote the key in their errors.
+                raise explain(self.endpoint, error, replying=bool(reply.generated)) from None
+        if not reply.finish_reason or reply.finish_reason in _GIVEN_UP:
+            raise failure(self.endpoint, CUT if reply.generated else EMPTY)
+        if rest := reply.finish():
+            emit(rest)
+        if not reply.answered:
+            reason = _UNANSWERED.get(reply.finish_reason)
+            raise failure(self.endpoint, reason, Fault.REQUEST) if reason else failure(self.endpoint, EMPTY)
 
-    @model_validator(mode="after")
-    def validate_environment(self) -> Self:
-        """Replaces the step that builds clients from OPENAI_* and LangSmith variables: `connect` brings its own."""
-        return self
+    async def _stream(
+        self, body: dict[str, Any], reply: Reply, emit: Callable[[Piece], None], timer: asyncio.Timeout
+    ) -> None:
+        """Only a token moves the deadline: a busy server can send keep-alives and empty chunks for ever."""
+        now, begun = asyncio.get_running_loop().time, False
+        # As plain dictionaries, which keep the fields that the SDK does not know and cost less than its models.
+        stream = await self.api.post(
+            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[dict[str, Any]]
+        )
+        async with stream:
+            async for chunk in stream:
+                had_finished = reply.finish_reason
+                if piece := reply.read(chunk):
+                    begun = True
+                    emit(piece)
+                if begun and piece is not None:
+                    timer.reschedule(now() + self.endpoint.timeout_seconds)
+                elif reply.finish_reason and not had_finished:
+                    timer.reschedule(now() + _USAGE_SECONDS)
 
     async def aclose(self) -> None:
-        await self.root_async_client.close()
-
-    async def raw_chunks(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, **options: Any
-    ) -> AsyncGenerator[ChatGenerationChunk]:
-        """As the server sent them, inline reasoning included."""
-        replying = finished = False
-        stream = cast(AsyncGenerator[ChatGenerationChunk], super()._astream(messages, stop, **options))
-        try:
-            async with aclosing(stream):
-                async for chunk in stream:
-                    replying = True
-                    finished |= bool((chunk.generation_info or {}).get("finish_reason"))
-                    yield chunk
-        except Exception as error:  # noqa: BLE001 - a server can send anything, and each layer fails its own way.
-            # The original is left out of tracebacks, because servers quote the key in their errors.
-            raise explain(self.endpoint, error, replying=replying) from None
-        if not finished:
-            raise failure(self.endpoint, CUT if replying else EMPTY)
-
-    async def _astream(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: AsyncCallbackManagerForLLMRun | None = None,
-        **options: Any,
-    ) -> AsyncIterator[ChatGenerationChunk]:
-        thinking = ThinkingFilter(self.endpoint.starts_thinking)
-        answered, usage = False, None
-        ending: dict[str, Any] = {}
-        async with aclosing(self.raw_chunks(messages, stop, **options)) as chunks:
-            async for chunk in chunks:
-                # Some servers repeat running totals on every chunk, which LangChain would add up.
-                usage = getattr(chunk.message, "usage_metadata", None) or usage
-                ending |= chunk.generation_info or {}
-                text = thinking.feed(storable(chunk.text))
-                calls = getattr(chunk.message, "tool_call_chunks", [])
-                if text or calls:
-                    answered = True
-                    yield ChatGenerationChunk(message=AIMessageChunk(content=text, tool_call_chunks=calls))
-        rest = thinking.finish()
-        if not (answered or rest):
-            raise failure(self.endpoint, EMPTY)
-        last = AIMessageChunk(content=rest, usage_metadata=usage, chunk_position="last")
-        yield ChatGenerationChunk(message=last, generation_info=ending)
-
-    async def _agenerate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: AsyncCallbackManagerForLLMRun | None = None,
-        **options: Any,
-    ) -> ChatResult:
-        return await agenerate_from_stream(self._astream(messages, stop, **options))
+        await self.api.close()
 
 
-def connect(endpoint: Endpoint) -> CompatibleChat:
+def connect(endpoint: Endpoint) -> ChatClient:
     _switch_off_langsmith()
     try:
-        client = openai.AsyncOpenAI(
+        api = openai.AsyncOpenAI(
             base_url=endpoint.base_url,
             api_key="set by the HTTP client",
             max_retries=0,
-            timeout=httpx2.Timeout(endpoint.timeout_seconds, connect=CONNECT_SECONDS),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             http_client=_http_client(endpoint),
         )
     except (httpx2.InvalidURL, ValueError, ImportError):  # A SOCKS proxy needs a package that may be missing.
-        raise failure(endpoint, BAD_ADDRESS) from None
-    return CompatibleChat(
-        endpoint=endpoint,
-        model=endpoint.model,
-        root_async_client=client,
-        async_client=client.chat.completions,
-        stream_usage=True,
-        stream_chunk_timeout=endpoint.timeout_seconds,
-        use_responses_api=False,
-        output_version="v0",
-    )
+        raise failure(endpoint, BAD_ADDRESS, Fault.SETUP) from None
+    return ChatClient(endpoint, api)
 
 
 def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:

@@ -1,6 +1,10 @@
-"""Say what went wrong with a call to a chat model, in one line that names the model and the fix."""
+"""Class what went wrong with a call to a chat model, and say it in one line that names the model and the fix."""
 
+import email.utils
+import math
 import re
+import time
+from enum import Enum, auto
 
 import httpx2
 import openai
@@ -8,6 +12,9 @@ import openai
 from sparkx.core.errors import ModelFailure
 from sparkx.core.text import Text, storable
 from sparkx.models.endpoint import Endpoint
+
+_USUAL_RETRY_AFTER = 2
+_LONGEST_RETRY_AFTER = 3600
 
 # The wordings of OpenAI, vLLM and DeepSeek, llama.cpp, and DashScope.
 _OVERFLOW = re.compile(
@@ -42,26 +49,65 @@ _WRONG_KEY = Text(
     "拒绝了 API 密钥。请通过 /model add 或 SPARKX_LLM_API_KEY 提供有效的密钥。",
 )
 _NO_CREDIT = Text("has no credit left. Top up the account with its provider.", "的账户余额不足。请到服务商处充值。")
-_RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
+RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
+NO_ROOM = Text(
+    "used up its output limit before it answered. Raise its --max-output-tokens, or ask a simpler question.",
+    "在给出回答前已用完输出上限。请调高其 --max-output-tokens，或换一个更简单的问题。",
+)
+FILTERED = Text(
+    "withheld its answer because of a content filter. Reword the question.", "因内容审核未作答。请换一种问法。"
+)
 
 
-def failure(endpoint: Endpoint, what: Text) -> ModelFailure:
-    return ModelFailure(Text(f"The model {endpoint.name} {what.en}", f"模型 {endpoint.name} {what.zh}"))
+class Fault(Enum):
+    OUTAGE = auto()
+    SILENCE = auto()
+    RATE_LIMIT = auto()
+    # A bad key, an unpaid bill or a wrong model id: trying again cannot help.
+    SETUP = auto()
+    OVERFLOW = auto()
+    # The model is well, and refuses this request.
+    REQUEST = auto()
+    # SparkX itself held the call back.
+    WITHHELD = auto()
 
 
-def explain(endpoint: Endpoint, error: Exception, *, replying: bool) -> ModelFailure:
+class CallFailure(ModelFailure):
+    """`retry_after` is set for a rate limit."""
+
+    def __init__(self, message: Text, fault: Fault = Fault.OUTAGE, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+def failure(endpoint: Endpoint, what: Text, fault: Fault = Fault.OUTAGE, after: float | None = None) -> CallFailure:
+    return CallFailure(Text(f"The model {endpoint.name} {what.en}", f"模型 {endpoint.name} {what.zh}"), fault, after)
+
+
+def explain(endpoint: Endpoint, error: Exception, *, replying: bool) -> CallFailure:
     """`replying` says that part of the reply had come."""
     if isinstance(error.__cause__, httpx2.ConnectTimeout):
-        return failure(endpoint, _unreachable(endpoint))
+        return failure(endpoint, _unreachable(endpoint), Fault.SILENCE)
     if isinstance(error, TimeoutError | openai.APITimeoutError | httpx2.TimeoutException):
-        return failure(endpoint, SILENT)
+        return failure(endpoint, SILENT, Fault.SILENCE)
     if isinstance(error, openai.APIConnectionError | httpx2.TransportError):
         return failure(endpoint, CUT if replying else _unreachable(endpoint))
-    # LangChain raises some of the SDK's errors again as its own.
-    for candidate in (error, error.__cause__):
-        if isinstance(candidate, openai.APIError):
-            return failure(endpoint, _refusal(endpoint, candidate))
+    if isinstance(error, openai.APIError):
+        what, fault = _refusal(endpoint, error)
+        return failure(endpoint, what, fault, _retry_after(error) if fault is Fault.RATE_LIMIT else None)
     return failure(endpoint, _GARBLED)
+
+
+def _retry_after(error: openai.APIError) -> float:
+    """The header holds seconds or a date."""
+    given = error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
+    try:
+        seconds = float(given)
+    except ValueError:
+        date = email.utils.parsedate_tz(given)
+        seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
+    return _USUAL_RETRY_AFTER if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_RETRY_AFTER)
 
 
 def _unreachable(endpoint: Endpoint) -> Text:
@@ -71,33 +117,33 @@ def _unreachable(endpoint: Endpoint) -> Text:
     )
 
 
-def _refusal(endpoint: Endpoint, error: openai.APIError) -> Text:
+def _refusal(endpoint: Endpoint, error: openai.APIError) -> tuple[Text, Fault]:
     status = error.status_code if isinstance(error, openai.APIStatusError) else 200
     said = f"{error.code} {error.message}"
-    if _OVERFLOW.search(said):
-        return _TOO_LONG
+    if status == 413 or _OVERFLOW.search(said):
+        return _TOO_LONG, Fault.OVERFLOW
     if status == 402 or _UNPAID.search(said):
-        return _NO_CREDIT
+        return _NO_CREDIT, Fault.SETUP
     if status in (401, 403):
-        return _WRONG_KEY
+        return _WRONG_KEY, Fault.SETUP
     if status == 429:
-        return _RATE_LIMITED
+        return RATE_LIMITED, Fault.RATE_LIMIT
     if 300 <= status < 400 or status in (404, 405) or _UNKNOWN_MODEL.search(said):
         return Text(
             f"was not found at {endpoint.host}. Check the model id {endpoint.model} and the base URL, "
             "which often ends in /v1.",
             f"在 {endpoint.host} 上不存在。请检查模型 ID {endpoint.model} 和接口地址（通常以 /v1 结尾）。",
-        )
+        ), Fault.SETUP
     detail = ": ".join(filter(None, [f"HTTP {status}", _server_message(endpoint, error)]))
-    if 400 <= status < 500:
+    if 400 <= status < 500 and status not in (408, 409):
         return Text(
             f"refused the request ({detail}). Reword the question, or check the model with /model test.",
             f"拒绝了请求（{detail}）。请换一种问法，或用 /model test 检查该模型。",
-        )
+        ), Fault.REQUEST
     return Text(
         f"failed on its server ({detail}). Try again; if it lasts, check that server.",
         f"的服务器出错（{detail}）。请重试；若持续如此，请检查该服务器。",
-    )
+    ), Fault.OUTAGE
 
 
 def _server_message(endpoint: Endpoint, error: openai.APIError) -> str:

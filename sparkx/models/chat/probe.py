@@ -2,56 +2,75 @@
 
 import asyncio
 import time
-from contextlib import aclosing
+from typing import Any
 
 import openai
-from langchain_core.messages import HumanMessage
 
-from sparkx.models.chat.client import CompatibleChat
-from sparkx.models.chat.failures import EMPTY, SILENT, failure
-from sparkx.models.chat.thinking import ThinkingFilter
+from sparkx.models.chat.client import ChatClient, connect
+from sparkx.models.chat.failures import EMPTY, SILENT, CallFailure, Fault, explain, failure
+from sparkx.models.chat.reply import Reply
+from sparkx.models.chat.request import Request
+from sparkx.models.endpoint import Endpoint
+from sparkx.models.profiles import profile_named
 
 # Long enough for a local server to load the model first.
 REPLY_SECONDS = 60
 LISTING_SECONDS = 5
-_ENOUGH_CHUNKS = 500
+_ENOUGH_TOKENS = 500
+_UNREADABLE = (LookupError, TypeError, ValueError, AttributeError)
 
 
-async def try_reply(client: CompatibleChat) -> tuple[float, bool]:
-    """The seconds until the first chunk, and whether the reply began inside reasoning that no tag opened."""
-    started = time.monotonic()
-    waited, pieces = 0.0, []
-    chunks = client.raw_chunks([HumanMessage("Reply with the one word: ready")])
+async def try_reply(client: ChatClient) -> tuple[float, bool]:
+    """The seconds until the first token, and whether the reply began inside reasoning that no tag opened."""
+    request = Request([{"role": "user", "content": "Reply with the one word: ready"}], max_tokens=_ENOUGH_TOKENS)
+    reply, started = Reply(client.endpoint), time.monotonic()
+    waits: list[float] = []
+    # A model that is still reasoning when the time or the tokens run out has shown that it works.
     try:
-        async with asyncio.timeout(REPLY_SECONDS), aclosing(chunks):
-            async for chunk in chunks:
-                waited = waited or time.monotonic() - started
-                pieces.append(chunk.text)
-                if len(pieces) == _ENOUGH_CHUNKS:
-                    break
-            else:
-                if not "".join(pieces).strip():
-                    raise failure(client.endpoint, EMPTY)
+        async with asyncio.timeout(REPLY_SECONDS):
+            await client.call(request, reply, lambda _: waits.append(time.monotonic() - started), REPLY_SECONDS + 1)
     except TimeoutError:
-        if not pieces:
-            raise failure(client.endpoint, SILENT) from None
-    thinking = ThinkingFilter()
-    thinking.feed("".join(pieces))
-    return waited, thinking.saw_lone_closing_tag
+        if not waits:
+            raise failure(client.endpoint, SILENT, Fault.SILENCE) from None
+    except CallFailure:
+        if reply.finish_reason != "length":
+            raise
+    return waits[0] if waits else time.monotonic() - started, reply.thinking.saw_lone_closing_tag
 
 
-async def learn_context(client: CompatibleChat) -> int | None:
-    """The context size in the server's list of models. The protocol has no such field, so many servers give none."""
+async def list_models(endpoint: Endpoint) -> list[str]:
+    """The ids of the server's models, of every kind. Raises `ModelFailure`."""
+    client = await asyncio.to_thread(connect, endpoint)
     try:
-        listing = await client.root_async_client.get("/models", cast_to=object, options={"timeout": LISTING_SECONDS})
-        entries = listing["data"]
-        # llama.cpp serves its one model under any id.
-        entry = next((entry for entry in entries if entry["id"] == client.endpoint.model), None)
-        if entry is None:
-            (entry,) = entries
-        # As vLLM, OpenRouter, Groq and llama.cpp name it.
+        return sorted({str(entry["id"]) for entry in (await _get(client, "/models"))["data"] or ()})
+    except (openai.APIError, TimeoutError) as error:
+        raise explain(endpoint, error, replying=False) from None
+    except _UNREADABLE:
+        raise failure(endpoint, EMPTY) from None
+    finally:
+        await client.aclose()
+
+
+async def learn_context(client: ChatClient) -> int | None:
+    """The context size that the server gives for the model. The protocol has no such field, so many give none."""
+    endpoint = client.endpoint
+    try:
+        if path := profile_named(endpoint.profile).loaded_models_path:
+            loaded = await _get(client, endpoint.base_url.rstrip("/").removesuffix("/v1") + path)
+            names = (endpoint.model, f"{endpoint.model}:latest")
+            (entry,) = (entry for entry in loaded["models"] if entry["name"] in names)
+        else:
+            entries = (await _get(client, "/models"))["data"]
+            # llama.cpp serves its one model under any id.
+            (entry,) = [entry for entry in entries if entry["id"] == endpoint.model][:1] or entries
+        # As vLLM, OpenRouter and Ollama, Groq and llama.cpp name it.
         sizes = [entry.get(name) for name in ("max_model_len", "context_length", "context_window")]
         sizes.append((entry.get("meta") or {}).get("n_ctx"))
-    except (openai.APIError, LookupError, TypeError, ValueError, AttributeError):
+    except (openai.APIError, TimeoutError, *_UNREADABLE):
         return None
     return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+
+async def _get(client: ChatClient, path: str) -> Any:
+    async with asyncio.timeout(LISTING_SECONDS):
+        return await client.api.get(path, cast_to=object)

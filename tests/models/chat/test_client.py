@@ -6,22 +6,15 @@ from dataclasses import replace
 import pytest
 
 from sparkx.core.errors import ModelFailure
-from sparkx.models.chat.client import connect
 from sparkx.models.endpoint import Endpoint
 
 
 @pytest.fixture
-async def open_llm(chat_server):
-    opened = []
-
-    def open_one(**changes):
-        endpoint = Endpoint("main", chat_server.base_url, chat_server.model, chat_server.api_key)
-        opened.append(connect(replace(endpoint, **changes)))
-        return opened[-1]
-
-    yield open_one
-    for llm in opened:
-        await llm.aclose()
+def open_llm(chat_server, route, monkeypatch):
+    """One model, tried once."""
+    monkeypatch.setattr("sparkx.models.router.plan.TRIES", 1)
+    endpoint = Endpoint("main", chat_server.base_url, chat_server.model, chat_server.api_key)
+    return lambda **changes: route(replace(endpoint, **changes))
 
 
 async def failure_of(llm):
@@ -30,7 +23,7 @@ async def failure_of(llm):
     for line in (caught.value.message.en, caught.value.message.zh):
         assert "main" in line
         assert "\n" not in line
-    assert llm.endpoint.key not in "".join(traceback.format_exception(caught.value))
+    assert llm.candidates[0].endpoint.key not in "".join(traceback.format_exception(caught.value))
     return str(caught.value)
 
 
@@ -68,7 +61,9 @@ async def test_a_tool_call_is_an_answer(chat_server, open_llm):
         (400, "Input may be inappropriate", "DataInspectionFailed", "Input may be inappropriate"),
     ],
 )
-async def test_a_refusal_is_one_line_and_is_not_retried(chat_server, open_llm, status, message, code, expected):
+async def test_a_refusal_is_one_line_and_the_sdk_does_not_retry_it(
+    chat_server, open_llm, status, message, code, expected
+):
     chat_server.fail(status, message, code)
     assert expected in await failure_of(open_llm())
     assert len(chat_server.requests) == 1
@@ -129,6 +124,7 @@ async def test_cancelling_the_consumer_closes_the_connection(chat_server, open_l
     await first.wait()
     task.cancel()
     await asyncio.to_thread(chat_server.wait_for_disconnect)
+    await asyncio.wait([task])
     assert task.cancelled()
 
 
@@ -145,7 +141,7 @@ async def test_variables_meant_for_other_programs_are_ignored(chat_server, open_
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: leaked\nAuthorization: Bearer leaked")
     chat_server.api_key = None
     chat_server.reply("Hi")
-    assert (await open_llm().ainvoke("hello")).content == "Hi"
+    assert (await open_llm(key=None).ainvoke("hello")).content == "Hi"
     (headers,) = chat_server.headers
     assert "authorization" not in headers
     assert "leaked" not in str(headers)

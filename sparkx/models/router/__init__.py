@@ -1,0 +1,1 @@
+"""A chat model that stands for several, and hides their failures. Only `chunks` is quick to import."""
