@@ -83,6 +83,31 @@ function Table({ table, chat }) {
   );
 }
 
+function Chart({ chart }) {
+  const total = ({ parts }) => parts.reduce((sum, part) => sum + part, 0);
+  const largest = Math.max(...chart.bars.map(total)) || 1;
+  const crowded = chart.upright && chart.bars.length > 14;
+  const labelEvery = crowded ? Math.ceil(chart.bars.length / 6) : 1;
+  return (
+    <figure className="sx-chart" data-upright={chart.upright} data-crowded={crowded}>
+      <ol>
+        {chart.bars.map((bar, index) => (
+          <li key={index} title={`${bar.label}: ${bar.text}`}>
+            <span>{(chart.bars.length - 1 - index) % labelEvery === 0 && bar.label}</span>
+            <div style={{ "--share": total(bar) / largest }}>
+              <div>{bar.parts.map((part, series) => <i key={series} data-series={series} style={{ flexGrow: part }} />)}</div>
+              <small>{total(bar) > 0 && (!crowded || total(bar) === largest) && bar.text}</small>
+            </div>
+          </li>
+        ))}
+      </ol>
+      <figcaption>
+        {chart.series.map((name, series) => <span key={series}><i data-series={series} />{name}</span>)}
+      </figcaption>
+    </figure>
+  );
+}
+
 function Secret({ secret }) {
   const [copied, setCopied] = useState(false);
   const code = useRef();
@@ -109,6 +134,7 @@ function Result({ card, chat }) {
     <>
       <Heading {...card} />
       {card.secret && <Secret secret={card.secret} />}
+      {card.chart && <Chart chart={card.chart} />}
       {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}
       {card.note && <p className="sx-hint">{card.note}</p>}
       {card.body && <pre className="sx-body">{card.body}</pre>}
@@ -132,17 +158,28 @@ function Progress({ text, done, total }) {
   );
 }
 
+// No value of a choice can be this, because the server drops NUL.
+const ANOTHER = "\0";
+
 function Control({ field }) {
-  const common = { name: field.name, required: field.required };
+  const [typing, setTyping] = useState(false);
+  const common = { name: field.name, required: field.required, placeholder: field.placeholder };
+  const choose = ({ target }) => {
+    setTyping(target.value === ANOTHER);
+    const fills = field.choices.find(({ value }) => value === target.value)?.fills ?? {};
+    for (const [name, value] of Object.entries(fills)) target.form.elements[name].value = value;
+  };
+  if (typing) return <input {...common} type="text" autoComplete="off" autoFocus />;
   if (field.kind === "flag") return <input type="checkbox" name={field.name} value="true" defaultChecked={field.value === "true"} />;
   if (field.kind === "secret") return <input {...common} type="password" autoComplete="new-password" />;
   if (field.kind === "number") return <input {...common} type="number" step="any" defaultValue={field.value} />;
   if (field.kind === "lines") return <textarea {...common} rows={7} defaultValue={field.value} />;
   if (field.kind === "text") return <input {...common} type="text" autoComplete="off" defaultValue={field.value} />;
   return (
-    <select {...common} defaultValue={field.value || undefined}>
-      {!field.value && (!field.required || field.choices.length > 1) && <option value="" />}
+    <select {...common} defaultValue={field.value || undefined} onChange={choose}>
+      {!field.value && (!field.required || field.choices.length > 1) && field.choices[0]?.value !== "" && <option value="" />}
       {field.choices.map(({ value, label }) => <option key={value} value={value}>{label}</option>)}
+      {field.kind === "open choice" && <option value={ANOTHER}>{say("Type another…", "手动输入…")}</option>}
     </select>
   );
 }
@@ -155,28 +192,45 @@ function Cancel({ chat }) {
   );
 }
 
+function Fields({ fields }) {
+  return (
+    <div className="sx-fields">
+      {fields.map((field) => (
+        <label key={field.name} data-kind={field.kind}>
+          <span>
+            {field.label}
+            {!field.required && field.kind !== "flag" && <small> {say("optional", "选填")}</small>}
+          </span>
+          <Control field={field} />
+          {field.hint && <small>{field.hint}</small>}
+        </label>
+      ))}
+    </div>
+  );
+}
+
 function Form({ card, chat }) {
+  const hidden = card.fields.filter((field) => field.kind === "hidden");
+  const shown = card.fields.filter((field) => field.kind !== "hidden");
+  const folded = shown.filter((field) => field.folded);
   const submit = (event) => {
     event.preventDefault();
     chat.reply({ values: Object.fromEntries(new FormData(event.target)) });
   };
+  // The key gives the next step of a form fresh inputs.
   return (
-    <form onSubmit={submit}>
+    <form key={card.line} onSubmit={submit}>
       <Heading {...card} />
-      <div className="sx-fields">
-        {card.fields.map((field) => (
-          <label key={field.name} data-kind={field.kind}>
-            <span>
-              {field.label}
-              {!field.required && field.kind !== "flag" && <small> {say("optional", "选填")}</small>}
-            </span>
-            <Control field={field} />
-            {field.hint && <small>{field.hint}</small>}
-          </label>
-        ))}
-      </div>
+      {hidden.map(({ name, value }) => <input key={name} type="hidden" name={name} value={value} />)}
+      <Fields fields={shown.filter((field) => !field.folded)} />
+      {folded.length > 0 && (
+        <details onToggle={() => window.sparkx.relayout()}>
+          <summary>{say("More settings", "更多设置")}</summary>
+          <Fields fields={folded} />
+        </details>
+      )}
       <div className="sx-buttons">
-        <button className="sx-button" data-style="primary" disabled={chat.busy}>{say("Submit", "提交")}</button>
+        <button className="sx-button" data-style="primary" disabled={chat.busy}>{card.submit || say("Submit", "提交")}</button>
         <Cancel chat={chat} />
       </div>
     </form>
@@ -255,7 +309,7 @@ const Card = window.sparkx.stable("Card", ({ card, send }) => {
   const reply = (answer) => session.socket.emit("card_reply", { card: card.id, ...answer });
   const Body = BODIES[card.kind];
   useFreshStarters(card.fresh);
-  useEffect(() => window.sparkx.relayout(), [card.kind, card.error]);
+  useEffect(() => window.sparkx.relayout(), [card.kind, card.line, card.error]);
   return (
     <div className="sx-card" data-kind={card.kind} data-tone={card.tone}>
       {Body && <Body card={card} chat={{ busy: loading || !connected, send, reply }} />}

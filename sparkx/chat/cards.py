@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sparkx.commands.events import AskFiles, Button, Confirm, Field, Form, Outcome, Progress, Result, Table
+from sparkx.commands.events import AskFiles, Button, Chart, Confirm, Field, Form, Outcome, Progress, Result, Table
 from sparkx.commands.line import is_command
 from sparkx.core.text import Language, Text, say
 
@@ -19,8 +19,8 @@ def outcome_card(outcome: Outcome, language: Language) -> Props:
             return _result_card(outcome, language)
         case Form():
             fields = [_field(field, language) for field in outcome.fields]
-            title = say(outcome.title, language)
-            return {"kind": "form", "title": title, "text": text, "line": outcome.line, "fields": fields}
+            words = {"title": say(outcome.title, language), "text": text, "submit": say(outcome.submit, language)}
+            return {"kind": "form", "line": outcome.line, "fields": fields} | words
         case Confirm():
             return {"kind": "confirm", "text": text, "line": outcome.line}
         case AskFiles():
@@ -47,11 +47,20 @@ def _result_card(result: Result, language: Language) -> Props:
         "title": say(result.title, language),
         "text": say(result.text, language),
         "tone": result.tone,
+        "chart": result.chart and _chart(result.chart, language),
         "tables": [_table(table, language) for table in result.tables],
         "buttons": [_button(button, language) for button in result.buttons],
         "suggestions": [say(suggestion.question, language) for suggestion in result.suggestions],
         "note": say(_NOT_KEPT, language) if result.secret or result.body else "",
     }
+
+
+def _chart(chart: Chart, language: Language) -> Props:
+    bars = [
+        {"label": say(bar.label, language), "parts": list(bar.parts), "text": say(bar.text, language)}
+        for bar in chart.bars
+    ]
+    return {"series": [say(name, language) for name in chart.series], "bars": bars, "upright": chart.upright}
 
 
 def _table(table: Table, language: Language) -> Props:
@@ -78,6 +87,11 @@ def _field(field: Field, language: Language) -> Props:
         "kind": field.kind,
         "required": field.required,
         "value": "" if field.kind == "secret" else field.value,
-        "choices": [{"value": choice.value, "label": say(choice.label, language)} for choice in field.choices],
+        "choices": [
+            {"value": choice.value, "label": say(choice.label, language), "fills": dict(choice.fills)}
+            for choice in field.choices
+        ],
+        "folded": field.folded,
+        "placeholder": field.placeholder,
         "hint": say(field.hint, language),
     }

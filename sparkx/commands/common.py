@@ -68,6 +68,11 @@ Wait = Annotated[bool, Ask(Text("Wait until indexed", "等待索引完成"), in_
 PageNumber = Annotated[int, Ask(Text("Page", "页码"), in_form=False)]
 
 
+def clears(value: str) -> bool:
+    """Whether `name=value` takes the setting away."""
+    return value.strip().lower() in ("", "none")
+
+
 def one_line(text: str) -> str:
     """The start of a chunk, for a cell of a table."""
     line = " ".join(re.sub(r"(?m)^\|[-|]+$|^\| | \|$", "", text).replace(" | ", " · ").split())

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from sparkx.core.text import Text
 
 Words = Text | str
-FieldKind = Literal["text", "lines", "secret", "number", "choice", "flag"]
+FieldKind = Literal["text", "lines", "secret", "number", "choice", "open choice", "flag", "hidden"]
 Tone = Literal["plain", "success", "warning", "error"]
 
 
@@ -51,6 +51,24 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """`parts` are stacked, one for each of the chart's series. `text` is their sum as a person reads it."""
+
+    label: Words
+    parts: Sequence[float]
+    text: Words
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Only the chat draws it, so a result gives the same numbers in a table. `upright` suits a series in time."""
+
+    series: Sequence[Words]
+    bars: Sequence[Bar]
+    upright: bool = False
+
+
+@dataclass(frozen=True)
 class Progress:
     """Replaces the previous one. `total` is None while the size of the work is unknown."""
 
@@ -76,16 +94,22 @@ class Result:
     buttons: Sequence[Button] = ()
     suggestions: Sequence[Suggestion] = ()
     secret: str | None = None
+    chart: Chart | None = None
 
 
 @dataclass(frozen=True)
 class Choice:
+    """Choosing it puts `fills` into the form's other fields."""
+
     value: str
     label: Words
+    fills: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Field:
+    """An "open choice" also takes a typed value. A `folded` field is out of sight until the person asks for more."""
+
     name: str
     label: Words
     kind: FieldKind = "text"
@@ -93,6 +117,8 @@ class Field:
     value: str = ""
     choices: Sequence[Choice] = ()
     hint: Words = ""
+    folded: bool = False
+    placeholder: str = ""
 
 
 @dataclass(frozen=True)
@@ -103,6 +129,7 @@ class Form:
     line: str
     fields: Sequence[Field]
     text: Words = ""
+    submit: Words = ""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ class Ask:
 
     A `secret` comes only from a form. `rest` takes all the remaining words as one text. `choices` fills the form's
     list, and `labels` names the values of a `Literal`. Without `in_form`, a form leaves it out. A `long`
-    text is content, which stays out of the audit log. `least` is the smallest number allowed.
+    text is content, which stays out of the audit log. `least` is the smallest number allowed. With `clears`, an
+    emptied field is given as "", so that a form can take a setting away.
     """
 
     label: Text
@@ -36,6 +37,7 @@ class Ask:
     long: bool = False
     least: int = 1
     in_form: bool = True
+    clears: bool = False
     choices: Callable[[Call], Awaitable[Sequence[str]]] | None = None
     labels: Mapping[Any, Text] = field(default_factory=dict)
 
@@ -104,11 +106,15 @@ class Parameter:
 
 
 def parameters_of(handler: Callable[..., Any]) -> tuple[Parameter, ...]:
-    """All but the first, which is the `Call`."""
+    """All but the first, which is the `Call`, and `**options`."""
     hints = get_type_hints(handler, include_extras=True)
-    return tuple(
-        _parameter(each, hints[each.name]) for each in list(inspect.signature(handler).parameters.values())[1:]
-    )
+    _, *declared = inspect.signature(handler).parameters.values()
+    return tuple(_parameter(each, hints[each.name]) for each in declared if each.kind is not each.VAR_KEYWORD)
+
+
+def text_option(name: str, ask: Ask) -> Parameter:
+    """For a handler whose options come from a table, and which takes them as `**options`."""
+    return Parameter(name, ask, str, is_option=True, repeats=False, allowed=(), default=None)
 
 
 def bind(
@@ -125,7 +131,7 @@ def bind(
         if name not in by_name:
             raise InvalidInput(Text(f"This command has no field “{name}”.", f"此命令没有“{name}”字段。"))
         parameter, text = by_name[name], "" if value is None else storable(str(value))
-        if text.strip():
+        if text.strip() or parameter.ask.clears:
             converted = parameter.convert(text if parameter.ask.secret else text.strip())
             given[name] = [converted] if parameter.repeats else converted
     return given

@@ -20,6 +20,7 @@ from sparkx.core.text import Text, joined
 __all__ = ["Call", "Command", "Noun", "Registry", "UnknownCommand"]
 
 Handler = Callable[..., Awaitable[Outcome] | AsyncGenerator[CommandEvent, None]]
+Guide = Callable[[Call, Mapping[str, Any]], Awaitable[Form]]
 SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 _TYPED_SECRET = re.compile(
@@ -34,7 +35,10 @@ class UnknownCommand(InvalidInput):
 
 @dataclass(frozen=True)
 class Command:
-    """`role` is the least that may run it. One that `changes` something is audited."""
+    """`role` is the least that may run it. One that `changes` something is audited.
+
+    A `guide` makes the form for the arguments given so far, where asking takes several steps.
+    """
 
     name: str
     summary: Text
@@ -43,6 +47,7 @@ class Command:
     doors: tuple[Door, ...]
     handler: Handler
     parameters: tuple[Parameter, ...]
+    guide: Guide | None = None
 
     @property
     def usage(self) -> str:
@@ -95,12 +100,15 @@ class Noun:
         role: Role,
         changes: bool = True,
         doors: tuple[Door, ...] = ("chat", "shell", "api"),
+        options: Sequence[Parameter] = (),
+        guide: Guide | None = None,
     ) -> Callable[[SomeHandler], SomeHandler]:
         """The handler takes a `Call` and its parameters. It returns an outcome, or yields progress and then one."""
 
         def register(handler: SomeHandler) -> SomeHandler:
             name = f"{self.name} {verb}".strip()
-            self.verbs[verb] = Command(name, summary, role, changes, doors, handler, parameters_of(handler))
+            parameters = (*parameters_of(handler), *options)
+            self.verbs[verb] = Command(name, summary, role, changes, doors, handler, parameters, guide)
             return handler
 
         return register
@@ -156,7 +164,7 @@ class Registry:
             if missing := [each for each in command.parameters if each.required and each.name not in given]:
                 if call.door != "chat":
                     raise _lacking(command, missing)
-                yield await command.form(call, given)
+                yield await (command.guide or command.form)(call, given)
                 return
             async with aclosing(_events(command, replace(call, line=command.line_with(given)), given)) as events:
                 async for event in events:

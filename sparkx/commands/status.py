@@ -4,9 +4,11 @@ from sparkx import __version__
 from sparkx.access.principal import ROLE_LABELS
 from sparkx.commands.call import Call
 from sparkx.commands.events import Button, Result, Row, Table
+from sparkx.commands.line import command_line
 from sparkx.commands.registry import Noun
 from sparkx.core.text import Text, joined
 from sparkx.knowledge import bases
+from sparkx.models.attention import needing_admin
 from sparkx.storage import jobs
 
 commands = Noun("status", Text("Show the state of SparkX", "查看 SparkX 的状态"), "activity")
@@ -18,12 +20,14 @@ async def status(call: Call) -> Result:
     contents = (await bases.contents(call.db, scope)).values()
     chat_model, has_worker = await call.services.models.chats.describe(), await jobs.worker_is_alive(call.db)
     embedder, search_row = await _search(call)
+    problems = await needing_admin(call.services.models) if is_admin else {}
     data = {
         "version": __version__,
         "user": call.principal.name,
         "role": call.principal.role,
         "chat_model": chat_model,
         "embedder": embedder,
+        "models_needing_admin": list(problems),
         "worker": has_worker,
         "kbs": len(await bases.readable(call.db, scope)),
         "documents": sum(each.documents for each in contents),
@@ -43,6 +47,7 @@ async def status(call: Call) -> Result:
         Row([Text("Knowledge bases", "知识库"), str(data["kbs"])]),
         Row([Text("Documents", "文档"), counts], tone="warning" if data["failed"] else "plain"),
         Row([Text("Chat model", "对话模型"), chat_model or no_model], tone="plain" if chat_model else "warning"),
+        *(_problem_row(name, problem) for name, problem in problems.items()),
         search_row,
         Row([Text("Indexing worker", "后台索引"), worker], tone="plain" if has_worker else "warning"),
         *(await _operator_rows(call) if is_admin else []),
@@ -53,18 +58,23 @@ async def status(call: Call) -> Result:
     )
 
 
+def _problem_row(name: str, problem: Text) -> Row:
+    test = Button(Text("Test again", "重新测试"), command_line("model test", name))
+    return Row([Text("Needs an admin", "需要管理员处理"), problem], [test], "error")
+
+
 async def _search(call: Call) -> tuple[str | None, Row]:
-    label, configured = Text("Search", "检索"), call.services.settings.embedder
+    label, models = Text("Search", "检索"), call.services.models
+    names = await models.embedders.names()
     # A shell command does not load a model just to name it.
-    works = (
-        configured.lower() != "none"
-        if call.door == "shell"
-        else await call.services.models.embedders.default() is not None
-    )
-    if works:
-        name = configured.rstrip("/").rpartition("/")[2]
-        return name, Row([label, Text(f"Keywords and meaning ({name})", f"关键词与语义（{name}）")])
-    problem = call.services.models.embedders.problem if call.principal.is_admin else None
+    if names and (call.door == "shell" or await models.embedders.default() is not None):
+        built_in = call.services.settings.embedder.rstrip("/").rpartition("/")[2]
+        name = names[0] if await models.store.first("embedding") else built_in
+        how = [Text(f"Keywords and meaning ({name})", f"关键词与语义（{name}）")]
+        if reranker := await models.store.first("rerank"):
+            how.append(Text(f"reranked by {reranker.name}", f"由 {reranker.name} 重排"))
+        return name, Row([label, joined(how, ", ", "，")])
+    problem = models.embedders.problem if call.principal.is_admin else None
     return None, Row([label, joined([Text("Keywords only.", "仅关键词。"), problem or ""])], tone="warning")
 
 

@@ -6,9 +6,10 @@ from sparkx.access import passwords, users
 from sparkx.access.principal import ROLE_LABELS, Role
 from sparkx.commands.call import Call
 from sparkx.commands.common import NAME, ROLE, STATUS, NewName, Page, PageNumber, UserName
-from sparkx.commands.events import Button, Confirm, Result, Row, Table
+from sparkx.commands.events import Button, Confirm, Form, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
+from sparkx.commands.quota import QUOTA, DailyCalls, DailyTokens, described, set_quota
 from sparkx.commands.registry import Noun
 from sparkx.core.text import Text, joined
 
@@ -31,7 +32,7 @@ async def list_users(call: Call, *, page: PageNumber | None = None) -> Result:
         "",
         {"users": [{"name": u.name, "role": u.role, "active": u.active, "groups": u.groups} for u in found]},
         title=Text("Users", "用户"),
-        tables=[Table([NAME, ROLE, Text("Groups", "用户组"), STATUS], [_row(user) for user in found])],
+        tables=[Table([NAME, ROLE, Text("Groups", "用户组"), QUOTA, STATUS], [_row(user) for user in found])],
         buttons=[
             *shown.buttons,
             Button(Text("New user", "新建用户"), "user create", "primary"),
@@ -62,6 +63,14 @@ async def change_role(call: Call, name: UserName, role: UserRole) -> Result:
         {"user": user.name, "role": role},
         tone="success",
     )
+
+
+@commands.verb("set", Text("Set a user's daily quota", "设置用户的每日配额"), role="admin")
+async def set_user(
+    call: Call, name: UserName, *, daily_tokens: DailyTokens | None = None, daily_calls: DailyCalls | None = None
+) -> Result | Form:
+    user = await users.get(call.db, name)
+    return await set_quota(call, user.principal, None, {"daily_tokens": daily_tokens, "daily_calls": daily_calls})
 
 
 @commands.verb("disable", Text("Stop a user's logins and keys", "停用用户的登录和密钥"), role="admin")
@@ -99,10 +108,12 @@ async def reset_password(call: Call, name: UserName, *, password: Password = "",
 
 def _row(user: users.User) -> Row:
     switch = (Text("Disable", "停用"), "user disable") if user.active else (Text("Enable", "启用"), "user enable")
-    actions = [(ROLE, "user role"), (Text("Reset password", "重置密码"), "user reset-password"), switch]
+    reset = (Text("Reset password", "重置密码"), "user reset-password")
+    actions = [(ROLE, "user role"), (Text("Quota", "配额"), "user set"), reset, switch]
     status = Text("Active", "正常") if user.active else Text("Disabled", "已停用")
+    quota = described(user.daily_tokens, user.daily_calls)
     return Row(
-        [user.name, ROLE_LABELS[user.role], joined(user.groups, ", ", "、"), status],
+        [user.name, ROLE_LABELS[user.role], joined(user.groups, ", ", "、"), quota, status],
         [Button(label, command_line(command, user.name)) for label, command in actions],
         "plain" if user.active else "warning",
     )

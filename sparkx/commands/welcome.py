@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, load_scope
-from sparkx.core.text import Language, Text, say
+from sparkx.core.text import Language, Text, joined, say
 from sparkx.knowledge import bases
 from sparkx.knowledge.bases import Base
+from sparkx.models.attention import needing_admin
 from sparkx.services import Services
 from sparkx.storage.database import Database
 
@@ -43,13 +44,19 @@ async def demo_base(db: Database, scope: Scope) -> Base | None:
 
 
 async def welcome_text(services: Services, principal: Principal, language: Language) -> str:
-    if not (await load_scope(services.db, principal)).levels:
-        return say(no_bases(principal), language)
     invitation = Text(
         "Ask about your team's documents, or drop a file here. Every answer shows its sources.",
         "就团队的文档提问，或把文件拖到这里。每个回答都附有来源。",
     )
-    return say(invitation, language)
+    lines = [invitation if (await load_scope(services.db, principal)).levels else no_bases(principal)]
+    if principal.is_admin and (problems := await needing_admin(services.models)):
+        names = joined(problems, ", ", "、")
+        lines.append(
+            Text(
+                f"Models that need you: {names.en}. /status says why.", f"需要您处理的模型：{names.zh}。详见 /status。"
+            )
+        )
+    return say(joined(lines), language)
 
 
 async def starters(services: Services, principal: Principal, language: Language) -> list[Starter]:

@@ -9,6 +9,7 @@ from psycopg.types.json import Jsonb
 from sparkx.core.errors import Conflict, ModelFailure, NotFound
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
+from sparkx.models.addresses import guess_profile
 from sparkx.models.endpoint import Endpoint
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
@@ -33,7 +34,7 @@ class ModelStore:
     def __init__(self, db: Database, settings: Settings, secrets: Secrets) -> None:
         self._db = db
         self._settings = settings
-        self._secrets = secrets
+        self.secrets = secrets
 
     async def all(self) -> list[ModelRecord]:
         """In the order of use. The model from the settings has priority 1, and comes after rows that have it too."""
@@ -85,11 +86,20 @@ class ModelStore:
     async def delete(self, name: str) -> None:
         await self._db.execute("DELETE FROM models WHERE name = %s", [name])
 
+    async def bases_embedded_by(self, record: ModelRecord) -> list[str]:
+        return await self._db.column(
+            """SELECT DISTINCT b.name
+               FROM knowledge_bases b JOIN vector_spaces s ON s.id IN (b.space_id, b.next_space_id)
+               WHERE b.name IS NOT NULL AND s.model = %s AND s.dimensions = coalesce(%s, s.dimensions) ORDER BY 1""",
+            [record.model, record.options.get("dimensions")],
+        )
+
     def encrypt(self, key: str) -> str:
-        return self._secrets.encrypt(key)
+        return self.secrets.encrypt(key)
 
     def endpoint(self, record: ModelRecord) -> Endpoint:
         options = {name: value for name, value in record.options.items() if name in _OPTIONS}
+        options.setdefault("profile", guess_profile(record.base_url))
         key = (self._key(record) or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise ModelFailure(
@@ -104,7 +114,7 @@ class ModelStore:
         if record.from_settings:
             return self._settings.llm_api_key.get_secret_value() if self._settings.llm_api_key else None
         if record.key_env is None:
-            return record.key_encrypted and self._secrets.decrypt(record.key_encrypted)
+            return record.key_encrypted and self.secrets.decrypt(record.key_encrypted)
         if key := os.environ.get(record.key_env):
             return key
         raise ModelFailure(

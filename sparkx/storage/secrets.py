@@ -21,7 +21,7 @@ class Secrets:
 
     def __init__(self, home: Path) -> None:
         self._key = _read_or_create(home / KEY_FILE)
-        self._fernet = Fernet(base64.urlsafe_b64encode(self.derive("stored secrets")))
+        self._fernet = self._for("stored secrets")
 
     def derive(self, purpose: str) -> bytes:
         return hmac.digest(self._key, purpose.encode(), "sha256")
@@ -39,6 +39,20 @@ class Secrets:
                     f"无法解密已保存的密钥。请恢复数据目录中的 {KEY_FILE}，或重新输入密钥。",
                 )
             ) from None
+
+    def seal(self, secret: str, purpose: str) -> str:
+        """For a secret that leaves the server and comes back soon. It opens only for the same purpose."""
+        return self._for(purpose).encrypt(secret.encode()).decode()
+
+    def unseal(self, token: str, purpose: str, seconds: int) -> str | None:
+        """None if it is older than `seconds`, or was sealed for another purpose."""
+        try:
+            return self._for(purpose).decrypt(token.encode(), seconds).decode()
+        except InvalidToken:
+            return None
+
+    def _for(self, purpose: str) -> Fernet:
+        return Fernet(base64.urlsafe_b64encode(self.derive(purpose)))
 
 
 def _read_or_create(path: Path) -> bytes:

@@ -7,6 +7,13 @@ from sparkx.access import keys, quotas, users
 from sparkx.access.quotas import Quota
 from sparkx.conversations import usage
 from sparkx.core.metering import ModelCall
+from sparkx.storage.database import open_database
+
+
+@pytest.fixture
+async def db(database_url):
+    async with open_database(database_url) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -1,8 +1,12 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, ModelFailure
+from sparkx.models.addresses import guess_profile
+from sparkx.models.endpoint import Endpoint
+from sparkx.models.options import OPTIONS
+from sparkx.models.profiles import PROFILES
 from sparkx.models.registration import NewModel, register
 
 
@@ -35,7 +39,9 @@ async def test_a_failed_test_call_saves_nothing(models, new):
 
 async def test_later_models_come_after_earlier_ones_and_names_are_unique(models, new):
     await register(models, new, by_operator=False, check=False)
-    second = await register(models, replace(new, name="b", context_tokens=8000), by_operator=False, check=False)
+    second = await register(
+        models, replace(new, name="b", options={"context_tokens": "8,000"}), by_operator=False, check=False
+    )
     assert (second.priority, second.options) == (2, {"context_tokens": 8000})
     with pytest.raises(Conflict):
         await register(models, new, by_operator=False)
@@ -62,12 +68,16 @@ async def test_an_admin_may_name_a_key_variable(models, new, chat_server, monkey
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({"kind": "rerank"}, "Only chat"),
+        ({"base_url": "local"}, "Only embedding and rerank"),
+        ({"options": {"dimensions": "8"}}, "does not apply to chat"),
         ({"name": "two words"}, "without spaces"),
         ({"model": " "}, "--model"),
-        ({"priority": 0}, "--priority"),
-        ({"priority": 2**31}, "--priority"),
-        ({"context_tokens": 8}, "--context-tokens"),
+        ({"options": {"priority": "0"}}, "priority must be"),
+        ({"options": {"priority": str(2**31)}}, "priority must be"),
+        ({"options": {"context_tokens": "8"}}, "from 1,024"),
+        ({"options": {"input_price": "nan"}}, "a number from 0"),
+        ({"options": {"hedge": "maybe"}}, "on or off"),
+        ({"options": {"profile": "acme"}}, "openai or deepseek"),
         ({"base_url": "localhost:8000/v1"}, "base URL"),
         ({"base_url": "http://127.0.0.1:port/v1"}, "base URL"),
         ({"base_url": "http://me:secret@127.0.0.1/v1"}, "base URL"),
@@ -78,3 +88,26 @@ async def test_an_admin_may_name_a_key_variable(models, new, chat_server, monkey
 async def test_bad_input_gives_the_fix(models, new, changes, expected):
     with pytest.raises(InvalidInput, match=expected):
         await register(models, replace(new, **changes), by_operator=True, check=False)
+
+
+@pytest.mark.parametrize(
+    ("base_url", "profile"),
+    [
+        *((PROFILES[name].base_url, name) for name in ("openai", "deepseek", "dashscope", "ollama")),
+        ("https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "dashscope"),
+        ("https://API.deepseek.com:443", "deepseek"),
+        ("https://proxy.example/api.openai.com/v1", "compatible"),
+        ("http://127.0.0.1:8080/v1", "compatible"),
+    ],
+)
+def test_the_profile_is_guessed_from_the_address(base_url, profile):
+    assert guess_profile(base_url) == profile
+
+
+def test_every_option_of_an_endpoint_can_be_set():
+    assert set(OPTIONS) - {"priority"} == {each.name for each in fields(Endpoint)} - {
+        "name",
+        "base_url",
+        "model",
+        "key",
+    }
