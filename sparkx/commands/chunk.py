@@ -78,7 +78,7 @@ async def edit(
         return replace(form, line=call.line, fields=[replace(form.fields[-1], required=True)])
     text = text.replace("\r\n", "\n").strip()
     embedder, indexed = (
-        await call.services.models.embedders.default(),
+        await call.services.models.embedders.of_base(document.kb_id),
         indexed_text(chunk.title, tuple(chunk.headings), text),
     )
     if len(text) > _LONGEST_EDIT or (embedder and embedder.count_tokens(indexed) > embedder.max_tokens):

@@ -30,11 +30,14 @@ from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text, counted, joined
-from sparkx.knowledge import bases, originals
+from sparkx.ingest import reindex_job
+from sparkx.knowledge import bases, originals, spaces
 from sparkx.knowledge.bases import Base
+from sparkx.models.embedders import Space
 
 commands = Noun("kb", Text("Knowledge bases and sharing", "知识库与共享"), "library")
 
+EMBEDDER = Text("Embedding model", "向量模型")
 _DOCUMENTS = Text("Documents", "文档")
 _SHARE = Text("Share", "共享")
 _CREATE = Button(Text("New knowledge base", "新建知识库"), "kb create", "primary")
@@ -95,11 +98,13 @@ async def show(call: Call, kb: BaseName) -> Result:
     base = await bases.get(call.db, scope, kb)
     level, contents = scope.levels[base.id], (await bases.contents(call.db, scope.narrowed_to({base.id})))[base.id]
     held = await grants.held_on(call.db, base.resource) if level == Level.OWNER else {}
+    space = await spaces.of_base(call.db, base.id)
     facts = [
         Row([_DOCUMENTS, f"{contents.documents:,}"]),
         Row([Text("Chunks", "片段"), f"{contents.chunks:,}"]),
         *([Row([Text("Being indexed", "正在索引"), f"{contents.indexing:,}"])] if contents.indexing else []),
         *([Row([Text("Failed", "失败"), f"{contents.failed:,}"], tone="error")] if contents.failed else []),
+        *await _embedder_rows(call, base, space),
     ]
     buttons = [Button(_DOCUMENTS, command_line("doc list", base.name))]
     if level >= Level.EDITOR:
@@ -109,12 +114,14 @@ async def show(call: Call, kb: BaseName) -> Result:
         buttons += [
             _share_button(base),
             Button(Text("Settings", "设置"), command_line("kb set", base.name)),
+            Button(Text("Reindex", "重建索引"), command_line("kb reindex", base.name)),
             Button(DELETE, command_line("kb delete", base.name), "danger"),
         ]
     shared = [{holder.kind: holder.name, "role": each.name.lower()} for holder, each in held.items()]
     return Result(
         base.description,
-        {"kb": base.name, "description": base.description, "shared_with": shared} | asdict(contents),
+        {"kb": base.name, "description": base.description, "shared_with": shared, "embedder": space and space.label}
+        | asdict(contents),
         title=base.name,
         tables=[Table([], facts), *([_sharing_table(base, held)] if held else [])],
         buttons=buttons,
@@ -196,6 +203,17 @@ async def demo(call: Call) -> AsyncGenerator[CommandEvent, None]:
     suggestions = [Suggestion(question) for question in welcome.DEMO_QUESTIONS]
     async for event in indexing.add_files(call, base, indexing.Delivery(files, existing="replace"), wait=True):
         yield replace(event, suggestions=suggestions) if isinstance(event, Result) and event.tone != "error" else event
+
+
+async def _embedder_rows(call: Call, base: Base, space: Space | None) -> list[Row]:
+    rows = [Row([EMBEDDER, space.label])] if space else []
+    if space and (warning := spaces.scan_warning(space)):
+        rows.append(Row([Text("Vector index", "向量索引"), warning], tone="warning"))
+    if move := await reindex_job.under_way(call.db, base.id):
+        state = f"{move.space.label} · {move.done / max(move.total, 1):.0%}"
+        details = joined(filter(None, [state, move.paused_by]), " · ", " · ")
+        rows.append(Row([Text("Reindexing", "正在重建索引"), details], tone="warning" if move.paused_by else "plain"))
+    return rows
 
 
 def _share_button(base: Base) -> Button:

@@ -12,6 +12,7 @@ READ_PAGES = "ingest.read.pages"
 READ_TEXT = "ingest.read.text"
 EMBED = "ingest.embed"
 ENHANCE = "ingest.enhance"
+REINDEX = "ingest.reindex"
 
 
 class Urgency(IntEnum):
@@ -29,6 +30,11 @@ async def queue_reading(tx: Database, version_id: int, file_format: str, urgency
 async def queue_embedding(tx: Database, version_id: int, urgency: int, after: int = -1) -> None:
     """Embeds the chunks after that position which have no vector."""
     await jobs.enqueue(tx, EMBED, priority=urgency, version_id=version_id, urgency=urgency, after=after)
+
+
+async def queue_reindexing(tx: Database, base_id: int, after: int = 0) -> None:
+    """Takes the next step of the base's move to another embedder, from the chunk after that id."""
+    await jobs.enqueue(tx, REINDEX, base_id=base_id, after=after)
 
 
 async def queue_enhancing(tx: Database, version_id: int) -> None:

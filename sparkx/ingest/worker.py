@@ -12,7 +12,8 @@ from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.embed_job import EmbedJob
 from sparkx.ingest.enhance_job import EnhanceJob
 from sparkx.ingest.read_job import ReadJob
-from sparkx.knowledge import originals, versions
+from sparkx.ingest.reindex_job import ReindexJob
+from sparkx.knowledge import originals, spaces, versions
 from sparkx.knowledge.documents import IN_PROGRESS
 from sparkx.models.gateway import Models
 from sparkx.storage import jobs
@@ -51,10 +52,12 @@ class Worker:
 
     async def _work(self) -> None:
         embedding, enhancing = EmbedJob(self.db, self.models), EnhanceJob(self.db, self.models)
+        reindexing = ReindexJob(self.db, self.models)
         kinds = [
             # More than one, so that the embedder has work while another job writes its vectors.
             jobs.JobKind(queues.EMBED, embedding.run, self._give_up, concurrency=4),
             jobs.JobKind(queues.ENHANCE, enhancing.run, enhancing.give_up, concurrency=2),
+            jobs.JobKind(queues.REINDEX, reindexing.run, reindexing.give_up),
             *self.other_kinds,
         ]
         async with AsyncExitStack() as children, asyncio.TaskGroup() as tasks:
@@ -63,7 +66,8 @@ class Worker:
                 reading = ReadJob(self.db, self.blobs, self.models, self.settings, child)
                 kinds.append(jobs.JobKind(name, reading.run, self._give_up))
             tasks.create_task(jobs.repeat(lambda: jobs.work(self.db, kinds), pause_seconds=1))
-            tasks.create_task(jobs.until_done(embedding.queue_missing))
+            for catch_up in (embedding.queue_missing, reindexing.resume, lambda: spaces.build_graphs(self.db)):
+                tasks.create_task(jobs.repeat(catch_up, _ROUND_SECONDS))
             for step in (lambda: originals.sweep(self.db, self.blobs), self._requeue_orphans, *self.other_rounds):
                 tasks.create_task(jobs.repeat(step, _ROUND_SECONDS))
 

@@ -1,54 +1,17 @@
 """The vector index: half-precision vectors in pgvector, with one HNSW graph for each embedder."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 
 from pgvector.psycopg import HalfVector
 
 from sparkx.access.scope import Scope, visible
-from sparkx.models.embedder import Embedder, Vectors
+from sparkx.knowledge.spaces import MOST_HNSW_DIMENSIONS, indexed_column
+from sparkx.models.embedder import Vectors
+from sparkx.models.embedders import Space
 from sparkx.storage.database import Database
 
 # Up to here, reading every vector in scope is about as quick as walking the graph, and it is exact.
 EXACT_SCAN_LIMIT = 3000
-_MOST_HNSW_DIMENSIONS = 4000
-
-
-@dataclass(frozen=True, slots=True)
-class Space:
-    """The vectors of one embedder."""
-
-    id: int
-    dimensions: int
-
-    @property
-    def indexed_column(self) -> str:
-        return f"embedding::halfvec({self.dimensions:d})"
-
-
-async def find_space(db: Database, embedder: Embedder) -> Space | None:
-    return await db.record(
-        Space,
-        "SELECT id, dimensions FROM vector_spaces WHERE embedder = %s AND dimensions = %s",
-        [embedder.identity, embedder.dimensions],
-    )
-
-
-async def ensure_space(db: Database, embedder: Embedder) -> Space:
-    while (space := await find_space(db, embedder)) is None:
-        async with db.transaction() as tx:
-            made = await tx.record(
-                Space,
-                "INSERT INTO vector_spaces (embedder, dimensions) VALUES (%s, %s) ON CONFLICT DO NOTHING"
-                " RETURNING id, dimensions",
-                [embedder.identity, embedder.dimensions],
-            )
-            if made and made.dimensions <= _MOST_HNSW_DIMENSIONS:
-                await tx.execute(
-                    f"CREATE INDEX vectors_space_{made.id:d} ON vectors"
-                    f" USING hnsw (({made.indexed_column}) halfvec_ip_ops) WHERE space_id = {made.id:d}"
-                )
-    return space
 
 
 async def stage(tx: Database, space: Space, texts: Mapping[int, str], vectors: Vectors) -> int:
@@ -117,12 +80,12 @@ async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, cou
     params = {"vector": HalfVector(vector), "count": count, **scope.params}
     in_scope = f"space_id = {space.id:d} AND {visible('kb_id', 'document_id')}"
     exact = f"SELECT chunk_id, embedding <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
-    walked = f"SELECT chunk_id, {space.indexed_column} <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
+    walked = f"SELECT chunk_id, {indexed_column(space)} <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
     size = await db.value(
         "SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = ANY(%s)", [list(scope.levels)]
     )
     rows = []
-    if size > EXACT_SCAN_LIMIT and space.dimensions <= _MOST_HNSW_DIMENSIONS:
+    if size > EXACT_SCAN_LIMIT and space.dimensions <= MOST_HNSW_DIMENSIONS:
         async with db.transaction() as tx:
             # Until a freshly loaded base is analysed, the planner takes it for small and would sort all of it.
             await tx.execute("SET LOCAL enable_sort = off")
@@ -133,12 +96,30 @@ async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, cou
     return {row["chunk_id"]: -row["distance"] for row in sorted(rows, key=lambda row: row["distance"])}
 
 
-async def cosines(db: Database, space: Space, vector: Vectors, chunk_ids: Sequence[int]) -> dict[int, float]:
+async def cosines(
+    db: Database, base_ids: Collection[int], space: Space, vector: Vectors, chunk_ids: Sequence[int]
+) -> dict[int, float]:
     """For chunks that another channel found within the scope. One that has no vector yet is left out."""
     if not chunk_ids:
         return {}
     rows = await db.rows(
-        "SELECT chunk_id, embedding <#> %b AS distance FROM vectors WHERE chunk_id = ANY(%b::int[]) AND space_id = %s",
-        [HalfVector(vector), list(chunk_ids), space.id],
+        "SELECT chunk_id, embedding <#> %b AS distance FROM vectors WHERE chunk_id = ANY(%b::int[]) AND space_id = %s"
+        # A base that is being reindexed has vectors in two spaces. Adding 0 keeps the planner on the chunks' index.
+        " AND kb_id + 0 = ANY(%b::int[])",
+        [HalfVector(vector), list(chunk_ids), space.id, list(base_ids)],
     )
     return {row["chunk_id"]: -row["distance"] for row in rows}
+
+
+async def drop_unused(tx: Database, base_id: int, most: int) -> int:
+    """Delete up to `most` vectors of each table that are of an embedder which the base has left. Returns how many."""
+    unused = """
+        SELECT v.ctid FROM {table} v JOIN chunks c ON c.id = v.chunk_id JOIN versions ON versions.id = c.version_id
+        JOIN documents d ON d.id = versions.document_id JOIN knowledge_bases b ON b.id = d.kb_id
+        WHERE b.id = %s AND v.space_id <> b.space_id AND v.space_id IS DISTINCT FROM b.next_space_id LIMIT %s
+    """
+    dropped = 0
+    for table in ("vectors", "staged_vectors"):
+        rows = unused.format(table=table)
+        dropped += await tx.execute(f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({rows}))", [base_id, most])
+    return dropped

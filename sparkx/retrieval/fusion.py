@@ -1,7 +1,11 @@
 """Merging the channels' scores into one ranking."""
 
+import math
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+_TINY = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +37,22 @@ def fuse(channels: Sequence[ChannelScores]) -> dict[int, float]:
             weights[candidate] = weights.get(candidate, 0.0) + channel.weight
     fused = {candidate: min(1.0, total / weights[candidate]) for candidate, total in sums.items()}
     return dict(sorted(fused.items(), key=lambda item: (-item[1], item[0])))
+
+
+def with_rerank(retrieved: Sequence[float], reranked: Sequence[float]) -> list[float]:
+    """New scores from the sum of both z-scores, which ranks better than either. Both are given from 0 to 1.
+
+    The new scores span the range of `retrieved`, so hits that were not reranked stay below them.
+    """
+    # A reranker's scores crowd at 0 and at 1. Its logits keep them apart.
+    logits = [math.log((score + _TINY) / (1 - score + _TINY)) for score in reranked]
+    sums = [first + second for first, second in zip(_z_scores(retrieved), _z_scores(logits), strict=True)]
+    low, high, spread = min(retrieved), max(retrieved), max(sums) - min(sums)
+    if spread < _TINY:
+        return list(retrieved)
+    return [min(high, low + (high - low) * (each - min(sums)) / spread) for each in sums]
+
+
+def _z_scores(scores: Sequence[float]) -> list[float]:
+    mean, deviation = statistics.fmean(scores), statistics.pstdev(scores)
+    return [(score - mean) / deviation if deviation > _TINY else 0.0 for score in scores]

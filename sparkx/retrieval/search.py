@@ -2,39 +2,42 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
 
 from sparkx.access.scope import Scope
 from sparkx.conversations import traces
-from sparkx.core.errors import InvalidInput
+from sparkx.core.content import indexed_text
+from sparkx.core.errors import InvalidInput, ModelFailure
 from sparkx.core.events import Notice
 from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
-from sparkx.knowledge import keyword_index, sources, vector_index
+from sparkx.knowledge import keyword_index, sources
 from sparkx.knowledge.bm25 import KeywordMatches
 from sparkx.knowledge.sources import Source
 from sparkx.knowledge.terms import terms
-from sparkx.knowledge.vector_index import Space
-from sparkx.models.embedder import Vectors
+from sparkx.models.embedder import Embedder, Vectors
 from sparkx.models.gateway import Models
-from sparkx.retrieval.fusion import ChannelScores, fuse
+from sparkx.models.rerankers import Reranker
+from sparkx.retrieval.fusion import ChannelScores, fuse, with_rerank
+from sparkx.retrieval.neighbours import Neighbours, VectorSearch, cosines_and_leads
 from sparkx.storage.database import Database
 
 MOST_RESULTS = 100
 LONGEST_QUERY = 20_000
 
 _CHANNEL_DEPTH = 50
-# In a small base the last hit is hardly worse than the first, and scaling would blow that difference up.
-_LEAST_COSINE_SPREAD = 0.1
+# Reranking costs more than all the rest of a search, and gains little further down.
+_RERANKED = 10
 
-_KEYWORDS_ONLY = Notice(
-    "keywords_only",
+_NOT_RERANKED = Notice(
+    "not_reranked",
     Text(
-        "The embedding model is not available, so only keywords were searched.", "向量模型不可用，本次仅按关键词检索。"
+        "The rerank model is not available, so the results keep their usual order.",
+        "重排模型不可用，结果保持原有顺序。",
     ),
-    command="status",
+    command="model",
     command_label=Text("See why", "查看原因"),
 )
 
@@ -60,19 +63,13 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    """`term_weights` has the IDF of each of the query's terms."""
+    """`term_weights` has the IDF of each of the query's terms. `embedder` made `query_vector`."""
 
     hits: Sequence[Hit] = ()
     term_weights: Mapping[str, float] = field(default_factory=dict)
     query_vector: Vectors | None = None
     notices: Sequence[Notice] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class _Neighbours:
-    space: Space
-    vector: Vectors
-    cosines: dict[int, float]
+    embedder: Embedder | None = None
 
 
 def checked_query(query: str) -> str:
@@ -101,28 +98,30 @@ async def search(db: Database, models: Models, scope: Scope, query: str, top_k: 
     if not scope.levels:
         return Found()
     depth = max(_CHANNEL_DEPTH, 3 * top_k)
-    neighbours, matches = await asyncio.gather(
-        _by_vector(db, models, scope, query, depth, trace), _by_keywords(db, scope, query, trace)
+    (neighbours, notices), matches, reranker = await asyncio.gather(
+        VectorSearch(db, models.embedders, scope, query, depth, trace).run(),
+        _by_keywords(db, scope, query, trace),
+        models.rerankers.get(),
     )
     with trace.span("fuse"):
         best_matches = matches.best(depth)
-        cosines = dict(neighbours.cosines) if neighbours else {}
-        candidates = list(best_matches.keys() | cosines.keys())
-        channels = [ChannelScores(matches.scores_of(candidates), _floor(best_matches, depth, 0.0))]
-        if neighbours and cosines:
-            floor = min(min(cosines.values()), max(cosines.values()) - _LEAST_COSINE_SPREAD)
-            unscored = [chunk_id for chunk_id in best_matches if chunk_id not in cosines]
-            cosines |= await vector_index.cosines(db, neighbours.space, neighbours.vector, unscored)
-            channels.append(ChannelScores(cosines, floor))
-        fused = fuse(channels)
+        cosines, leads = await cosines_and_leads(db, neighbours, best_matches)
+        keywords = ChannelScores(matches.scores_of(list(best_matches | cosines)), _floor(best_matches, depth, 0.0))
+        fused = fuse([keywords, ChannelScores(leads, 0.0)])
     with trace.span("expand") as span:
         hits = [
             Hit(each, fused[each.chunk_id], cosines.get(each.chunk_id))
-            for each in await _parents(db, scope, fused, top_k)
+            for each in await _parents(db, scope, fused, max(top_k, _RERANKED) if reranker else top_k)
         ]
-        span.details["hits"] = [[hit.source.chunk_id, round(hit.score, 4)] for hit in hits]
-    notices = [_KEYWORDS_ONLY] if models.embedders.problem else []
-    return Found(hits, matches.weights, neighbours.vector if neighbours else None, notices)
+        span.details["hits"] = _traced(hits)
+    if reranker and len(hits) > 1:
+        try:
+            hits = [*await _reranked(reranker, query, hits[:_RERANKED], trace), *hits[_RERANKED:]]
+        except ModelFailure:
+            notices.append(_NOT_RERANKED)
+    chosen = _for_quoting(neighbours, hits[:top_k])
+    vector, embedder = (chosen.vector, chosen.embedder) if chosen else (None, None)
+    return Found(hits[:top_k], matches.weights, vector, notices, embedder)
 
 
 async def _by_keywords(db: Database, scope: Scope, query: str, trace: Trace) -> KeywordMatches:
@@ -132,18 +131,29 @@ async def _by_keywords(db: Database, scope: Scope, query: str, trace: Trace) -> 
     return matches
 
 
-async def _by_vector(
-    db: Database, models: Models, scope: Scope, query: str, depth: int, trace: Trace
-) -> _Neighbours | None:
-    embedder = await models.embedders.default()
-    if embedder is None:
-        return None
-    with trace.span("embed"):
-        vectors, space = await asyncio.gather(embedder.embed_queries([query]), vector_index.find_space(db, embedder))
-    if space is None:
-        return None
-    with trace.span("vector"):
-        return _Neighbours(space, vectors[0], await vector_index.nearest(db, scope, space, vectors[0], depth))
+async def _reranked(reranker: Reranker, query: str, hits: Sequence[Hit], trace: Trace) -> list[Hit]:
+    with trace.span("rerank") as span:
+        # The chunk that matched is the part of its parent that is worth the reranker's small window.
+        texts = [indexed_text(hit.source.title, tuple(hit.source.headings), hit.source.text) for hit in hits]
+        verdicts = await reranker.score(query, texts)
+        scores = with_rerank([hit.score for hit in hits], verdicts)
+        order = sorted(range(len(hits)), key=lambda index: (-scores[index], -verdicts[index]))
+        reranked = [replace(hits[index], score=scores[index]) for index in order]
+        span.details["hits"] = _traced(reranked)
+    return reranked
+
+
+def _traced(hits: Sequence[Hit]) -> list[list[float]]:
+    return [[hit.source.chunk_id, round(hit.score, 4)] for hit in hits]
+
+
+def _for_quoting(neighbours: Sequence[Neighbours], hits: Sequence[Hit]) -> Neighbours | None:
+    """A local embedder, or a server that has seen all these passages: no base's text goes to another's provider."""
+    has_seen_all = len(neighbours) == 1 and all(hit.cosine is not None for hit in hits)
+    for each in sorted(neighbours, key=lambda each: each.space.is_remote):
+        if not each.space.is_remote or has_seen_all or all(hit.source.chunk_id in each.cosines for hit in hits):
+            return each
+    return None
 
 
 def _floor(best: Mapping[int, float], depth: int, otherwise: float) -> float:

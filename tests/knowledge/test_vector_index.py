@@ -5,7 +5,7 @@ import pytest
 
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope
-from sparkx.knowledge import bases, keyword_index, vector_index
+from sparkx.knowledge import bases, keyword_index, spaces, vector_index
 from tests.knowledge.test_keyword_index import bare_chunks
 
 
@@ -14,7 +14,7 @@ async def test_the_hnsw_graph_finds_the_nearest_chunks_in_scope(new_product, hid
     product, rng = await new_product(worker=False), np.random.default_rng(1)
     db, admin = product.db, await product.principal()
     base = await bases.create(db, admin, "kb")
-    space = await vector_index.ensure_space(db, SimpleNamespace(identity="random", dimensions=8))
+    space = await spaces.ensure(db, SimpleNamespace(model="random", identity="random", dimensions=8))
     stored, documents = {}, []
     for name, count in (("large", vector_index.EXACT_SCAN_LIMIT), ("small", 30)):
         document, ids = await bare_chunks(db, base, name, count)

@@ -34,7 +34,7 @@ async def test_kbs_narrow_the_search(product):
 async def test_without_its_model_search_goes_on_by_keywords_and_vectors_follow_later(new_product, tmp_path):
     broken = await new_product(worker=False, embedder=str(tmp_path / "no-such-folder"))
     async with broken.services.worker.running():
-        assert (await broken.add("kb", FILES)).tone == "success"
+        assert (await broken.add("kb", FILES)).tone == "warning"
     reply = await broken.ask("How many days of holiday?")
     assert "ten days" in reply.text
     assert "keywords_only" in [notice.code for notice in reply.notices]

@@ -32,7 +32,8 @@ class LocalReranker:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _logit(self, query: str, passage: str) -> float:
-        pair = self._tokenizer.encode(storable(query), storable(passage), padding=None, truncation=self._truncation)
+        texts = (storable(query), storable(passage))
+        pair = self._tokenizer.encode(texts, padding=None, truncation=self._truncation)
         inputs = {"ids": np.array([pair.ids], np.int64), "types": np.array([pair.type_ids], np.int64)}
         return float(self._session.run(None, inputs)[0].item())
 
