@@ -29,7 +29,8 @@ _WATCH_SECONDS = 0.2
 _IDLE_SECONDS = 20
 # For a parser that reports progress for ever: room for 2,000 scanned pages at the default of SPARKX_PARSE_SECONDS.
 _LONGEST_IN_SILENCES = 200
-_BACKGROUND_NICENESS = 10
+# Enough to let a question go first. Much more, and any busy program on the machine would starve ingestion.
+_BACKGROUND_NICENESS = 3
 
 
 class ChildProcess:

@@ -70,7 +70,7 @@ def _give_way() -> None:
     """Let questions, and the jobs that feed this thread, go first. Only Linux sets the priority of one thread."""
     if sys.platform == "linux":
         with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 3)
 
 
 def load_embedder(settings: Settings, source: str | None = None) -> LocalEmbedder:
