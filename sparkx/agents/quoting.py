@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from sparkx.agents.sentences import Sentence
+from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation
 from sparkx.core.text import Language, Text, say
-from sparkx.models.embedder import Embedder
 from sparkx.retrieval.search import Found
 
 MOST_QUOTES = 3
@@ -24,19 +25,21 @@ _LEAD = Text("Quoted from your documents:", "以下摘自您的文档：")
 _MARKUP = re.compile(r"[\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|^(?=[>#])|&(?=#?\w+;)")
 
 
-async def best_sentences(found: Found, sentences: Sequence[Sentence], embedder: Embedder | None) -> list[Sentence]:
+async def best_sentences(found: Found, sentences: Sequence[Sentence]) -> list[Sentence]:
     """Best first."""
     scores = np.array(
         [each.overlap(found.term_weights) + _PASSAGE_WEIGHT * found.hits[each.rank].score for each in sentences]
     )
     shortlist = np.argsort(-scores, kind="stable")[:_SHORTLIST]
     scores = scores[shortlist]
-    if embedder and found.query_vector is not None and len(shortlist) > 1:
+    if found.embedder and found.query_vector is not None and len(shortlist) > 1:
         texts = [f"{sentences[i].table_head.partition(chr(10))[0]} {sentences[i].text}".strip() for i in shortlist]
-        vectors = await embedder.embed_queries([text[:_LONGEST_EMBEDDED] for text in texts])
         # Where words say little, as across languages, meaning has to decide.
         unmatched = 1 - max(sentences[i].overlap(found.term_weights) for i in shortlist)
-        scores = scores + _COSINE_WEIGHT * (1 + 2 * unmatched**2) * (vectors @ found.query_vector)
+        # If the embedder has just gone down, words alone will do.
+        with suppress(SparkXError):
+            vectors = await found.embedder.embed_queries([text[:_LONGEST_EMBEDDED] for text in texts])
+            scores = scores + _COSINE_WEIGHT * (1 + 2 * unmatched**2) * (vectors @ found.query_vector)
     order = [i for i in np.argsort(-scores, kind="stable") if scores[i] >= scores.max() - _LARGEST_GAP]
     distinct: dict[str, Sentence] = {}
     for sentence in (sentences[shortlist[i]] for i in order):

@@ -19,7 +19,20 @@ from sparkx.api.caller import Caller
 from sparkx.api.errors import error_body
 from sparkx.conversations import store
 from sparkx.core.errors import UNEXPECTED, SparkXError
-from sparkx.core.events import Answer, Citation, Notice, Route, Stage, Started, Status, Token, TurnEvent, Usage
+from sparkx.core.events import (
+    Answer,
+    Citation,
+    Notice,
+    Reasoning,
+    Reset,
+    Route,
+    Stage,
+    Started,
+    Status,
+    Token,
+    TurnEvent,
+    Usage,
+)
 from sparkx.core.text import Language
 from sparkx.knowledge import bases
 from sparkx.retrieval.search import MOST_RESULTS, traced_search
@@ -65,6 +78,10 @@ class AskRequest(BaseModel):
     kbs: list[str] | None = Field(None, max_length=100, description=_ALL_BASES)
     conversation_id: UUID | None = Field(None, description="From an earlier reply, to go on with that conversation.")
     stream: bool = Field(False, description="Reply with server-sent events. The last, `done`, holds the whole reply.")
+    resets: bool = Field(
+        False,
+        description="The client discards the text so far on a `reset` event, so a model may fail in mid-stream unseen.",
+    )
 
 
 class CitationReply(BaseModel):
@@ -103,7 +120,8 @@ async def ask(call: Caller, body: AskRequest) -> Response:
     """Answer a question, with sources."""
     if body.conversation_id:
         await store.get(call.db, call.principal, body.conversation_id)
-    question = Question(body.question, body.conversation_id, agent=body.agent or DEFAULT_AGENT, kbs=body.kbs or ())
+    agent, resettable = body.agent or DEFAULT_AGENT, body.resets or not body.stream
+    question = Question(body.question, body.conversation_id, agent=agent, kbs=body.kbs or (), resettable=resettable)
     events = answer(call.db, call.services.models, call.principal, question)
     if not body.stream:
         async with aclosing(events):
@@ -144,11 +162,17 @@ def _named_data(event: TurnEvent, language: Language) -> tuple[str, dict[str, An
             return "stage", asdict(event)
         case Token():
             return "token", asdict(event)
+        case Reasoning():
+            return "reasoning", asdict(event)
+        case Reset():
+            return "reset", {}
         case Citation():
             return "citation", event.as_data()
         case Notice():
             return "notice", event.as_data(language)
         case Answer():
+            if event.status == "stopped" and (cause := next((n for n in event.notices if n.is_error), None)):
+                return "error", {"error": cause.as_data(language)}
             return "done", event.as_data(language)
 
 

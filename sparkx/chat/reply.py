@@ -11,6 +11,7 @@ from sparkx.access.principal import Principal
 from sparkx.agents import turn
 from sparkx.chat import history
 from sparkx.chat.cards import Props, outcome_card, progress_bar, shown_once
+from sparkx.chat.pictures import pictures_among
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Upload, Uploads
 from sparkx.chat.views import Draft, View, answer_view, card_view, user_view
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 ATTACH = "/doc attach"
 
 _WORKING = Progress(Text("Working…", "正在处理…"))
+_DESCRIBE = Text("What does this picture show?", "这张图片里有什么？")
 _CANCELLED = Result(Text("Cancelled. Nothing was changed.", "已取消，未做任何更改。"))
 _STOPPED = Result(
     Text(
@@ -72,11 +74,15 @@ class Reply:
             await self._keep_message(message_id, self.registry.redact(text), files)
             await self._run(uuid4(), text, files)
             return
+        pictures = await pictures_among(self.services, files)
+        text = text or (say(_DESCRIBE, self.language) if pictures else "")
         if files:
             await self._keep_message(message_id, text, files)
-            await self._run(uuid4(), ATTACH, files)
+        if documents := [file for file in files if file.id not in pictures]:
+            await self._run(uuid4(), ATTACH, documents)
+        self.uploads.discard([file for file in files if file.id in pictures])
         if text:
-            await self._answer(message_id, text)
+            await self._answer(message_id, text, list(pictures.values()))
 
     async def to_card(self, card_id: UUID, values: Mapping[str, str] | None, file_ids: Sequence[str]) -> None:
         """The line comes from the stored card. `values` go to the command and nowhere else."""
@@ -164,9 +170,9 @@ class Reply:
             db, self.principal, self.conversation_id, "card", text, message_id=card_id, details=card
         )
 
-    async def _answer(self, message_id: UUID, text: str) -> None:
+    async def _answer(self, message_id: UUID, text: str, pictures: Sequence[bytes]) -> None:
         await self.screen.show(user_view(message_id, text))
-        question = turn.Question(text, self.conversation_id, language=self.language, message_id=message_id)
+        question = turn.Question(text, self.conversation_id, self.language, message_id, pictures=pictures)
         async with aclosing(turn.answer(self.services.db, self.services.models, self.principal, question)) as events:
             started = await anext(events)
             assert isinstance(started, Started)

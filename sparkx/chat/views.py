@@ -7,11 +7,12 @@ from uuid import UUID
 
 from sparkx.chat.cards import Props, as_typed
 from sparkx.chat.markdown import escape_markdown, literal
-from sparkx.core.events import Answer, Citation, Notice, Stage, Token, TurnEvent
+from sparkx.core.events import Answer, Citation, Notice, Reasoning, Reset, Stage, Token, TurnEvent
 from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import STAGES
 
 ASSISTANT = "SparkX"
+_THINKING, _THOUGHT = Text("Thinking…", "正在思考…"), Text("Reasoning", "思考过程")
 _STOPPED = Notice("stopped", Text("You stopped this answer.", "您已停止这个回答。"))
 
 
@@ -41,6 +42,9 @@ class Draft:
 
     message_id: UUID
     text: str = ""
+    reasoning: str = ""
+    has_reasoned: bool = False
+    restarted: bool = False
     stages: dict[str, Stage] = field(default_factory=dict)
     citations: list[Citation] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
@@ -50,6 +54,10 @@ class Draft:
         match event:
             case Token():
                 self.text += event.text
+            case Reasoning():
+                self.reasoning, self.has_reasoned = self.reasoning + event.text, True
+            case Reset():
+                self.text, self.reasoning, self.restarted = "", "", True
             case Stage():
                 self.stages[event.name] = event
             case Citation():
@@ -58,6 +66,7 @@ class Draft:
                 self.notices.append(event)
             case Answer():
                 self.text, self.citations, self.notices = event.text, list(event.citations), list(event.notices)
+                self.reasoning = event.reasoning
                 self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
                 if event.status == "stopped":
                     self.stop()
@@ -95,7 +104,13 @@ def answer_view(draft: Draft, language: Language) -> View:
         # Without `avatarName`, the page asks the server for a picture named after the step.
         timings = {"output": _timings(stages, language), "metadata": {"avatarName": ASSISTANT}}
         view.add_step(f"{run}-stages", "tool", parentId=run, name=name, **timings, **state)
-    if draft.text or draft.finished:
+    if draft.reasoning or (draft.restarted and draft.has_reasoned):
+        thinking = not (draft.text or draft.finished)
+        name = say(_THINKING if thinking else _THOUGHT, language)
+        thoughts = {"output": escape_markdown(draft.reasoning), "metadata": {"avatarName": ASSISTANT}}
+        view.add_step(f"{run}-reasoning", "tool", parentId=run, name=name, start=True, end=not thinking, **thoughts)
+    # After a restart the step is drawn even while empty, which takes the earlier text off the page.
+    if draft.text or draft.finished or draft.restarted:
         text = escape_markdown(draft.text, {citation.n for citation in draft.citations})
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
     if draft.finished and (draft.citations or draft.notices):

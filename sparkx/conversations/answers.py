@@ -31,6 +31,7 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID) -
         "notices": [asdict(notice) for notice in answer.notices],
         "stages": [asdict(stage) for stage in answer.stages],
         "usage": asdict(answer.usage),
+        "reasoning": answer.reasoning,
     }
     async with db.transaction() as tx:
         await store.save_message(
@@ -94,6 +95,8 @@ def _restored(conversation_id: UUID, message: store.Message, citations: tuple[Ci
         notices=tuple(_notice(stored) for stored in details["notices"]),
         stages=tuple(Stage(**stored) for stored in details["stages"]),
         usage=Usage(**details["usage"]),
+        # Reasoning repeats its sources at length, so it goes when one of them does.
+        reasoning=details.get("reasoning", "") if len(citations) == details["sources"] else "",
     )
     return StoredAnswer(answer, message.reply_to, details["sources"] - len(citations))
 

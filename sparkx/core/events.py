@@ -35,6 +35,18 @@ class Token:
 
 
 @dataclass(frozen=True, slots=True)
+class Reasoning:
+    """The next piece of a model's thinking. It is shown folded, and is never part of the answer or of history."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reset:
+    """The model failed in mid-answer: discard all tokens and reasoning so far. What follows starts afresh."""
+
+
+@dataclass(frozen=True, slots=True)
 class Citation:
     """The source behind the marker `[n]`. `kb` is empty for a file dropped into the conversation."""
 
@@ -65,9 +77,12 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """Calls that failed count too. `cost` is None where no model that was called has prices."""
+
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +99,7 @@ class Answer:
     notices: tuple[Notice, ...]
     stages: tuple[Stage, ...]
     usage: Usage
+    reasoning: str = ""
 
     def as_data(self, language: Language) -> dict[str, Any]:
         """The form that programs get, from the API and from the shell."""
@@ -99,4 +115,4 @@ class Answer:
         }
 
 
-TurnEvent = Started | Stage | Token | Citation | Notice | Answer
+TurnEvent = Started | Stage | Token | Reasoning | Reset | Citation | Notice | Answer

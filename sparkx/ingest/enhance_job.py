@@ -5,7 +5,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sparkx.conversations import usage
 from sparkx.core.errors import SparkXError, Unavailable
+from sparkx.core.metering import ModelCall
 from sparkx.core.text import Text, storable
 from sparkx.core.tokens import estimate_tokens
 from sparkx.ingest import queues
@@ -112,14 +114,19 @@ class EnhanceJob:
         return hint
 
     async def _write(self, task: _Task, chosen: IngestSettings) -> str:
-        model = await self.models.chats.get()
+        calls: list[ModelCall] = []
+        model = await self.models.chats.get(meter=calls.append)
         if model is None:
             raise Unavailable(NO_MODEL)
         wanted = [ask for ask, is_on in ((_KEYWORDS, chosen.keywords), (_QUESTIONS, chosen.questions)) if is_on]
         request = _SUMMARY if task.is_summary else f"For this passage, write {'; then '.join(wanted)}."
         room = min(_MOST_SUMMARISED_TOKENS, model.context_tokens // 3)
         text = task.text[: len(task.text) * room // max(1, estimate_tokens(task.text))]
-        reply = await model.llm.ainvoke([("system", _ROLE), ("user", f"<document>\n{text}\n</document>\n\n{request}")])
+        asked = f"<document>\n{text}\n</document>\n\n{request}"
+        try:
+            reply = await model.llm.ainvoke([("system", _ROLE), ("user", asked)])
+        finally:
+            await usage.record(self.db, calls)
         return _LIST_MARK.sub("", storable(reply.text)).strip()
 
     async def _end(self, version: Version, step: Step) -> None:

@@ -142,9 +142,9 @@ async def test_an_unreachable_model_gives_one_line_and_the_quoted_evidence(new_p
     assert "\n" not in notice.text.en
 
 
-async def test_a_reply_cut_short_is_kept_and_marked(writer, chat_server):
+async def test_where_text_cannot_be_taken_back_a_reply_cut_short_is_kept_and_marked(writer, chat_server):
     chat_server.reply("Staff get 10", finish=False)
-    reply = await writer.ask(QUESTION)
+    reply = await writer.ask(QUESTION, resettable=False)
     assert (reply.text, reply.status, reply.notices[0].is_error) == ("Staff get 10", "stopped", True)
 
 

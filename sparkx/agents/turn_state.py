@@ -1,0 +1,64 @@
+"""What the stages of a turn share, and the answer so far."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
+
+from sparkx.access.scope import Scope
+from sparkx.agents.history import Exchange
+from sparkx.agents.markers import MarkerFilter
+from sparkx.agents.settings import AgentSettings
+from sparkx.core.events import Citation, Notice, Reasoning, Reset, Status, Token, TurnEvent, Usage
+from sparkx.core.metering import ModelCall
+from sparkx.core.text import Language, storable
+from sparkx.core.tracing import Trace
+from sparkx.models.gateway import Models
+from sparkx.retrieval.search import Hit
+from sparkx.storage.database import Database
+
+Events = AsyncGenerator[TurnEvent, None]
+
+
+@dataclass
+class Turn:
+    db: Database
+    models: Models
+    scope: Scope
+    agent: AgentSettings
+    question: str
+    language: Language
+    history: Sequence[Exchange]
+    pictures: Sequence[bytes]
+    resettable: bool
+    trace: Trace = field(default_factory=Trace)
+    pieces: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+    status: Status = "answered"
+    citations: list[Citation] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    calls: list[ModelCall] = field(default_factory=list)
+    prompted: Sequence[Hit] = ()
+    markers: MarkerFilter = field(default_factory=lambda: MarkerFilter(0))
+
+    @property
+    def usage(self) -> Usage:
+        costs = [call.cost for call in self.calls if call.cost is not None]
+        tokens = sum(call.input_tokens for call in self.calls), sum(call.output_tokens for call in self.calls)
+        return Usage(len(self.calls), *tokens, cost=sum(costs) if costs else None)
+
+    def write(self, text: str) -> Token:
+        self.pieces.append(storable(text))
+        return Token(self.pieces[-1])
+
+    def think(self, text: str) -> Reasoning:
+        self.thoughts.append(storable(text))
+        return Reasoning(self.thoughts[-1])
+
+    def note(self, notice: Notice) -> Notice:
+        self.notices.append(notice)
+        return notice
+
+    def start_over(self) -> Reset:
+        self.pieces.clear()
+        self.thoughts.clear()
+        self.markers = MarkerFilter(len(self.prompted))
+        return Reset()
