@@ -14,6 +14,7 @@ from sparkx.commands.parameters import Ask, Yes
 from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest import queues
+from sparkx.ingest.describing import MOST_PICTURES, NO_VISION_MODEL
 from sparkx.ingest.enhance_job import NO_MODEL, calls_needed
 from sparkx.ingest.read_job import chunk_settings
 from sparkx.knowledge import base_settings, bases, documents
@@ -26,6 +27,8 @@ _SWITCH = {"on": Text("On", "开"), "off": Text("Off", "关")}
 _PARSERS = {"builtin": Text("Built in", "内置"), "mineru": Text("MinerU", "MinerU")}
 _TOKENS = Text("In tokens", "单位：词元")
 _COSTS = Text("Calls the chat model", "会调用对话模型")
+_LATER = Text("Each new document will be enhanced too.", "之后添加的文档也会自动增强。")
+_SEES = Text("Calls the vision model", "会调用视觉模型")
 _MODEL_STEPS = ("summary", "keywords", "questions")
 
 
@@ -40,6 +43,9 @@ async def set_steps(
         Literal["builtin", "mineru"] | None, Ask(Text("PDF parser", "PDF 解析器"), labels=_PARSERS)
     ] = None,
     ocr: Annotated[Switch | None, Ask(Text("Read text in pictures (OCR)", "识别图片中的文字"), labels=_SWITCH)] = None,
+    pictures: Annotated[
+        Switch | None, Ask(Text("Describe pictures and charts", "描述图片和图表"), _SEES, labels=_SWITCH)
+    ] = None,
     chunk_size: Annotated[int | None, Ask(Text("Chunk size", "片段大小"), _TOKENS)] = None,
     chunk_overlap: Annotated[int | None, Ask(Text("Overlap", "重叠大小"), _TOKENS, least=0)] = None,
     parent_size: Annotated[int | None, Ask(Text("Parent size", "父块大小"), _TOKENS)] = None,
@@ -56,6 +62,7 @@ async def set_steps(
     named = sizes | {
         "pdf_parser": pdf_parser,
         "ocr": ocr,
+        "pictures": pictures,
         "summary": summary,
         "keywords": keywords,
         "questions": questions,
@@ -67,9 +74,11 @@ async def set_steps(
     _check(call, chosen)
     switched_on = any(getattr(chosen, step) and not getattr(before, step) for step in _MODEL_STEPS)
     version_ids = await _ready_versions(call, base) if switched_on else []
+    costs = [await _cost_of_pictures(call)] if chosen.pictures and not before.pictures else []
     if switched_on and not yes:
-        later = Text("Each new document will be enhanced too.", "之后添加的文档也会自动增强。")
-        return call.confirm(joined([await _cost(call, version_ids, chosen), later]))
+        costs += [await _cost(call, version_ids, chosen), _LATER]
+    if costs and not yes:
+        return call.confirm(joined(costs))
     await base_settings.save(call.db, base.id, chosen)
     await _queue(call, version_ids)
     return _saved(base, before, chosen)
@@ -131,6 +140,18 @@ async def _cost(call: Call, version_ids: list[int], chosen: IngestSettings) -> T
         f"This takes {counted(calls, 'call')} to {model} for the {counted(len(version_ids), 'document')} here:"
         " one for each summary, and one for the keywords and questions of each parent.",
         f"现有的 {len(version_ids)} 个文档需要调用 {model} 共 {calls} 次：每份摘要一次，每个父块的关键词和问题一次。",
+    )
+
+
+async def _cost_of_pictures(call: Call) -> Text:
+    model = await call.services.models.chats.describe("vision")
+    if model is None:
+        raise Conflict(NO_VISION_MODEL)
+    return Text(
+        f"Each picture or chart is sent to {model}: one call, typically of 1,000 to 2,000 tokens, and at most"
+        f" {MOST_PICTURES} for a document. The documents here cost nothing until they are read again.",
+        f"每张图片或图表都会发送给 {model}：调用一次，通常消耗 1,000 到 2,000 词元，每个文档最多 {MOST_PICTURES} 次。"
+        "现有文档在重新解析之前不产生费用。",
     )
 
 

@@ -35,6 +35,7 @@ _UNITS = {
     "pages": Text("page", "页"),
     "blocks": Text("block", "个内容块"),
     "tables": Text("table", "个表格"),
+    "pictures": Text("described picture", "张图片已描述"),
     "parents": Text("parent", "个父块"),
     "chunks": Text("chunk", "个片段"),
     "fields": Text("field", "个字段"),

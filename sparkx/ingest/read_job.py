@@ -10,10 +10,11 @@ from sparkx.core.content import ParsedDocument
 from sparkx.core.errors import SparkXError, Unavailable
 from sparkx.core.settings import Settings
 from sparkx.core.tasks import end
-from sparkx.core.text import Text, counted
+from sparkx.core.text import Text, counted, joined
 from sparkx.ingest import queues
-from sparkx.ingest.child_process import ChildProcess
+from sparkx.ingest.child_process import ChildProcess, Handlers
 from sparkx.ingest.chunking import ChunkSettings
+from sparkx.ingest.describing import Describer
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.reading import Order, Reading, read
 from sparkx.knowledge import base_settings, chunks, publishing, steps, vector_index, versions
@@ -53,9 +54,10 @@ class ReadJob:
         if version is None or not await self._begin(version):
             return
         chosen, progress = await base_settings.load(self.db, version.kb_id), _Progress()
+        describer = Describer(self.db, self.models, version)
         try:
             reading = await self._while_wanted(
-                version, asyncio.create_task(self._read(version, chosen, progress)), progress
+                version, asyncio.create_task(self._read(version, chosen, progress, describer)), progress
             )
         except SparkXError as error:
             if isinstance(error, Unavailable) and error.message == DATABASE_DOWN:
@@ -63,11 +65,11 @@ class ReadJob:
             async with versions.locked(self.db, version) as (tx, current):
                 if current and current.status == "reading":
                     await steps.record(tx, version_id, Step("parse", "running", progress.milliseconds))
-                    await versions.end_early(tx, version_id, error.message)
+                    await versions.end_early(tx, version_id, joined([error.message, *describer.warnings]))
             return
         async with versions.locked(self.db, version) as (tx, current):
             if reading and current and current.status == "reading":
-                await _store(tx, current, reading, chosen)
+                await _store(tx, current, reading, chosen, describer)
                 await queues.queue_embedding(tx, version_id, urgency)
 
     async def _begin(self, version: Version) -> bool:
@@ -94,8 +96,14 @@ class ReadJob:
         finally:
             await end(task)
 
-    async def _read(self, version: Version, chosen: IngestSettings, progress: _Progress) -> Reading:
-        path, limits, embedder = self.blobs.path(version.blob), self.settings, await self.models.embedders.default()
+    async def _read(
+        self, version: Version, chosen: IngestSettings, progress: _Progress, describer: Describer
+    ) -> Reading:
+        path, limits, embedder = (
+            self.blobs.path(version.blob),
+            self.settings,
+            await self.models.embedders.of_base(version.kb_id),
+        )
         parsed = await self._through_mineru(version, progress) if chosen.pdf_parser == "mineru" else None
 
         async def note_progress(done: int, total: int) -> None:
@@ -108,8 +116,9 @@ class ReadJob:
             return await asyncio.to_thread(all_fit, texts)
 
         options = ParseOptions(chosen.ocr, limits.max_pages, limits.max_rows, limits.max_unpacked_mb * 1024 * 1024)
-        order = Order(path, version.name, version.format, options, chunk_settings(chosen), parsed)
-        return await self.child.call(read, order, handlers={"progress": note_progress, "fits": fits})
+        order = Order(path, version.name, version.format, options, chunk_settings(chosen), parsed, chosen.pictures)
+        handlers: Handlers = {"progress": note_progress, "fits": fits, "describe": describer.describe}
+        return await self.child.call(read, order, handlers=handlers)
 
     async def _through_mineru(self, version: Version, progress: _Progress) -> ParsedDocument | None:
         """None unless the file is really a PDF, whatever its name says."""
@@ -137,9 +146,11 @@ async def _lost_corrections(tx: Database, version: Version) -> list[Text]:
     return [lost] if count else []
 
 
-async def _store(tx: Database, version: Version, reading: Reading, chosen: IngestSettings) -> None:
+async def _store(
+    tx: Database, version: Version, reading: Reading, chosen: IngestSettings, describer: Describer
+) -> None:
     began, outline = time.perf_counter(), reading.outline
-    lost = await _lost_corrections(tx, version)
+    warnings, lost = [*outline.warnings, *describer.warnings], await _lost_corrections(tx, version)
     chunk_count = sum(len(parent.chunks) for parent in reading.parents)
     await tx.execute(
         "UPDATE versions SET status = 'embedding', title = %s, markdown = %s, page_count = %s, unread_pages = %s,"
@@ -149,7 +160,7 @@ async def _store(tx: Database, version: Version, reading: Reading, chosen: Inges
             reading.markdown,
             outline.page_count,
             list(outline.unread_pages),
-            Jsonb([warning.to_json() for warning in (*outline.warnings, *lost)]),
+            Jsonb([warning.to_json() for warning in (*warnings, *lost)]),
             Jsonb(dict(outline.metadata)),
             reading.format,
             chunk_count,
@@ -170,7 +181,7 @@ async def _store(tx: Database, version: Version, reading: Reading, chosen: Inges
     await steps.record(
         tx,
         version.id,
-        Step("parse", "done", reading.parse_milliseconds, found, outline.warnings),
+        Step("parse", "done", reading.parse_milliseconds, found | describer.counts, warnings),
         Step(
             "chunk", "done", reading.chunk_milliseconds, {"parents": len(reading.parents), "chunks": chunk_count}, lost
         ),

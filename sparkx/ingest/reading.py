@@ -3,6 +3,7 @@
 import itertools
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from sparkx.core.content import Block, Parent, ParsedDocument, indexed_text
@@ -32,6 +33,7 @@ class Order:
     options: ParseOptions
     chunking: ChunkSettings
     parsed: ParsedDocument | None = None
+    describes_pictures: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,7 @@ class Reading:
 def read(ask: Ask, order: Order) -> Reading:
     """Asks the parent to note `progress`, and whether each text `fits` the embedder: it alone has the tokenizer."""
     began = time.perf_counter()
-    options = replace(order.options, progress=lambda done, total: ask("progress", done, total))
-    is_titled = order.format in TITLED_FORMATS
-    parsed = order.parsed or parse(order.path, "record" if is_titled else order.format, options)
+    parsed, is_titled = _parsed(ask, order), order.format in TITLED_FORMATS
     if is_titled and len(parsed.title) > _LONGEST_TITLE and parsed.blocks[0].text != parsed.title:
         # A long question, or the title of a record, is kept nowhere else.
         parsed = replace(parsed, blocks=(Block("paragraph", parsed.title), *parsed.blocks))
@@ -77,6 +77,23 @@ def read(ask: Ask, order: Order) -> Reading:
         chunk_milliseconds=1000 * (chunked_at - parsed_at),
         enrich_milliseconds=1000 * (time.perf_counter() - chunked_at),
     )
+
+
+def _parsed(ask: Ask, order: Order) -> ParsedDocument:
+    """The parent, which alone reaches models, is asked to `describe` pictures."""
+    options = replace(order.options, progress=partial(ask, "progress"))
+    if order.describes_pictures:
+        from sparkx.ingest.parsers.pictures import Pictures
+
+        options = replace(options, pictures=Pictures(partial(ask, "describe"), order.name))
+    if order.parsed is None:
+        return parse(order.path, "record" if order.format in TITLED_FORMATS else order.format, options)
+    if options.pictures is None:
+        return order.parsed
+    from sparkx.ingest.parsers.pdf.figures import with_figures
+
+    blocks = with_figures(order.path, options.pictures, options.progress, order.parsed.blocks)
+    return replace(order.parsed, blocks=tuple(blocks))
 
 
 def _chunked(ask: Ask, parsed: ParsedDocument, title: str, settings: ChunkSettings) -> list[Parent]:

@@ -9,12 +9,13 @@ from sparkx.storage.database import Database
 
 
 class IngestSettings(BaseModel):
-    """Sizes are estimated tokens. The last three steps call the chat model."""
+    """Sizes are estimated tokens. `pictures` calls the vision model, and the last three steps the chat model."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     pdf_parser: Literal["builtin", "mineru"] = "builtin"
     ocr: bool = True
+    pictures: bool = False
     chunk_size: int = 256
     chunk_overlap: int = 32
     parent_size: int = 768

@@ -220,7 +220,7 @@ async def test_enhancing_shows_its_calls_first_and_what_it_writes_is_searched_bu
     assert (await product.run("doc show kb handbook.md")).data["summary"] == "About parking and leave."
 
     chat_server.reply("A new summary.")
-    chat_server.fail(500)
+    chat_server.fail(400)
     await product.add("kb", handbook(12))
     await product.until("SELECT count(*) = 0 FROM procrastinate_jobs")
     assert ((await log(product))["enhance"]["status"], (await log(product))["enhance"]["counts"]) == (

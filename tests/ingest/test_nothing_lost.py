@@ -20,7 +20,7 @@ async def test_b5_unread_pages_make_a_document_partial_until_it_is_read_again(pr
     assert (added["status"], added["unread_pages"], result.tone) == ("partial", [2], "warning")
     assert added["warnings"][0].startswith("Page 2 could not be read.")
     assert "/doc retry" in added["warnings"][0]
-    assert (await product.run("doc list kb only=partial")).data["total"] == 1
+    assert (await product.run("doc list kb --only partial")).data["total"] == 1
     assert await product.search("canteen") == ["a.pdf"]
     await product.run("kb set kb ocr=on")
     [again] = (await product.run("doc retry kb a.pdf")).data["documents"]

@@ -4,15 +4,17 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from sparkx.core.content import Block, ParsedDocument
+from sparkx.core.content import Block, ParsedDocument, Place
 from sparkx.core.errors import UnreadableFile
-from sparkx.ingest.parsers import prose
+from sparkx.ingest.parsers import office_pictures, prose
 from sparkx.ingest.parsers.docx_numbering import Numbering, W, number, value
 from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.packages import Element, links_of, office_metadata, open_package, parse_xml
+from sparkx.ingest.parsers.pictures import Pictures
 from sparkx.ingest.parsers.signatures import DAMAGED
 from sparkx.ingest.parsers.tables import GridCell, flattened, table_blocks
 
@@ -42,9 +44,9 @@ _STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(wordprocessingml
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
     with open_package(path, options) as package:
         parts, metadata = _parts(package), office_metadata(package)
-    if parts["document"].tag != W + "document":
-        raise UnreadableFile(DAMAGED)
-    reader = _Reader(parts)
+        if parts["document"].tag != W + "document":
+            raise UnreadableFile(DAMAGED)
+        reader = _Reader(parts, _descriptions(package, parts["document"], options.pictures) if options.pictures else {})
     blocks: list[Block] = []
     for block in reader.blocks(parts["document"]):
         blocks.append(block)
@@ -65,9 +67,25 @@ def _parts(package: zipfile.ZipFile) -> dict[str, Element]:
     }
 
 
+def _descriptions(package: zipfile.ZipFile, document: Element, pictures: Pictures) -> dict[Element, list[Block]]:
+    """For each picture that is shown."""
+    links = cache(lambda: links_of(package, links_of(package, "")["officeDocument"]))
+    pictures.follow_language_of(" ".join(run.text or "" for run in document.iter(W + "t")))
+    return {
+        element: office_pictures.described(element, lambda link: package.read(links()[link]), pictures, Place())
+        for element in document.iter("{*}pic", "{*}imagedata")
+        if not any(map(_is_hidden, element.iterancestors()))
+    }
+
+
+def _is_hidden(element: Element) -> bool:
+    return element.tag in _SKIPPED or (element.tag == W + "r" and value(element, "rPr/vanish") in ("true", "1"))
+
+
 class _Reader:
-    def __init__(self, parts: dict[str, Element]) -> None:
+    def __init__(self, parts: dict[str, Element], descriptions: dict[Element, list[Block]]) -> None:
         self.title = ""
+        self._descriptions = descriptions
         self._styles = {style.get(W + "styleId"): style for style in parts.get("styles", ())}
         self._numbering = Numbering(parts.get("numbering"))
         self._notes = {(name, note.get(W + "id")): note for name in _NOTES.values() for note in parts.get(name, ())}
@@ -87,7 +105,7 @@ class _Reader:
             yield self._classified(text, label, depth, sources)
         for aside in asides:
             # A heading in a text box does not open a section of the text around it.
-            for block in self.blocks(aside):
+            for block in self._descriptions.get(aside) or self.blocks(aside):
                 yield replace(block, kind="paragraph", level=0) if block.kind == "heading" else block
 
     def _classified(self, text: str, label: str, depth: int, sources: list[Element]) -> Block:
@@ -112,13 +130,13 @@ class _Reader:
         return sources
 
     def _text(self, element: Element, asides: list[Element]) -> str:
-        """Text boxes and notes are put in `asides`, to follow the paragraph."""
+        """Text boxes, pictures and notes are put in `asides`, to follow the paragraph."""
         tag = element.tag
         if tag in (W + "t", _MATH + "t"):
             return element.text or ""
-        if tag in _SKIPPED or (tag == W + "r" and value(element, "rPr/vanish") in ("true", "1")):
+        if _is_hidden(element):
             return ""
-        if tag == W + "txbxContent":
+        if tag == W + "txbxContent" or element in self._descriptions:
             asides.append(element)
             return ""
         if tag in _NOTES and (note := self._notes.pop((_NOTES[tag], element.get(W + "id")), None)) is not None:

@@ -3,27 +3,32 @@
 import math
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from PIL import ExifTags, Image, ImageOps, ImageStat
 
-from sparkx.core.content import ParsedDocument
+from sparkx.core.content import Block, ParsedDocument, Place
 from sparkx.core.errors import TooLarge, UnreadableFile
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.cleaning import one_line
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.pdf.assembly import assemble
+from sparkx.ingest.parsers.pdf.figures import by_page, is_scanned_text
 from sparkx.ingest.parsers.pdf.limits import check_page_count
 from sparkx.ingest.parsers.pdf.ocr_outcome import attempt
 from sparkx.ingest.parsers.pdf.sheets import Page
+from sparkx.ingest.parsers.pictures import Pictures
 from sparkx.ingest.parsers.signatures import DAMAGED
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF")
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"BM", b"RIFF", b"GIF8")
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, IndexError, struct.error)
+_WHOLE = (0, 0, 1, 1)
 _MOST_DECODED_BYTES = 256_000_000
 # A picture is scaled down to both of these, in pixels.
 _SHORT_SIDE = 2000
@@ -40,7 +45,18 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
     check_page_count(count, options.max_pages)
     outcomes = (attempt(image_page(path, index), options.ocr) for index in range(count))
     pages = (Page(number, read.sheet, fault=read.fault) for number, read in enumerate(outcomes, 1))
-    return assemble(pages, count, metadata, options.progress)
+    illustrate = partial(_with_descriptions, path, count, options.pictures) if options.pictures else list
+    return assemble(pages, count, metadata, options.progress, illustrate)
+
+
+def _with_descriptions(path: Path, count: int, pictures: Pictures, blocks: Sequence[Block]) -> list[Block]:
+    """A single picture is always described. Among the pages of a TIFF, those that are scanned text are not."""
+    pages, illustrated = by_page(blocks, pictures), list[Block]()
+    for number in range(1, count + 1):
+        if count == 1 or not is_scanned_text(_WHOLE, pages[number]):
+            illustrated += pictures.described(image_page(path, number - 1), Place(number, _WHOLE))
+        illustrated += pages[number]
+    return illustrated
 
 
 def is_image(path: Path) -> bool:
@@ -58,7 +74,7 @@ def _page_count(image: Image.Image) -> int:
     return getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
 
 
-def image_page(path: Path, index: int) -> Image.Image:
+def image_page(path: Path | BinaryIO, index: int) -> Image.Image:
     """The page as a viewer shows it: upright, opaque and of a bounded size. The full size is not kept."""
     with _decoding(), Image.open(path, formats=_FORMATS) as image:
         image.seek(index)

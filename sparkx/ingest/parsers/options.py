@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sparkx.ingest.parsers.pictures import Pictures
 
 
 def _unwatched(done: int, total: int) -> None:
@@ -17,3 +21,4 @@ class ParseOptions:
     max_rows: int = 1_000_000
     max_unpacked_bytes: int = 2000 * 1024 * 1024
     progress: Callable[[int, int], None] = _unwatched
+    pictures: "Pictures | None" = None

@@ -15,6 +15,9 @@ from sparkx.core.errors import UnreadableFile
 from sparkx.ingest.parsers.cleaning import one_line
 from sparkx.ingest.parsers.signatures import DAMAGED, ENCRYPTED
 
+PAGES_PER_OPENING = 100
+"""PDFium keeps every font and picture that it has loaded until the document is closed."""
+
 # PDFium keeps state for the whole process and is not thread-safe, even across documents.
 _LOCK = threading.RLock()
 

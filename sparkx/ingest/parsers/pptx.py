@@ -13,11 +13,12 @@ from pptx.package import Package
 from sparkx.core.content import Block, ParsedDocument, Place
 from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
-from sparkx.ingest.parsers import prose
+from sparkx.ingest.parsers import office_pictures, prose
 from sparkx.ingest.parsers.limits import check_slides
 from sparkx.ingest.parsers.number_formats import shown
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.packages import Element, links_of, office_metadata, open_package, parse_xml
+from sparkx.ingest.parsers.pictures import Pictures
 from sparkx.ingest.parsers.signatures import DAMAGED
 from sparkx.ingest.parsers.tables import Grid, GridCell, table_blocks
 
@@ -40,8 +41,12 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
         check_slides(count, options)
         try:
             deck: Any = Package.open(file).main_document_part
+            if options.pictures:
+                runs = (run for slide in deck.presentation.slides for run in slide.element.iter("{*}t"))
+                options.pictures.follow_language_of(" ".join(run.text or "" for run in runs))
             for number, slide in enumerate(deck.presentation.slides, 1):
                 own = [replace(block, place=Place(slide=number)) for block in _slide(slide)]
+                own += _described(slide, options.pictures, Place(slide=number)) if options.pictures else ()
                 if not own and slide.element.find(".//{*}pic") is not None:
                     pictures.append(number)
                 blocks += own
@@ -70,6 +75,11 @@ def _slide(slide: Any) -> Iterator[Block]:
     yield from blocks
     if slide.has_notes_slide:
         yield from _shapes(slide.notes_slide.shapes, notes=True)
+
+
+def _described(slide: Any, pictures: Pictures, place: Place) -> Iterator[Block]:
+    for element in slide.element.iter("{*}pic"):
+        yield from office_pictures.described(element, lambda link: slide.part.related_part(link).blob, pictures, place)
 
 
 def _role(shape: Shape) -> str:

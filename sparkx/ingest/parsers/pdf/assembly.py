@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from sparkx.core.content import Block, ParsedDocument, Place
 from sparkx.core.errors import UnreadableFile
@@ -12,6 +12,7 @@ from sparkx.ingest.parsers.pdf.columns import Item, regions
 from sparkx.ingest.parsers.pdf.furniture import Furniture, find_furniture, margin_lines
 from sparkx.ingest.parsers.pdf.geometry import Line
 from sparkx.ingest.parsers.pdf.limits import unread_warning
+from sparkx.ingest.parsers.pdf.ocr_outcome import NOTHING_FOUND
 from sparkx.ingest.parsers.pdf.paragraphs import Paragraph, region_contents
 from sparkx.ingest.parsers.pdf.ruled_tables import Table
 from sparkx.ingest.parsers.pdf.sheets import LONGEST_STAMP, Page, Sheet
@@ -22,9 +23,16 @@ _ONLY_PICTURES = Text("The file holds only pictures and no readable text.", "文
 
 
 def assemble(
-    pages: Iterable[Page], count: int, metadata: Mapping[str, str], progress: Callable[[int, int], None]
+    pages: Iterable[Page],
+    count: int,
+    metadata: Mapping[str, str],
+    progress: Callable[[int, int], None],
+    illustrate: Callable[[Sequence[Block]], list[Block]],
 ) -> ParsedDocument:
-    """No page can be laid out until the running headers of all are known, so pages wait on disk."""
+    """No page can be laid out until the running headers of all are known, so pages wait on disk.
+
+    `illustrate` gives the blocks back with the descriptions of pictures among them.
+    """
     survey = _Survey()
     contents: list[Placed] = []
     with tempfile.TemporaryFile() as waiting:
@@ -33,18 +41,20 @@ def assemble(
             survey.add(page)
             pickle.dump(page, waiting)
             progress(page.number, count)
-        if survey.unread and not survey.has_text:
-            raise UnreadableFile(joined([_ONLY_PICTURES, *survey.unread]))
         furniture, seen = survey.furniture(), set[str]()
         waiting.seek(0)
         for number in range(1, count + 1):
             contents += _contents(pickle.load(waiting), furniture, seen)
             if not number % _PAGES_BETWEEN_REPORTS:
                 progress(count, count)
-    blocks = blocks_of(contents)
+    read = blocks_of(contents)
+    blocks = illustrate(read)
+    if survey.unread and not survey.has_text and len(blocks) == len(read):
+        raise UnreadableFile(joined([_ONLY_PICTURES, *survey.unread]))
+    survey.excuse(Counter(block.place.page for block in blocks) - Counter(block.place.page for block in read))
     unread = tuple(sorted(number for numbers in survey.unread.values() for number in numbers))
     warnings = tuple(unread_warning(numbers, fault) for fault, numbers in survey.unread.items())
-    return ParsedDocument(tuple(blocks), shown_title(blocks), count, unread, warnings, metadata)
+    return ParsedDocument(tuple(blocks), shown_title(read), count, unread, warnings, metadata)
 
 
 def shown_title(blocks: Sequence[Block]) -> str:
@@ -73,6 +83,11 @@ class _Survey:
             # A stamp on a scan that was not read is not worth a document.
             is_stamp = page.fault and sum(len(line.text) for line in sheet.lines) <= LONGEST_STAMP
             self.has_text |= bool(sheet.tables or (sheet.lines and not is_stamp))
+
+    def excuse(self, described: Container[int | None]) -> None:
+        """A photograph that has been described is read, though OCR found no text in it."""
+        if left := [number for number in self.unread.pop(NOTHING_FOUND, ()) if number not in described]:
+            self.unread[NOTHING_FOUND] = left
 
     def furniture(self) -> Furniture:
         return find_furniture(self._margins, max(self._letters, key=self._letters.__getitem__, default=0.5))

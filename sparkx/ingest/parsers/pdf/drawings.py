@@ -33,8 +33,7 @@ class Drawings:
 
 def page_drawings(page: pypdfium2.PdfPage, frame: Frame) -> Drawings:
     drawings = Drawings()
-    handles = (raw.FPDFPage_GetObject(page.raw, index) for index in range(raw.FPDFPage_CountObjects(page.raw)))
-    for handle, kind, matrix in _shapes(handles, pypdfium2.PdfMatrix(), 0):
+    for handle, kind, matrix in page_shapes(page):
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
             rect = frame.rect(*matrix.on_rect(0, 0, 1, 1)).within(frame.page)
             if min(rect.width, rect.height) > 0:
@@ -42,6 +41,12 @@ def page_drawings(page: pypdfium2.PdfPage, frame: Frame) -> Drawings:
         else:
             _add_path(drawings, handle, matrix, frame)
     return drawings
+
+
+def page_shapes(page: pypdfium2.PdfPage) -> Iterator[tuple[object, int, pypdfium2.PdfMatrix]]:
+    """Each path and picture with its type and its matrix to the page, looking into form objects."""
+    handles = (raw.FPDFPage_GetObject(page.raw, index) for index in range(raw.FPDFPage_CountObjects(page.raw)))
+    return _shapes(handles, pypdfium2.PdfMatrix(), 0)
 
 
 def _checksum(image: object) -> int:
@@ -53,7 +58,6 @@ def _checksum(image: object) -> int:
 def _shapes(
     handles: Iterator[object], outer: pypdfium2.PdfMatrix, depth: int
 ) -> Iterator[tuple[object, int, pypdfium2.PdfMatrix]]:
-    """Each path and picture with its matrix to the page, looking into form objects."""
     own = raw.FS_MATRIX()
     for handle in handles:
         kind = raw.FPDFPageObj_GetType(handle)

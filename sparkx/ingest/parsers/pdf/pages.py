@@ -20,7 +20,7 @@ from sparkx.ingest.parsers.pdfium import page_picture
 _CURVES_OF_OUTLINED_TEXT = 2000
 _CURVES_OF_A_WORD = 60
 # Shares of the page's area. A logo is smaller than a figure.
-_SMALLEST_FIGURE = 0.025
+SMALLEST_FIGURE = 0.025
 _LARGE_FIGURE = 0.5
 # A picture with this share of it under words is a background, or a scan that was given a text layer.
 _WRITTEN_OVER = 0.04
@@ -74,7 +74,7 @@ class PageReader:
             return _scanned_page(number, sheet, outcome, body)
         for line in sheet.lines:
             self._letters[line.size] += len(line.text)
-        figures = list(_figures(pictures, own, frame.page))
+        figures = list(picture_figures(pictures, own, frame.page))
         if drawings.curves > max(_CURVES_OF_OUTLINED_TEXT, 10 * body):
             figures = [frame.page]
         return self._with_figures(page, number, sheet, figures, own)
@@ -116,7 +116,7 @@ def _scanned_page(number: int, typed: Sheet, outcome: Outcome, body: int) -> Pag
     return Page(number, outcome.sheet, insets=[typed])
 
 
-def _figures(pictures: list[Picture], words: list[Word], page: Rect) -> Iterator[Rect]:
+def picture_figures(pictures: list[Picture], words: list[Word], page: Rect) -> Iterator[Rect]:
     """Pictures that touch are one figure, since some programs cut a picture into strips."""
     largest = sorted((picture.rect for picture in pictures), key=lambda rect: -rect.area)[:_MOST_PICTURES]
     joined: list[Rect] = []
@@ -124,7 +124,7 @@ def _figures(pictures: list[Picture], words: list[Word], page: Rect) -> Iterator
         touching = [other for other in joined if min(rect.within(other).width, rect.within(other).height) > -1]
         joined = [*(other for other in joined if other not in touching), around([rect, *touching])]
     yield from (
-        rect for rect in joined if rect.area > _SMALLEST_FIGURE * page.area and min(rect.width, rect.height) > 20
+        rect for rect in joined if rect.area > SMALLEST_FIGURE * page.area and min(rect.width, rect.height) > 20
     )
 
 
