@@ -1,5 +1,6 @@
 """/model: the chat, embedding, rerank and vision models."""
 
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from sparkx.agents.settings import change_agent, every_agent
@@ -23,8 +24,8 @@ commands = Noun("model", Text("Models and their health", "模型及其状态"), 
 
 _VARIABLE = Text("Variable that holds the key", "保存密钥的环境变量")
 _STATES: dict[str, Text] = {
-    "closed": Text("Closed", "正常"),
-    "open": Text("Open", "已熔断"),
+    "closed": Text("Closed (OK)", "正常"),
+    "open": Text("Open (down)", "已熔断"),
     "half-open": Text("Half-open", "待试探"),
 }
 _ADDING = [
@@ -244,6 +245,6 @@ def _row(record: ModelRecord, health: HealthReport) -> Row:
     if not record.from_settings:
         buttons.append(Button(Text("Settings", "设置"), command_line("model set", record.name)))
         buttons.append(Button(DELETE, command_line("model delete", record.name), "danger"))
-    name = record.name if record.name == record.model else f"{record.name} ({record.model})"
+    name = record.name if record.name == record.model else f"{record.name} ({PurePath(record.model).name})"
     latency = "—" if health.latency_ms is None else f"{health.latency_ms:,} ms"
     return Row([name, KINDS[record.kind], str(record.priority), _STATES[health.state], latency], buttons, _tone(health))

@@ -124,7 +124,8 @@ def _server_form(step: _Step) -> Form:
     if name := step.given.get("name"):
         fields.append(Field("name", NAME, "hidden", value=name))
     text = Text("Say where the model runs. You choose the model next.", "先指定模型所在的服务，下一步再选择模型。")
-    return Form(Text("Add a model", "添加模型"), step.line_without(fields), fields, text)
+    submit = "" if address else Text("Next", "下一步")
+    return Form(Text("Add a model", "添加模型"), step.line_without(fields), fields, text, submit)
 
 
 async def _model_form(call: Call, step: _Step) -> Form:

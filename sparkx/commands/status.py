@@ -20,7 +20,8 @@ async def status(call: Call) -> Result:
     contents = (await bases.contents(call.db, scope)).values()
     chat_model, has_worker = await call.services.models.chats.describe(), await jobs.worker_is_alive(call.db)
     embedder, search_row = await _search(call)
-    problems = await needing_admin(call.services.models) if is_admin else {}
+    # A shell need not have the variables that hold the server's keys.
+    problems = await needing_admin(call.services.models, read_keys=call.door != "shell") if is_admin else {}
     data = {
         "version": __version__,
         "user": call.principal.name,

@@ -20,7 +20,7 @@ async def test_a_model_is_added_in_two_steps_across_a_reload_with_its_key_typed_
     await card.locator("[name=kind]").select_option("chat")
     await card.locator("[name=base_url]").fill(model.base_url)
     await card.locator("[type=password]").fill(model.api_key)
-    await card.get_by_role("button", name="Submit").click()
+    await card.get_by_role("button", name="Next").click()
     await expect(card.locator("[name=model]")).to_have_value(model.model)
     await chat.ready()
     await chat.reload()

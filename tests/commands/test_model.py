@@ -211,3 +211,15 @@ async def test_deleting_an_embedding_model_says_what_follows_for_its_bases(produ
     assert "keywords only" in question.text.en
     await product.run(question.line)
     assert await product.search("leave") == ["leave.md"]
+
+
+async def test_the_local_embedder_is_added_and_tested(product):
+    first = await product.run("model add")
+    form = await submit(product, first, provider="local-embedding", kind="embedding", base_url="local")
+    await submit(product, form, model=form.fields[0].choices[0].value)
+    assert (await product.run("model test local-embedding")).data["dimensions"] == 384
+
+
+async def test_status_names_a_model_whose_key_variable_is_not_set(product):
+    await product.run("model add m --base-url http://127.0.0.1:1/v1 --model m --key-env UNSET_API_KEY --no-check")
+    assert "UNSET_API_KEY, which is not set" in as_text(await product.run("status"), "en")

@@ -101,3 +101,14 @@ async def test_a_key_with_a_quota_cannot_make_itself_a_free_one(product):
 async def test_what_may_not_be_set_is_refused(product, line, user, error):
     with pytest.raises(error):
         await product.run(line, user=user)
+
+
+async def test_a_turn_is_counted_and_the_next_is_refused_through_any_key(product_with_model, chat_server):
+    product = product_with_model
+    await product.add("hr", {"leave.md": "Staff get ten days of leave."})
+    await product.run("user set admin daily_tokens=100")
+    chat_server.reply("Ten days [1].")
+    await product.ask("How much leave?")
+    assert summed(await product.run("usage --by agent")) == [("default", 1, 120, None)]
+    refused = await (await product.client()).post("/api/v1/ask", json={"question": "How much leave?"})
+    assert (refused.status_code, refused.json()["error"]["code"]) == (429, "quota_exceeded")
