@@ -75,7 +75,7 @@ def clears(value: str) -> bool:
 
 def one_line(text: str) -> str:
     """The start of a chunk, for a cell of a table."""
-    line = " ".join(re.sub(r"(?m)^\|[-|]+$|^\| | \|$", "", text).replace(" | ", " · ").split())
+    line = " ".join(re.sub(r"(?m)^#{1,6} |^\|[-|]+$|^\| | \|$", "", text).replace(" | ", " · ").split())
     return line if len(line) <= _EXCERPT_CHARACTERS else line[:_EXCERPT_CHARACTERS] + "…"
 
 
