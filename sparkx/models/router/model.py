@@ -39,7 +39,7 @@ class Router(BaseChatModel):
     def _llm_type(self) -> str:
         return "sparkx-router"
 
-    async def astream(
+    async def astream(  # type: ignore[override]  # Runnable lets every keyword be None.
         self,
         input: LanguageModelInput,
         config: RunnableConfig | None = None,
@@ -134,7 +134,7 @@ class Router(BaseChatModel):
         return answer(Plan(self.candidates, request), self.meter or (lambda _: None), resettable=resettable)
 
     def _request(self, messages: list[BaseMessage], stop: list[str] | None, given: dict[str, Any]) -> Request:
-        options = self.bound_options | given | ({"stop": stop} if stop else {})
+        options: dict[str, Any] = self.bound_options | given | ({"stop": stop} if stop else {})
         options.pop("resettable", None)
         sent = [convert_to_openai_messages(message) | {REASONING: reasoning_of(message)} for message in messages]
         return Request(sent, options.pop("max_tokens", None), options.pop("json_schema", None), options)
@@ -148,15 +148,15 @@ def _tool_choice(choice: str | dict[str, Any]) -> str | dict[str, Any]:
 
 def _chunk(event: Piece | Reset | Ending) -> ChatGenerationChunk:
     if isinstance(event, Reset):
-        return ChatGenerationChunk(message=AIMessageChunk("", additional_kwargs={RESET: True}))
+        return ChatGenerationChunk(message=AIMessageChunk(content="", additional_kwargs={RESET: True}))
     if isinstance(event, Piece):
         extra = {REASONING: event.reasoning} if event.reasoning else {}
-        message = AIMessageChunk(event.text, additional_kwargs=extra, tool_call_chunks=list(event.tool_calls))
+        message = AIMessageChunk(content=event.text, additional_kwargs=extra, tool_call_chunks=list(event.tool_calls))
         return ChatGenerationChunk(message=message)
     call = event.call
     total = call.input_tokens + call.output_tokens
     usage = UsageMetadata(input_tokens=call.input_tokens, output_tokens=call.output_tokens, total_tokens=total)
     return ChatGenerationChunk(
-        message=AIMessageChunk("", usage_metadata=usage, chunk_position="last"),
+        message=AIMessageChunk(content="", usage_metadata=usage, chunk_position="last"),
         generation_info={"finish_reason": event.finish_reason, ANSWERED_BY: call.model},
     )

@@ -25,7 +25,7 @@ _REPAIR = "That reply cannot be used: {problem}. Send the corrected JSON alone."
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _STRING_OR_BRACKET = re.compile(rf"{_STRING}|[\[\]{{}}]", re.DOTALL)
-_STRING_OR_SLIP = re.compile(rf"({_STRING})|,(?=\s*[\]}}])|//[^\n]*", re.DOTALL)
+_STRING_OR_SLIP = re.compile(rf"({_STRING})|,(?=(?:\s|//[^\n]*+)*+[\]}}])|//[^\n]*", re.DOTALL)
 _OPENING = re.compile(r"[\[{]")
 
 

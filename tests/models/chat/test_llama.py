@@ -31,10 +31,10 @@ def llm(server, route):
 
 
 async def test_streams_an_answer_with_usage(llm):
-    prompt = "The office in Suzhou has 47 desks. How many desks does the office in Suzhou have?"
+    prompt = "Our new office is in Lisbon, next to the river. In which city is our new office?"
     chunks = [chunk async for chunk in llm.astream([("system", "Answer in one sentence."), ("user", prompt)])]
     assert len(chunks) > 2
-    assert "47" in "".join(chunk.text for chunk in chunks)
+    assert "Lisbon" in "".join(chunk.text for chunk in chunks)
     assert chunks[-1].usage_metadata["input_tokens"] > 30
 
 

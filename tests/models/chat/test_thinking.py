@@ -12,6 +12,7 @@ from sparkx.models.chat.thinking import ThinkingFilter
         ("One <think>hm</think>two", False, "One two"),
         ("if a <b and c <th then <", False, "if a <b and c <th then <"),
         ("The <think> tag opens reasoning.", False, "The <think> tag opens reasoning."),
+        ("The `</think>` tag ends it.", False, "The `</think>` tag ends it."),
         ("<think>never ends", False, ""),
         ("</think>\nTen.", False, "Ten."),
         ("let me see</think>\nTen.", True, "Ten."),
