@@ -84,7 +84,8 @@ async def _follow(call: Call, base: Base) -> AsyncGenerator[Progress, None]:
             await asyncio.sleep(pause)
             # Counting takes longer in a large base.
             pause = min(pause * 1.3, 0.3 + move.total / 20_000)
-        while working_here and move is None and await reindex_job.has_job(call.db, base.id):
+        # No other worker is there to drop the old vectors.
+        while working_here and move is None and await reindex_job.has_job(call.db, base.id):  # noqa: ASYNC110
             await asyncio.sleep(pause)
 
 

@@ -38,6 +38,12 @@ def download_checkpoint(name: str, folder: Path) -> None:
                 name, file, revision=revision, local_dir=folder, endpoint=endpoint, tqdm_class=_LargeFileBar
             )
         except EntryNotFoundError as error:
-            # The same error also reports a lost connection, which must not pass for a model without this file.
-            if file in REQUIRED_FILES or not hasattr(error, "response"):
+            if file in REQUIRED_FILES or not _is_absent(error):
                 raise
+
+
+def _is_absent(error: EntryNotFoundError) -> bool:
+    """The same error also reports a lost connection, which must not pass for a model without this file."""
+    # A mirror may send a plain 404, without the hub's own header, and the client wraps that.
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return any(response is not None and response.status_code == 404 for response in responses)
