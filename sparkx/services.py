@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
+from sparkx.agents.settings import default_small_model
 from sparkx.core.settings import Settings
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.intake import Intake
@@ -41,5 +42,5 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
     ):
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
-        worker = Worker(db, blobs, models, settings, sync.job_kinds, [sync.queue_due])
+        worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), sync.job_kinds, [sync.queue_due])
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child)

@@ -44,3 +44,9 @@ async def change_agent(db: Database, name: str, changes: Mapping[str, object]) -
     await db.execute(
         "UPDATE agents SET settings = jsonb_strip_nulls(settings || %s) WHERE name = %s", [Jsonb(changes), name]
     )
+
+
+async def default_small_model(db: Database) -> str | None:
+    """For short jobs that belong to no agent, such as the summary of a document."""
+    agent = await load_agent(db, DEFAULT_AGENT)
+    return agent.small_model or agent.model

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from sparkx.access.grants import Level
+from sparkx.agents.settings import default_small_model
 from sparkx.commands import doc
 from sparkx.commands import kb as kb_noun
 from sparkx.commands.call import Call
@@ -135,7 +136,7 @@ async def _cost(call: Call, version_ids: list[int], chosen: IngestSettings) -> T
     model = await call.services.models.chats.describe()
     if model is None:
         raise Conflict(NO_MODEL)
-    calls = await calls_needed(call.db, version_ids, chosen)
+    model, calls = await default_small_model(call.db) or model, await calls_needed(call.db, version_ids, chosen)
     return Text(
         f"This takes {counted(calls, 'call')} to {model} for the {counted(len(version_ids), 'document')} here:"
         " one for each summary, and one for the keywords and questions of each parent.",

@@ -15,6 +15,7 @@ STAGES = {
     "embed": Text("Embed the question", "问题向量化"),
     "vector": Text("Vector search", "向量检索"),
     "fuse": Text("Merge results", "融合结果"),
+    "rerank": Text("Rerank", "重排"),
     "expand": Text("Read passages", "读取段落"),
     "generate": Text("Write the answer", "生成回答"),
     "quote": Text("Choose quotations", "挑选引文"),

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from sparkx.conversations import usage
@@ -60,6 +60,7 @@ class EnhanceJob:
 
     db: Database
     models: Models
+    preferred_model: Callable[[], Awaitable[str | None]]
 
     async def run(self, version_id: int) -> None:
         version = await versions.get(self.db, version_id)
@@ -115,7 +116,7 @@ class EnhanceJob:
 
     async def _write(self, task: _Task, chosen: IngestSettings) -> str:
         calls: list[ModelCall] = []
-        model = await self.models.chats.get(meter=calls.append)
+        model = await self.models.chats.get(await self.preferred_model(), meter=calls.append)
         if model is None:
             raise Unavailable(NO_MODEL)
         wanted = [ask for ask, is_on in ((_KEYWORDS, chosen.keywords), (_QUESTIONS, chosen.questions)) if is_on]

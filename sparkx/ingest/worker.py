@@ -30,12 +30,13 @@ _GAVE_UP = Text(
 
 @dataclass(frozen=True)
 class Worker:
-    """`other_kinds` and `other_rounds` are the work of other parts of SparkX."""
+    """`small_model` names the chat model for summaries. The last two are the work of other parts of SparkX."""
 
     db: Database
     blobs: Blobs
     models: Models
     settings: Settings
+    small_model: Callable[[], Awaitable[str | None]]
     other_kinds: Sequence[jobs.JobKind] = ()
     other_rounds: Sequence[Callable[[], Awaitable[object]]] = ()
 
@@ -51,7 +52,7 @@ class Worker:
                 await working
 
     async def _work(self) -> None:
-        embedding, enhancing = EmbedJob(self.db, self.models), EnhanceJob(self.db, self.models)
+        embedding, enhancing = EmbedJob(self.db, self.models), EnhanceJob(self.db, self.models, self.small_model)
         reindexing = ReindexJob(self.db, self.models)
         kinds = [
             # More than one, so that the embedder has work while another job writes its vectors.

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sparkx.core.errors import Unavailable
 from sparkx.core.tasks import cancellable
 from sparkx.storage.database import Database
 
@@ -74,16 +73,6 @@ async def repeat(step: Callable[[], Awaitable[object]], pause_seconds: float) ->
         except Exception as error:  # noqa: BLE001
             logger.warning("Background work failed and will be tried again: %s", error)
         await asyncio.sleep(pause_seconds)
-
-
-async def until_done(step: Callable[[], Awaitable[object]]) -> None:
-    """Run `step` once, waiting for the database if it is down."""
-    while True:
-        try:
-            await cancellable(step())
-            return
-        except Unavailable:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
 def _register(app: "procrastinate.App", db: Database, kind: JobKind) -> None:

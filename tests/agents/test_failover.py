@@ -137,6 +137,18 @@ async def test_reasoning_is_folded_apart_from_the_answer_and_kept_out_of_history
     assert (step["type"], step["name"], step["output"]) == ("tool", "思考过程", "Let me ponder.")
 
 
+async def test_the_default_agents_small_model_writes_summaries(office, backup):
+    with closing(FaultServer("healthy")) as small:
+        await add_model(office, "main", backup)
+        await add_model(office, "small", small)
+        await office.run("agent set default small_model=small")
+        question = await office.run("kb set hr summary=on")
+        assert "1 call to small" in question.text.en
+        await office.run(question.line)
+        await office.until("SELECT summary IS NOT NULL FROM versions")
+        assert (small.requests, backup.requests) == (1, 0)
+
+
 async def test_the_agents_own_model_goes_first_and_a_spent_quota_stops_the_call(office, backup):
     with closing(FaultServer("healthy")) as chosen:
         await add_model(office, "first", backup)

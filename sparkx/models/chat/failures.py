@@ -45,14 +45,14 @@ _TOO_LONG = Text(
     "无法处理这么长的内容。请缩短问题，或用更小的 --context-tokens 重新添加该模型。",
 )
 _WRONG_KEY = Text(
-    "refused the API key. Give it a valid one, with /model add or SPARKX_LLM_API_KEY.",
-    "拒绝了 API 密钥。请通过 /model add 或 SPARKX_LLM_API_KEY 提供有效的密钥。",
+    "refused the API key. Give it a valid one, with /model set or SPARKX_LLM_API_KEY.",
+    "拒绝了 API 密钥。请通过 /model set 或 SPARKX_LLM_API_KEY 提供有效的密钥。",
 )
 _NO_CREDIT = Text("has no credit left. Top up the account with its provider.", "的账户余额不足。请到服务商处充值。")
 RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
 NO_ROOM = Text(
-    "used up its output limit before it answered. Raise its --max-output-tokens, or ask a simpler question.",
-    "在给出回答前已用完输出上限。请调高其 --max-output-tokens，或换一个更简单的问题。",
+    "used up its output limit before it answered. Raise its max_output_tokens with /model set, or ask a simpler question.",
+    "在给出回答前已用完输出上限。请用 /model set 调高 max_output_tokens，或换一个更简单的问题。",
 )
 FILTERED = Text(
     "withheld its answer because of a content filter. Reword the question.", "因内容审核未作答。请换一种问法。"
