@@ -1,8 +1,8 @@
 """The stage in which a model writes the answer."""
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import aclosing
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from sparkx.agents import citations
 from sparkx.agents.prompts import build_prompt
@@ -31,9 +31,7 @@ async def generate(turn: Turn, model: ChatModel, hits: Sequence[Hit]) -> Events:
     turn.start_over()
     yield Stage("generate")
     with turn.trace.span("generate") as span:
-        stream = cast(
-            "AsyncGenerator[AIMessageChunk, None]", model.llm.astream(prompt.messages, resettable=turn.resettable)
-        )
+        stream = model.llm.astream(prompt.messages, resettable=turn.resettable)
         try:
             async with aclosing(stream):
                 async for chunk in stream:

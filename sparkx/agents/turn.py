@@ -10,7 +10,7 @@ from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
 from sparkx.agents import citations, notices, quoting
 from sparkx.agents.generating import generate, model_for
-from sparkx.agents.history import recent_exchanges
+from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.settings import DEFAULT_AGENT, load_agent
 from sparkx.agents.turn_state import Events, Turn
@@ -78,7 +78,8 @@ async def _prepare(
     agent, scope, _ = await asyncio.gather(
         load_agent(db, question.agent), load_scope(db, principal, conversation_id), usage.check_quota(db, principal)
     )
-    history, shown = [], question.pictures
+    history: list[Exchange] = []
+    shown = question.pictures
     if question.conversation_id:
         history, earlier = await asyncio.gather(
             recent_exchanges(db, scope, conversation_id, agent.history_turns),

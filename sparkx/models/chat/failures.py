@@ -51,8 +51,8 @@ _WRONG_KEY = Text(
 _NO_CREDIT = Text("has no credit left. Top up the account with its provider.", "的账户余额不足。请到服务商处充值。")
 RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
 NO_ROOM = Text(
-    "used up its output limit before it answered. Raise its max_output_tokens with /model set, or ask a simpler question.",
-    "在给出回答前已用完输出上限。请用 /model set 调高 max_output_tokens，或换一个更简单的问题。",
+    "used up its output limit before it answered. Raise its max_output_tokens with /model set.",
+    "在给出回答前已用完输出上限。请用 /model set 调高 max_output_tokens。",
 )
 FILTERED = Text(
     "withheld its answer because of a content filter. Reword the question.", "因内容审核未作答。请换一种问法。"
