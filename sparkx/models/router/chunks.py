@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 RESET = "reset"
 REASONING = "reasoning_content"
 ANSWERED_BY = "model_name"
+CUT_SHORT = ("length", "content_filter")
 
 
 def is_reset(chunk: "BaseMessage") -> bool:
@@ -22,3 +23,8 @@ def reasoning_of(chunk: "BaseMessage") -> str:
 def answered_by(chunk: "BaseMessage") -> str | None:
     """The name of the model that answered, on the last chunk and on a whole reply."""
     return chunk.response_metadata.get(ANSWERED_BY)
+
+
+def was_cut_short(chunk: "BaseMessage") -> bool:
+    """True on the last chunk, and on a whole reply, if the output limit or a content filter ended the answer."""
+    return chunk.response_metadata.get("finish_reason") in CUT_SHORT
