@@ -8,25 +8,52 @@ from sparkx.agents import citations
 from sparkx.agents.prompts import build_prompt
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.turn_state import Events, Turn
-from sparkx.core.events import Stage, TurnEvent
+from sparkx.core.errors import Unavailable
+from sparkx.core.events import Notice, Stage, TurnEvent
+from sparkx.core.text import Text
 from sparkx.models.chats import ChatModel
-from sparkx.models.router.chunks import is_reset, reasoning_of
+from sparkx.models.router.chunks import is_reset, reasoning_of, was_cut_short
 from sparkx.retrieval.search import Hit
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessageChunk
 
 
-async def model_for(turn: Turn) -> ChatModel | None:
-    if turn.pictures and (seeing := await turn.models.chats.get(kind="vision", meter=turn.calls.append)):
-        return seeing
-    turn.pictures = ()
-    return await turn.models.chats.get(turn.agent.model, meter=turn.calls.append)
+_CUT_SHORT = Notice(
+    "cut_short",
+    Text(
+        "The model stopped early, at its output limit or its provider's filter. Ask for the rest.",
+        "模型因输出上限或服务商的内容过滤而提前结束，可追问其余内容。",
+    ),
+)
+_PICTURES_UNSEEN = Notice(
+    "pictures_unseen",
+    Text("The vision model failed, so this answer is without the pictures.", "视觉模型调用失败，本次回答未参考图片。"),
+)
 
 
-async def generate(turn: Turn, model: ChatModel, hits: Sequence[Hit]) -> Events:
-    """Raises `Unavailable` when no model could finish."""
-    prompt = build_prompt(turn.question, turn.history, hits, model.context_tokens, turn.pictures)
+async def write_answer(turn: Turn, hits: Sequence[Hit]) -> Events:
+    """Makes no call when there is no model, or nothing to answer from. Raises `Unavailable` when none could finish."""
+    chats = turn.models.chats
+    if turn.pictures and (seeing := await chats.get(kind="vision", meter=turn.calls.append)):
+        try:
+            async with aclosing(_generate(turn, seeing, hits, turn.pictures)) as events:
+                async for event in events:
+                    yield event
+            return
+        except Unavailable:
+            # A later question may have nothing to do with the pictures, so a chat model gets its chance.
+            if turn.pictures_are_new or turn.pieces or turn.thoughts or not await chats.describe():
+                raise
+            yield turn.note(_PICTURES_UNSEEN)
+    if (hits or turn.history or turn.calls) and (model := await chats.get(turn.agent.model, meter=turn.calls.append)):
+        async with aclosing(_generate(turn, model, hits, ())) as events:
+            async for event in events:
+                yield event
+
+
+async def _generate(turn: Turn, model: ChatModel, hits: Sequence[Hit], pictures: Sequence[bytes]) -> Events:
+    prompt = build_prompt(turn.question, turn.history, hits, model.context_tokens, pictures)
     turn.prompted = prompt.hits
     turn.start_over()
     yield Stage("generate")
@@ -41,7 +68,7 @@ async def generate(turn: Turn, model: ChatModel, hits: Sequence[Hit]) -> Events:
             span.details["calls"] = [[call.model, call.succeeded] for call in turn.calls]
         if text := turn.markers.flush():
             yield turn.write(text)
-    if not turn.markers.cited and not turn.pictures:
+    if not turn.markers.cited and not pictures:
         sentences = await sentences_of(turn.db, turn.scope, prompt.hits)
         if n := citations.unmarked_source("".join(turn.pieces), sentences):
             turn.markers.cited.append(n)
@@ -56,3 +83,5 @@ def _events_of(turn: Turn, chunk: "AIMessageChunk") -> Iterator[TurnEvent]:
         yield turn.think(thought)
     if text := turn.markers.feed(chunk.text):
         yield turn.write(text)
+    if was_cut_short(chunk):
+        yield turn.note(_CUT_SHORT)

@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
 from sparkx.agents import citations, notices, quoting
-from sparkx.agents.generating import generate, model_for
+from sparkx.agents.generating import write_answer
 from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.settings import DEFAULT_AGENT, load_agent
@@ -63,9 +63,9 @@ async def answer(db: Database, models: Models, principal: Principal, question: Q
                 yield event
     except (asyncio.CancelledError, GeneratorExit):
         turn.status = "stopped"
-        await asyncio.shield(_finish(turn, started, question, question_id))
+        await asyncio.shield(_finish(turn, started, question_id))
         raise
-    finished = await asyncio.shield(_finish(turn, started, question, question_id))
+    finished = await asyncio.shield(_finish(turn, started, question_id))
     for citation in finished.citations:
         yield citation
     yield finished
@@ -87,22 +87,33 @@ async def _prepare(
         )
         shown = shown or earlier
     scope, language = await bases.narrow(db, scope, question.kbs), question.language or language_of_text(text)
-    return Turn(db, models, scope, agent, text, language, history, shown, question.resettable)
+    return Turn(
+        db,
+        models,
+        scope,
+        question.agent,
+        agent,
+        text,
+        language,
+        history,
+        shown,
+        bool(question.pictures),
+        question.resettable,
+    )
 
 
 async def _respond(turn: Turn) -> Events:
     yield Stage("retrieve")
-    with turn.trace.span("retrieve") as span:
+    with turn.trace.span("retrieve") as span, usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):
         found = await search(turn.db, turn.models, turn.scope, turn.question, turn.agent.top_k, turn.trace)
     yield Stage("retrieve", span.milliseconds)
     for notice in found.notices:
         yield turn.note(notice)
     try:
-        model = await model_for(turn)
-        if model and (found.hits or turn.history or turn.pictures):
-            async with aclosing(generate(turn, model, found.hits)) as events:
-                async for event in events:
-                    yield event
+        async with aclosing(write_answer(turn, found.hits)) as events:
+            async for event in events:
+                yield event
+        if turn.calls:
             return
         reason = notices.quoted(turn.scope.principal)
     except Unavailable as error:
@@ -143,7 +154,7 @@ async def _quote(turn: Turn, found: Found) -> Events:
     yield Stage("quote", span.milliseconds)
 
 
-async def _finish(turn: Turn, started: Started, question: Question, question_id: UUID) -> Answer:
+async def _finish(turn: Turn, started: Started, question_id: UUID) -> Answer:
     text, principal = "".join(turn.pieces), turn.scope.principal
     if turn.markers.cited:
         with turn.trace.span("cite"):
@@ -163,7 +174,7 @@ async def _finish(turn: Turn, started: Started, question: Question, question_id:
         reasoning="".join(turn.thoughts),
     )
     # Apart from the answer, so that deleting a conversation in mid-answer does not undo what it used.
-    await usage.record(turn.db, turn.calls, principal=principal, agent=question.agent, trace_id=started.trace_id)
+    await usage.record(turn.db, turn.calls, principal=principal, agent=turn.agent_name, trace_id=started.trace_id)
     async with turn.db.transaction() as tx:
         await answers.save(tx, principal, finished, question_id)
         await traces.save(tx, principal, turn.trace, turn.question, started.conversation_id)

@@ -23,11 +23,13 @@ class Turn:
     db: Database
     models: Models
     scope: Scope
+    agent_name: str
     agent: AgentSettings
     question: str
     language: Language
     history: Sequence[Exchange]
     pictures: Sequence[bytes]
+    pictures_are_new: bool
     resettable: bool
     trace: Trace = field(default_factory=Trace)
     pieces: list[str] = field(default_factory=list)

@@ -25,8 +25,13 @@ class Screen:
 
     async def show(self, view: View) -> None:
         """Sends what differs from before."""
+        after_a_new_step = False
         for step_id, step in view.steps.items():
+            # The page puts a new step last, so those that belong after it are taken off and sent again.
+            if after_a_new_step and self.shown.steps.pop(step_id, None):
+                await self.emit("delete_message", {"id": step_id})
             before, self.shown.steps[step_id] = self.shown.steps.get(step_id), step
+            after_a_new_step |= before is None
             if before != step:
                 await self.emit(*_change(before, step))
         for element_id, element in view.elements.items():

@@ -104,7 +104,7 @@ def answer_view(draft: Draft, language: Language) -> View:
         # Without `avatarName`, the page asks the server for a picture named after the step.
         timings = {"output": _timings(stages, language), "metadata": {"avatarName": ASSISTANT}}
         view.add_step(f"{run}-stages", "tool", parentId=run, name=name, **timings, **state)
-    if draft.reasoning or (draft.restarted and draft.has_reasoned):
+    if draft.reasoning or draft.has_reasoned:
         thinking = not (draft.text or draft.finished)
         name = say(_THINKING if thinking else _THOUGHT, language)
         thoughts = {"output": escape_markdown(draft.reasoning), "metadata": {"avatarName": ASSISTANT}}

@@ -1,7 +1,9 @@
 """The record of calls to models, and the daily quotas on them. A day runs from midnight to midnight on the server."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from uuid import UUID
@@ -27,6 +29,8 @@ _SPENT = """
 """
 # The counts come from the provider, and a wild one must not fail the turn.
 _LARGEST_COUNT = 2**31 - 1
+
+_PAYER: ContextVar[tuple[Principal, str | None, UUID] | None] = ContextVar("payer", default=None)
 
 
 class QuotaExceeded(SparkXError):
@@ -54,6 +58,16 @@ def today() -> date:
     return datetime.now().astimezone().date()
 
 
+@contextmanager
+def charged_to(principal: Principal, agent: str | None, trace_id: UUID) -> Iterator[None]:
+    """For a search, whose embedders and rerankers are shared by everyone and record their own calls."""
+    token = _PAYER.set((principal, agent, trace_id))
+    try:
+        yield
+    finally:
+        _PAYER.reset(token)
+
+
 async def record(
     db: Database,
     calls: Sequence[ModelCall],
@@ -62,9 +76,11 @@ async def record(
     agent: str | None = None,
     trace_id: UUID | None = None,
 ) -> None:
-    """Without `principal`, the calls are background work."""
+    """Without `principal`, the calls belong to whoever `charged_to` names, or else are background work."""
     if not calls:
         return
+    if principal is None and (payer := _PAYER.get()):
+        principal, agent, trace_id = payer
     await db.execute(
         # The key is looked up, because it may have been revoked since the turn began.
         """INSERT INTO model_calls

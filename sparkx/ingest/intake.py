@@ -87,9 +87,10 @@ class Intake:
             else:
                 if addition.change != "unchanged":
                     milliseconds = entry.milliseconds + 1000 * (time.perf_counter() - began)
-                    await tx.execute(
-                        "UPDATE documents SET origin = %s WHERE id = %s", [entry.origin, addition.document_id]
-                    )
+                    if entry.origin or addition.change == "replaced":
+                        await tx.execute(
+                            "UPDATE documents SET origin = %s WHERE id = %s", [entry.origin, addition.document_id]
+                        )
                     await steps.begin(
                         tx, addition.version_id, Step("fetch", "done", milliseconds, {"bytes": blob.size})
                     )

@@ -73,12 +73,19 @@ class ReadJob:
                 await queues.queue_embedding(tx, version_id, urgency)
 
     async def _begin(self, version: Version) -> bool:
-        async with versions.locked(self.db, version) as (tx, current):
-            if current is None or current.status not in ("queued", "reading"):
-                return False
-            await versions.set_status(tx, version.id, "reading")
-            await steps.record(tx, version.id, Step("parse", "running"))
-            return True
+        """One statement, which spares each document a wait for the base's lock while vectors are being written."""
+        return bool(
+            await self.db.execute(
+                """
+                WITH begun AS (
+                    UPDATE versions SET status = 'reading' WHERE id = %s AND status IN ('queued', 'reading')
+                    RETURNING id
+                )
+                UPDATE ingestion_steps SET status = 'running' FROM begun WHERE version_id = begun.id AND name = 'parse'
+                """,
+                [version.id],
+            )
+        )
 
     async def _while_wanted(
         self, version: Version, task: "asyncio.Task[Reading]", progress: _Progress

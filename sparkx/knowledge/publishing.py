@@ -22,9 +22,8 @@ _WANTED = """
 
 async def make_live(tx: Database, version: Version) -> None:
     """The earlier version keeps its chunks, for the citations that quote it."""
-    await tx.execute(
-        "UPDATE versions SET status = 'replaced' WHERE id = %s AND status = 'ready'", [version.live_version_id]
-    )
+    if earlier := version.live_version_id:
+        await tx.execute("UPDATE versions SET status = 'replaced' WHERE id = %s AND status = 'ready'", [earlier])
     await tx.execute("UPDATE documents SET live_version_id = %s WHERE id = %s", [version.id, version.document_id])
     await reconcile(tx, version.kb_id, version.document_id)
 

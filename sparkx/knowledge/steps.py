@@ -52,12 +52,21 @@ async def record(tx: Database, version_id: int, *steps: Step) -> None:
 
 async def advance(tx: Database, version_id: int, more: Step) -> None:
     """For a step that is done in parts: its time and counts are added to those of the parts before."""
-    before = next(
-        (step for step in await of_version(tx, version_id) if step.name == more.name), Step(more.name, "waiting")
-    )
-    counts = {name: before.counts.get(name, 0) + more.counts.get(name, 0) for name in {**before.counts, **more.counts}}
-    await record(
-        tx, version_id, Step(more.name, more.status, before.milliseconds + more.milliseconds, counts, more.warnings)
+    await tx.execute(
+        """
+        UPDATE ingestion_steps SET status = %s, milliseconds = milliseconds + %s, warnings = %s, counts = counts || (
+            SELECT coalesce(jsonb_object_agg(key, value::bigint + coalesce((counts ->> key)::bigint, 0)), '{}')
+            FROM jsonb_each_text(%s)
+        ) WHERE version_id = %s AND name = %s
+        """,
+        [
+            more.status,
+            more.milliseconds,
+            Jsonb([warning.to_json() for warning in more.warnings]),
+            Jsonb(dict(more.counts)),
+            version_id,
+            more.name,
+        ],
     )
 
 

@@ -19,18 +19,17 @@ async def stage(tx: Database, space: Space, texts: Mapping[int, str], vectors: V
 
     `texts` are the chunks as they were embedded. One that has been edited since is passed over.
     """
-    async with tx.connection() as connection, connection.cursor() as cursor:
-        await cursor.executemany(
-            "INSERT INTO staged_vectors SELECT id, %(space)s, %(vector)b FROM chunks"
-            " WHERE id = %(id)s AND text = %(text)s"
-            " AND NOT EXISTS (SELECT FROM vectors WHERE chunk_id = %(id)s AND space_id = %(space)s)"
-            " ON CONFLICT DO NOTHING",
-            [
-                {"space": space.id, "vector": HalfVector(vector), "id": chunk_id, "text": text}
-                for (chunk_id, text), vector in zip(texts.items(), vectors, strict=True)
-            ],
-        )
-        return cursor.rowcount
+    return await tx.execute(
+        """
+        INSERT INTO staged_vectors
+        SELECT c.id, %(space)s, embedding
+        FROM unnest(%(ids)b::int[], %(texts)b::text[], %(vectors)b::halfvec[]) AS made (id, text, embedding),
+             LATERAL (SELECT id FROM chunks WHERE id = made.id AND text = made.text OFFSET 0) c
+        WHERE NOT EXISTS (SELECT FROM vectors WHERE chunk_id = c.id AND space_id = %(space)s OFFSET 0)
+        ON CONFLICT DO NOTHING
+        """,
+        {"space": space.id, "ids": list(texts), "texts": list(texts.values()), "vectors": [*map(HalfVector, vectors)]},
+    )
 
 
 async def stage_unchanged(tx: Database, version_id: int, earlier_version_id: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from sparkx.access.scope import Scope
-from sparkx.conversations import traces
+from sparkx.conversations import traces, usage
 from sparkx.core.content import indexed_text
 from sparkx.core.errors import InvalidInput, ModelFailure
 from sparkx.core.events import Notice
@@ -89,7 +89,8 @@ async def traced_search(db: Database, models: Models, scope: Scope, query: str, 
     if not 1 <= top_k <= MOST_RESULTS:
         raise InvalidInput(Text(f"Ask for 1 to {MOST_RESULTS} results.", f"结果数量须在 1 到 {MOST_RESULTS} 之间。"))
     query, trace = checked_query(query), Trace()
-    found = await search(db, models, scope, query, top_k, trace)
+    with usage.charged_to(scope.principal, None, trace.id):
+        found = await search(db, models, scope, query, top_k, trace)
     await traces.save(db, scope.principal, trace, query)
     return found, trace.id
 

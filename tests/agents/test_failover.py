@@ -158,3 +158,21 @@ async def test_the_agents_own_model_goes_first_and_a_spent_quota_stops_the_call(
         client = await office.client()
         statuses = [(await client.post("/api/v1/ask", json={"question": QUESTION})).status_code for _ in range(2)]
         assert (statuses, chosen.requests, backup.requests) == ([200, 429], 1, 0)
+
+
+async def test_a_follow_up_goes_to_the_chat_model_when_the_vision_model_is_down(office, backup):
+    with closing(FaultServer("401")) as eyes:
+        await add_model(office, "main", backup)
+        await office.run(f"model add eyes --kind vision --base-url {eyes.base_url} --model {eyes.model} --no-check")
+        first = await office.ask("What is this?", pictures=[b"picture"])
+        assert (first.notices[0].code, backup.requests) == ("model_failure", 0)
+        later = await office.ask(QUESTION, conversation_id=first.conversation_id)
+    assert (later.text, [notice.code for notice in later.notices]) == (WHOLE, ["pictures_unseen"])
+
+
+async def test_an_answer_that_ran_into_the_output_limit_says_so(office, chat_server):
+    line = f"model add m --base-url {chat_server.base_url} --model {chat_server.model} --no-check"
+    await office.run(line, values={"key": chat_server.api_key})
+    choice = {"index": 0, "delta": {"content": "Staff get"}, "finish_reason": "length"}
+    chat_server.send(f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n")
+    assert [notice.code for notice in (await office.ask(QUESTION)).notices] == ["cut_short"]

@@ -101,3 +101,13 @@ def test_fused_rerank_scores_stay_in_range_and_agree_where_both_rankings_do():
         for a, b in ((a, b) for a in range(count) for b in range(count)):
             if retrieved[a] >= retrieved[b] and reranked[a] >= reranked[b]:
                 assert fused[a] >= fused[b]
+
+
+async def test_embedding_a_question_counts_for_its_turn_and_indexing_for_nobody(new_product, new_vector_server):
+    product = await new_product(embedder="none")
+    await (await new_vector_server()).add_to(product.services.models, "remote")
+    await product.add("kb", FILES)
+    assert await product.db.column("SELECT DISTINCT user_id FROM model_calls") == [None]
+    reply = await product.ask("holiday")
+    charged = await product.db.rows("SELECT model, agent FROM model_calls WHERE trace_id = %s", [reply.trace_id])
+    assert charged[0] == {"model": "remote", "agent": "default"}
