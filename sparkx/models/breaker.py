@@ -29,6 +29,7 @@ class Breaker:
         self._on_change = on_change
         self._clock = clock
         self._failures = 0
+        self._lost_last_race = False
         self._open_until: float | None = None
         self._probe: Permit | None = None
         # Counts openings and closings, so that a call begun before one cannot undo it.
@@ -67,6 +68,7 @@ class Breaker:
 
     def _succeeded(self, period: int, seconds: float) -> None:
         self.latencies.append(seconds)
+        self._lost_last_race = False
         if period == self._period:
             self._failures = 0
             self.needs_admin = self.rate_limited = self.stalled = False
@@ -83,6 +85,15 @@ class Breaker:
             self._turn(self._clock() + retry_after)
         elif needs_admin or self._open_until is not None or self._failures >= self.endpoint.failures_to_open:
             self._turn(self._clock() + self.endpoint.open_seconds)
+
+    def _refused(self, error: Text) -> None:
+        if not self.needs_admin:  # The error that an admin must mend stays in view.
+            self.last_error = error
+
+    def _outrun(self, period: int, error: Text) -> None:
+        if self._lost_last_race:
+            self._failed(period, error, needs_admin=False, retry_after=None, stalled=False)
+        self._lost_last_race = True
 
     def _turn(self, open_until: float | None) -> None:
         self._open_until, self._probe = open_until, None
@@ -113,6 +124,14 @@ class Permit:
         `stalled` says that the call failed by keeping its caller waiting.
         """
         self._breaker._failed(self._period, error, needs_admin, retry_after, stalled)
+
+    def refused(self, error: Text) -> None:
+        """The model would not take this request. The error is kept, and not counted."""
+        self._breaker._refused(error)
+
+    def outrun(self, error: Text) -> None:
+        """A model that started later answered first. Once is chance; from the second time in a row it is a failure."""
+        self._breaker._outrun(self._period, error)
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,7 @@
 """The chat and vision models of this process."""
 
 import asyncio
+import weakref
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -39,6 +40,7 @@ class Chats:
         self.store = store
         self._health = health
         self._candidates: dict[Endpoint, Candidate] = {}
+        self._retired: dict[ChatClient, weakref.ref[Candidate]] = {}
         self._connecting = asyncio.Lock()
 
     async def get(self, name: str | None = None, *, kind: str = "chat", meter: Meter | None = None) -> ChatModel | None:
@@ -46,7 +48,8 @@ class Chats:
 
         Raises `Unavailable` when there are models, and the key or address of each is unusable.
         """
-        records = [record for record in await self.store.all() if record.kind == kind]
+        stored = await self.store.all()
+        records = [record for record in stored if record.kind == kind]
         candidates, problems = [], []
         for record in sorted(records, key=lambda record: record.name != name):
             try:
@@ -54,6 +57,7 @@ class Chats:
             except Unavailable as error:
                 self._report_unusable(record, error)
                 problems.append(error)
+        await self._retire_all_but(candidates, {record.name for record in stored if record.kind != kind})
         if problems and not candidates:
             raise problems[0]
         if not candidates:
@@ -82,6 +86,18 @@ class Chats:
     async def aclose(self) -> None:
         while self._candidates:
             await self._candidates.popitem()[1].client.aclose()
+        while self._retired:
+            await self._retired.popitem()[0].aclose()
+
+    async def _retire_all_but(self, current: list["Candidate"], other_kinds: set[str]) -> None:
+        """The client of a changed or deleted model is closed once no router holds it, so no turn is cut off."""
+        for endpoint in self._candidates.keys() - {candidate.endpoint for candidate in current}:
+            if endpoint.name not in other_kinds:
+                client = self._candidates[endpoint].client
+                self._retired[client] = weakref.ref(self._candidates.pop(endpoint))
+        while idle := next((client for client, held in self._retired.items() if held() is None), None):
+            del self._retired[idle]
+            await idle.aclose()
 
     async def _candidate(self, record: ModelRecord) -> "Candidate":
         endpoint = self.store.endpoint(record)

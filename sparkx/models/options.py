@@ -60,7 +60,7 @@ OPTIONS = {
     "failures_to_open": Option(Text("Failures that open the breaker", "触发熔断的失败次数"), int, most=1000),
     "open_seconds": Option(Text("Pause after it opens", "熔断时长"), float, 0.1, 86_400, hint=_SECONDS),
     "concurrency": Option(Text("Calls at once", "并发调用数"), int, most=10_000),
-    "queue": Option(Text("Calls that may wait", "排队上限"), int, 0, 100_000, TALKING),
+    "queue": Option(Text("Calls that may wait", "排队上限"), int, 0, 100_000),
     "hedge": Option(Text("Also start the next model when slow", "响应慢时同时启动下一个模型"), bool, kinds=TALKING),
     "starts_thinking": Option(
         Text("Replies start inside reasoning", "回答以无起始标签的思考开头"), bool, kinds=TALKING

@@ -43,7 +43,7 @@ class ChatClient:
                 raise explain(self.endpoint, error, replying=bool(reply.generated)) from None
         if not reply.finish_reason or reply.finish_reason in _GIVEN_UP:
             raise failure(self.endpoint, CUT if reply.generated else EMPTY)
-        if rest := reply.finish():
+        if rest := reply.finish(cut_short=reply.finish_reason in _UNANSWERED):
             emit(rest)
         if not reply.answered:
             reason = _UNANSWERED.get(reply.finish_reason)

@@ -75,8 +75,8 @@ class Reply:
         self.answered = bool(text or self._call_count) or (self.answered and not retracts)
         return Piece(text, reasoning + self.thinking.take_reasoning(), calls, retracts)
 
-    def finish(self) -> Piece:
-        rest = self.thinking.finish()
+    def finish(self, *, cut_short: bool = False) -> Piece:
+        rest = self.thinking.finish(cut_short=cut_short)
         self.answered |= bool(rest)
         return Piece(rest)
 

@@ -58,10 +58,14 @@ class ThinkingFilter:
         reasoning, self._reasoning = self._reasoning, ""
         return reasoning
 
-    def finish(self) -> str:
-        """A reply that opens with reasoning and never ends it has no answer. Any other unclosed text is answer."""
+    def finish(self, *, cut_short: bool = False) -> str:
+        """A reply that opens with reasoning and never ends it has no answer. Any other unclosed text is answer.
+
+        With `starts_thinking`, a reply without tags is an answer only if the model itself ended it.
+        """
         held, self._held = self._held, ""
-        return "" if not self._shown and held.lstrip().startswith(_OPEN) else self._show(held)
+        is_reasoning = held.lstrip().startswith(_OPEN) or (cut_short and self._thinking)
+        return "" if is_reasoning and not self._shown else self._show(held)
 
     def _before_possible_tag(self) -> str:
         start = self._held.rfind("<")

@@ -37,6 +37,10 @@ class Refused(CallFailed):
     """The server works, but will not take this input. Less of it may pass."""
 
 
+class Busy(CallFailed):
+    """SparkX itself held the call back, so it says nothing about the server."""
+
+
 class Mismatched(CallFailed):
     """The server does not have this path, or does not answer in this dialect."""
 

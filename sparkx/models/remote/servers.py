@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -12,7 +13,8 @@ from sparkx.core.metering import ModelCall
 from sparkx.models.endpoint import Endpoint
 from sparkx.models.health import Health
 from sparkx.models.remote import failures
-from sparkx.models.remote.failures import CallFailed, Mismatched, Refused
+from sparkx.models.remote.failures import Busy, CallFailed, Mismatched, Refused
+from sparkx.models.slots import BUSY, Slots
 from sparkx.models.store import ModelRecord, ModelStore
 from sparkx.storage.database import Database
 
@@ -39,7 +41,7 @@ class Servers:
         self._health = health
         self._clients: dict[bool, httpx.AsyncClient] = {}
         self._connecting = asyncio.Lock()
-        self._slots: dict[Endpoint, asyncio.Semaphore] = {}
+        self._slots: dict[Endpoint, Slots] = {}
 
     async def first_answer(
         self, records: Sequence[ModelRecord], call: Callable[[Endpoint], Awaitable[Answer]], *, patient: bool = False
@@ -56,9 +58,13 @@ class Servers:
         return await self._one_round(records, call)
 
     async def post(self, endpoint: Endpoint, url: str, request: Mapping[str, Any], seconds: float) -> Any:
-        """The reply's JSON. Raises `CallFailed`."""
+        """The reply's JSON. Raises `CallFailed`. The wait for a slot and the call have `seconds` each."""
+        slots = self._slots.setdefault(endpoint, Slots(endpoint, partial(Busy, endpoint, BUSY)))
         try:
-            reply = await self._post(endpoint, url, request, seconds)
+            async with slots.take(seconds):
+                reply = await self._post(endpoint, url, request, seconds)
+        except Busy:
+            raise
         except CallFailed:
             await usage.record(self._db, [ModelCall(endpoint.name, succeeded=False)])
             raise
@@ -88,8 +94,10 @@ class Servers:
             try:
                 answer = await call(endpoint)
             except CallFailed as failure:
-                # Otherwise one person's odd text would switch the model off for everyone.
-                if not isinstance(failure, Refused):
+                # Counted, one person's odd text would switch the model off for everyone.
+                if isinstance(failure, Refused):
+                    permit.refused(failure.message)
+                elif not isinstance(failure, Busy):
                     permit.failed(failure.message, needs_admin=failure.needs_admin, retry_after=failure.retry_after)
                 raise
             permit.succeeded(time.perf_counter() - began)
@@ -112,10 +120,9 @@ class Servers:
         import httpx
 
         headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-        slots = self._slots.setdefault(endpoint, asyncio.Semaphore(endpoint.concurrency))
         try:
             # One deadline for the whole reply, which a server that sends only blank lines cannot put off.
-            async with asyncio.timeout(seconds), slots:
+            async with asyncio.timeout(seconds):
                 response = await client.post(url, json=request, headers=headers)
         except TimeoutError:
             raise CallFailed(endpoint, failures.SLOW) from None

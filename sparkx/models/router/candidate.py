@@ -2,28 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sparkx.core.metering import Meter, ModelCall
 from sparkx.core.text import Text
 from sparkx.core.tokens import estimate_tokens
 from sparkx.models.breaker import Breaker, Permit
 from sparkx.models.chat.client import ChatClient
-from sparkx.models.chat.failures import RATE_LIMITED, CallFailure, Fault, failure
+from sparkx.models.chat.failures import RATE_LIMITED, SILENT, CallFailure, Fault, failure
 from sparkx.models.chat.reply import Piece, Reply
 from sparkx.models.chat.request import Request, tokens_in
 from sparkx.models.endpoint import Endpoint
 from sparkx.models.health import Health
 from sparkx.models.profiles import profile_named
 from sparkx.models.router.trimming import room_in, trim
+from sparkx.models.slots import BUSY, Slots
 
 _FIRST_TOKEN_SECONDS_WITH_BACKUP = 30
-_BUSY = Text(
-    "has too many calls waiting. Try again in a moment, or raise its --concurrency or --queue.",
-    "排队的请求过多。请稍后重试，或调高其 --concurrency 或 --queue。",
-)
 _RESTING = Text("has been failing, and is left alone for now. Try again shortly.", "连续出错，已暂停调用。请稍后重试。")
 
 
@@ -42,8 +39,7 @@ class Candidate:
         self.client = client
         self.endpoint = client.endpoint
         self._health = health
-        self._slots = asyncio.Semaphore(self.endpoint.concurrency)
-        self._callers = 0
+        self._slots = Slots(self.endpoint, partial(failure, self.endpoint, BUSY, Fault.WITHHELD))
 
     @property
     def breaker(self) -> Breaker:
@@ -58,14 +54,25 @@ class Candidate:
             return CallFailure(breaker.last_error, Fault.WITHHELD)
         return failure(self.endpoint, _RESTING, Fault.WITHHELD)
 
-    async def call(self, request: Request, emit: Callable[[Piece], None], meter: Meter, *, alone: bool) -> Ending:
-        """`alone` says that no other model is left, so this one is called even if its breaker is open."""
+    async def call(
+        self,
+        request: Request,
+        emit: Callable[[Piece], None],
+        meter: Meter,
+        *,
+        alone: bool,
+        outrun: Callable[[], bool] = lambda: False,
+    ) -> Ending:
+        """`alone` says that no other model is left, so this one is called even if its breaker is open.
+
+        `outrun` tells whether the call was cancelled because a model that started later answered first.
+        """
         patience = self.endpoint.first_token_seconds or self.endpoint.timeout_seconds
         if not (alone or self.endpoint.first_token_seconds):
             patience = min(patience, _FIRST_TOKEN_SECONDS_WITH_BACKUP)
         if profile_named(self.endpoint.profile).truncates_silently:
             request = replace(request, messages=trim(request.messages, room_in(self.endpoint)))
-        async with self._slot(patience):
+        async with self._slots.take(patience):
             # Asked only now, because the breaker may have opened during the wait.
             breaker = self.breaker
             cooling = breaker.rate_limited and breaker.seconds_left
@@ -73,25 +80,12 @@ class Candidate:
             if permit is None:
                 raise self.refusal()
             with permit:
-                return await self._judged_call(request, emit, meter, permit, patience)
-
-    @asynccontextmanager
-    async def _slot(self, seconds: float) -> AsyncIterator[None]:
-        if self._callers >= self.endpoint.concurrency + self.endpoint.queue:
-            raise failure(self.endpoint, _BUSY, Fault.WITHHELD)
-        self._callers += 1
-        try:
-            try:
-                async with asyncio.timeout(seconds):
-                    await self._slots.acquire()
-            except TimeoutError:
-                raise failure(self.endpoint, _BUSY, Fault.WITHHELD) from None
-            try:
-                yield
-            finally:
-                self._slots.release()
-        finally:
-            self._callers -= 1
+                try:
+                    return await self._judged_call(request, emit, meter, permit, patience)
+                except asyncio.CancelledError:
+                    if outrun():
+                        permit.outrun(failure(self.endpoint, SILENT).message)
+                    raise
 
     async def _judged_call(
         self, request: Request, emit: Callable[[Piece], None], meter: Meter, permit: Permit, patience: float
@@ -113,6 +107,8 @@ class Candidate:
                     retry_after=error.retry_after,
                     stalled=error.fault is Fault.SILENCE,
                 )
+            elif error.fault is Fault.REQUEST and request.schema is None:  # With one, it is sent again without.
+                permit.refused(error.message)
             used = _tokens_used(request, reply) if reply.generated or reply.usage else (0, 0)
             meter(_model_call(self.endpoint, used, succeeded=False))
             raise

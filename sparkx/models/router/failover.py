@@ -1,13 +1,17 @@
 """Run a plan: one answer from whichever model can give it."""
 
 import asyncio
+import shlex
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from sparkx.core.errors import ModelFailure
 from sparkx.core.metering import Meter
-from sparkx.models.chat.failures import CallFailure
+from sparkx.core.text import Text
+from sparkx.models.chat.failures import CallFailure, failure
 from sparkx.models.chat.reply import Piece
+from sparkx.models.endpoint import Endpoint
 from sparkx.models.router.candidate import Ending
 from sparkx.models.router.plan import Attempt, Plan
 
@@ -30,6 +34,8 @@ async def answer(plan: Plan, meter: Meter, *, resettable: bool) -> AsyncGenerato
                 return
             if isinstance(event, Piece):
                 race.cancel_all_but(attempt)
+                if event.retracts and answering and not resettable:
+                    raise _reasoning_was_sent(attempt.candidate.endpoint)
                 if event.retracts and shown and resettable:
                     yield Reset()
                 shown, answering = True, answering or bool(event.text or event.tool_calls)
@@ -46,6 +52,15 @@ async def answer(plan: Plan, meter: Meter, *, resettable: bool) -> AsyncGenerato
         await race.aclose()
 
 
+def _reasoning_was_sent(endpoint: Endpoint) -> ModelFailure:
+    fix = f"/model set {shlex.quote(endpoint.name)} --starts-thinking on"
+    what = Text(
+        f"sent its reasoning as if it were the answer. Ask an admin to run: {fix}",
+        f"把思考过程当作回答发出。请让管理员运行：{fix}",
+    )
+    return ModelFailure(failure(endpoint, what).message)
+
+
 class _Race:
     """The calls under way: one, or two while hedging."""
 
@@ -55,6 +70,7 @@ class _Race:
         self._events: asyncio.Queue[tuple[Attempt, Piece | Ending | Exception]] = asyncio.Queue()
         self._running: dict[Attempt, asyncio.Task[None]] = {}
         self._tasks: list[asyncio.Task[None]] = []
+        self._outrun: set[Attempt] = set()
         self._hedge_at: float | None = None
 
     @property
@@ -88,6 +104,8 @@ class _Race:
 
     def cancel_all_but(self, winner: Attempt) -> None:
         self._hedge_at = None
+        # A call that started after the winner has shown nothing by losing.
+        self._outrun.update(takewhile(lambda attempt: attempt is not winner, self._running))
         for loser in [attempt for attempt in self._running if attempt is not winner]:
             self._running.pop(loser).cancel()
             self._plan.put_back(loser)
@@ -103,9 +121,12 @@ class _Race:
         def emit(event: Piece | Ending | Exception) -> None:
             self._events.put_nowait((attempt, event))
 
+        def outrun() -> bool:
+            return attempt in self._outrun
+
         try:
             if attempt.delay:
                 await asyncio.sleep(attempt.delay)
-            emit(await attempt.candidate.call(attempt.request, emit, self._meter, alone=attempt.alone))
+            emit(await attempt.candidate.call(attempt.request, emit, self._meter, alone=attempt.alone, outrun=outrun))
         except Exception as error:  # noqa: BLE001 - raised again in the consumer's task.
             emit(error)

@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -156,3 +158,22 @@ async def test_a_server_on_this_machine_is_reached_without_the_proxy(models, ser
     monkeypatch.setenv("http_proxy", proxy.base_url.removesuffix("/v1"))
     await (await models.embedders.default()).embed_queries(["hello"])
     assert (len(server.requests), proxy.requests) == (1, [])
+
+
+@pytest.mark.parametrize("queue", [0, 5])
+async def test_a_call_that_gets_no_slot_is_not_blamed_on_the_model(models, new_vector_server, queue):
+    server = await new_vector_server()
+    await server.add_to(models, "main", concurrency=1, queue=queue, first_token_seconds=0.2 if queue else 60)
+    embedder = await models.embedders.default()
+    server.requests.clear()
+    server.fault = "hang"
+    slow = asyncio.create_task(embedder.embed_passages(["slow"]))
+    while not server.requests:
+        await asyncio.sleep(0.01)
+    for _ in range(3):
+        with pytest.raises(ModelFailure, match="too many calls waiting"):
+            await embedder.embed_queries(["quick"])
+    report = (await models.health.reports())["main"]
+    assert (report.state, report.last_error, len(server.requests)) == ("closed", None, 1)
+    slow.cancel()
+    await asyncio.wait([slow])

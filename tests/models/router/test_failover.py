@@ -149,3 +149,13 @@ async def test_b26_cancelling_during_backoff_starts_no_retry(fault_server, route
     task.cancel()
     await asyncio.sleep(0.6)
     assert server.requests == 1
+
+
+async def test_a_model_that_keeps_losing_races_in_silence_is_left_alone(pair, health):
+    llm, _, _ = pair("hang", hedge=True)
+    llm.candidates[0].breaker.latencies.append(0.01)
+    for _ in range(5):
+        assert answered_by(await llm.ainvoke("Leave?")) == "backup"
+    report = (await health.reports())["main"]
+    assert (report.state, report.calls) == ("open", 3)
+    assert "in time" in report.last_error.en

@@ -87,7 +87,8 @@ async def test_a_refused_request_moves_on_and_is_not_held_against_the_model(chat
     chat_server.fail(400, "Input may be inappropriate", "DataInspectionFailed")
     assert answered_by(await llm.ainvoke("Leave?")) == "backup"
     report = (await health.reports())["main"]
-    assert (report.state, report.last_error) == ("closed", None)
+    assert report.state == "closed"
+    assert "inappropriate" in report.last_error.en
 
 
 async def test_overflow_trims_and_retries_and_is_not_held_against_the_model(chat_server, route, health):
