@@ -18,6 +18,9 @@ from sparkx.storage.embedded.sharing import embedded_postgres
 from tests.support.postgres import run_sql
 
 MEMBER = """
+import signal
+# A job started in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 import pathlib, sys
 from sparkx.storage.embedded.sharing import embedded_postgres
 with embedded_postgres(pathlib.Path(sys.argv[1]), durable=False) as cluster:
