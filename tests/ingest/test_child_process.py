@@ -9,6 +9,8 @@ from sparkx.core.settings import Settings
 from sparkx.ingest.child_process import ChildProcess
 from tests.support import parser_faults
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def child():

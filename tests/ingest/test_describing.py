@@ -14,6 +14,8 @@ from tests.support.figures import bar_chart, colour_of, photo
 from tests.support.mineru_server import MinerUServer
 from tests.support.scans import saved
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def seeing(new_product, chat_server):
@@ -68,7 +70,6 @@ async def test_it_is_off_until_a_model_is_there_and_the_cost_is_accepted(product
     assert (await product.run(question.line)).data["settings"]["pictures"]
 
 
-@pytest.mark.slow
 async def test_a_photograph_becomes_a_document_and_its_call_is_counted(seeing, chat_server):
     product = await seeing()
     chat_server.reply("A red **buoy**\n\nin fog.")

@@ -12,6 +12,8 @@ from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sparkx.knowledge.sources import open_source
 from tests.support.documents import make_pdf
 
+pytestmark = pytest.mark.slow
+
 PARKING = "# Parking\n\n" + " ".join(f"Bay {number} is kept for visitors from branch {number}." for number in range(8))
 MANY = "\n\n".join(f"# Topic {number}\n\n" + f"Subject {number} has its own long rule. " * 12 for number in range(70))
 

@@ -12,6 +12,8 @@ from sparkx.ingest.mineru import connection, protocols
 from tests.support.documents import make_encrypted_pdf, make_pdf
 from tests.support.mineru_server import FAILURE, MinerUServer
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["3", "4", "cloud"]
 WORDS = "This page holds a sentence that is longer than any stamp."
 TABLE = (

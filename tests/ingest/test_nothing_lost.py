@@ -2,9 +2,13 @@
 
 import io
 
+import pytest
+
 from sparkx.commands.progress import Pace
 from tests.support import office, scans
 from tests.support.documents import draw_pdf, flow
+
+pytestmark = pytest.mark.slow
 
 
 def sign_page(canvas):

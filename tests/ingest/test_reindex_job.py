@@ -7,6 +7,8 @@ from sparkx.core.errors import Forbidden, NotFound
 from sparkx.ingest.embed_job import EmbedJob
 from sparkx.ingest.reindex_job import ReindexJob
 
+pytestmark = pytest.mark.slow
+
 FILES = {"a.md": "Staff get ten days of holiday.", "b.md": "Each laptop is replaced after three years."}
 SETTLED = "SELECT NOT EXISTS (SELECT FROM procrastinate_jobs)"
 

@@ -17,6 +17,8 @@ from sparkx.storage.embedded.postmaster import find_postmaster
 from sparkx.storage.embedded.sharing import embedded_postgres
 from tests.support.postgres import run_sql
 
+pytestmark = pytest.mark.slow
+
 MEMBER = """
 import signal
 # A job started in the background inherits an ignored SIGINT.
@@ -125,7 +127,6 @@ def test_the_last_to_leave_stops_it_even_after_ctrl_c_in_the_first(folder, start
     assert not answers(url)
 
 
-@pytest.mark.slow
 def test_processes_that_start_at_once_share_one_server(folder, start_member):
     members = [start_member(folder) for _ in range(4)]
     (url,) = {url_of(member) for member in members}

@@ -167,6 +167,7 @@ def test_what_was_typed_into_a_form_is_read(read):
     assert "Li Wei" in to_markdown(read(draw_pdf(paint), "pdf"))
 
 
+@pytest.mark.slow
 def test_picture_pages_are_named_and_blank_ones_are_not(read):
     document = read(
         draw_pdf(lambda c: flow(c, "Text."), paint_picture, paint_picture, lambda c: None, paint_picture), "pdf"

@@ -9,6 +9,8 @@ from sparkx.ingest.parsers.options import ParseOptions
 from tests.support.documents import PAGE_HEIGHT, PAGE_WIDTH, draw_pdf, flow, make_pdf, paint_picture, write
 from tests.support.scans import paste, scan, scanned_pdf, sign
 
+pytestmark = pytest.mark.slow
+
 PROSE = (
     "Every employee has fifteen days of paid leave in each calendar year, and may carry five of them over "
     "into the first quarter of the following year with the consent of a manager."
@@ -45,7 +47,6 @@ def scanned_page(canvas):
     paste(canvas, scan(make_pdf([PROSE])))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("turn", [0, 2, 90, 178.5, 270])
 def test_b5_a_scan_reads_like_its_original_however_it_lay(read, turn):
     original, document = read(make_pdf([POLICY])), read(scanned_pdf(scan(make_pdf([POLICY]), turn)))
@@ -61,7 +62,6 @@ def test_b5_a_scan_reads_like_its_original_however_it_lay(read, turn):
     assert document.blocks[2].place.box == pytest.approx(expected, abs=0.01 if turn in boxes else 0.05)
 
 
-@pytest.mark.slow
 def test_columns_and_unruled_tables_of_a_scan_keep_their_order(read):
     left = ["The first column tells how claims", "are made, and which receipts the", "finance team needs to see."]
     right = ["The second column tells when the", "money is paid, and whom to ask", "when a payment is late."]
@@ -153,7 +153,6 @@ def test_a_scan_with_a_text_layer_is_not_doubled(read, source):
     assert (contents(document), document.unread_pages) == (source.split("\n"), ())
 
 
-@pytest.mark.slow
 def test_a_page_whose_font_hides_its_letters_is_read_by_ocr(read, monkeypatch):
     monkeypatch.setattr("sparkx.ingest.parsers.pdf.words._character", lambda code, font: "\ufffd")
     assert contents(read(make_pdf([PROSE]))) == [PROSE]

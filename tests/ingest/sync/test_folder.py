@@ -10,6 +10,8 @@ from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sparkx.ingest.sync import store
 from tests.support.site import zipped
 
+pytestmark = pytest.mark.slow
+
 
 async def add(product, folder, **options):
     return await product.run(command_line("source add", "docs", str(folder), wait=True, **options), door="shell")

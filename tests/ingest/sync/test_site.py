@@ -4,6 +4,8 @@ from sparkx.core.errors import Forbidden
 from sparkx.ingest.sync import crawl
 from tests.support.site import sitemap
 
+pytestmark = pytest.mark.slow
+
 
 def page(*links):
     return "<html><body><p>A page of the handbook.</p>" + "".join(f'<a href="{link}">More</a>' for link in links)
