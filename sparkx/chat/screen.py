@@ -28,7 +28,8 @@ class Screen:
         after_a_new_step = False
         for step_id, step in view.steps.items():
             # The page puts a new step last, so those that belong after it are taken off and sent again.
-            if after_a_new_step and self.shown.steps.pop(step_id, None):
+            if after_a_new_step and step_id in self.shown.steps:
+                del self.shown.steps[step_id]
                 await self.emit("delete_message", {"id": step_id})
             before, self.shown.steps[step_id] = self.shown.steps.get(step_id), step
             after_a_new_step |= before is None
