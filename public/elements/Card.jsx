@@ -84,18 +84,19 @@ function Table({ table, chat }) {
 }
 
 function Chart({ chart }) {
-  const total = ({ parts }) => parts.reduce((sum, part) => sum + part, 0);
+  const total = ({ parts }) => (chart.grouped ? Math.max(0, ...parts) : parts.reduce((sum, part) => sum + part, 0));
+  const size = (bar, part) => (chart.grouped ? { "--part": part / (total(bar) || 1) } : { flexGrow: part });
   const largest = Math.max(...chart.bars.map(total)) || 1;
   const crowded = chart.upright && chart.bars.length > 14;
   const labelEvery = crowded ? Math.ceil(chart.bars.length / 6) : 1;
   return (
-    <figure className="sx-chart" data-upright={chart.upright} data-crowded={crowded}>
+    <figure className="sx-chart" data-upright={chart.upright} data-crowded={crowded} data-grouped={Boolean(chart.grouped)}>
       <ol>
         {chart.bars.map((bar, index) => (
           <li key={index} title={`${bar.label}: ${bar.text}`}>
             <span>{(chart.bars.length - 1 - index) % labelEvery === 0 && bar.label}</span>
             <div style={{ "--share": total(bar) / largest }}>
-              <div>{bar.parts.map((part, series) => <i key={series} data-series={series} style={{ flexGrow: part }} />)}</div>
+              <div>{bar.parts.map((part, series) => <i key={series} data-series={series} style={size(bar, part)} />)}</div>
               <small>{total(bar) > 0 && (!crowded || total(bar) === largest) && bar.text}</small>
             </div>
           </li>

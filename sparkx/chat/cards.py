@@ -60,7 +60,8 @@ def _chart(chart: Chart, language: Language) -> Props:
         {"label": say(bar.label, language), "parts": list(bar.parts), "text": say(bar.text, language)}
         for bar in chart.bars
     ]
-    return {"series": [say(name, language) for name in chart.series], "bars": bars, "upright": chart.upright}
+    series = [say(name, language) for name in chart.series]
+    return {"series": series, "bars": bars, "upright": chart.upright, "grouped": chart.grouped}
 
 
 def _table(table: Table, language: Language) -> Props:

@@ -61,11 +61,15 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    """Only the chat draws it, so a result gives the same numbers in a table. `upright` suits a series in time."""
+    """Only the chat draws it, so a result gives the same numbers in a table. `upright` suits a series in time.
+
+    `grouped` puts a bar's parts side by side instead of stacking them. Its `text` should then name each part.
+    """
 
     series: Sequence[Words]
     bars: Sequence[Bar]
     upright: bool = False
+    grouped: bool = False
 
 
 @dataclass(frozen=True)
