@@ -33,16 +33,22 @@ _BASES = """
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """`levels` maps the id of each readable base to the level held on it."""
+    """`levels` maps the id of each readable base to the level held on it. `only_documents` is a filter's narrowing."""
 
     principal: Principal
     levels: Mapping[int, Level]
     hidden_documents: frozenset[int]
+    only_documents: frozenset[int] | None = None
 
     @property
-    def params(self) -> dict[str, list[int]]:
+    def params(self) -> dict[str, list[int] | None]:
         """The parameters that `visible()` refers to."""
-        return {"scope_bases": list(self.levels), "scope_hidden": list(self.hidden_documents)}
+        only = None if self.only_documents is None else list(self.only_documents)
+        return {"scope_bases": list(self.levels), "scope_hidden": list(self.hidden_documents), "scope_only": only}
+
+    def within(self, document_ids: Collection[int]) -> "Scope":
+        chosen = frozenset(document_ids)
+        return replace(self, only_documents=chosen if self.only_documents is None else chosen & self.only_documents)
 
     def narrowed_to(self, base_ids: Collection[int]) -> "Scope":
         return replace(self, levels={base: level for base, level in self.levels.items() if base in base_ids})
@@ -50,7 +56,10 @@ class Scope:
 
 def visible(base_column: str, document_column: str) -> str:
     """The SQL condition for rows that a scope may see. The query must be given `Scope.params`."""
-    return f"({base_column} = ANY(%(scope_bases)b::int[]) AND {document_column} <> ALL(%(scope_hidden)b::int[]))"
+    return (
+        f"({base_column} = ANY(%(scope_bases)b::int[]) AND {document_column} <> ALL(%(scope_hidden)b::int[])"
+        f" AND (%(scope_only)b::int[] IS NULL OR {document_column} = ANY(%(scope_only)b::int[])))"
+    )
 
 
 async def load_scope(db: Database, principal: Principal, conversation_id: UUID | None = None) -> Scope:
