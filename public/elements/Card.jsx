@@ -2,7 +2,7 @@
 import { useContext, useEffect, useRef, useState } from "react";
 import { useSetRecoilState } from "recoil";
 import { toast } from "sonner";
-import { AlertCircle, AlertTriangle, Check, CheckCircle2, Copy, Loader2, Upload } from "lucide-react";
+import { AlertCircle, AlertTriangle, Check, CheckCircle2, ChevronRight, Copy, Loader2, Upload } from "lucide-react";
 import {
   ChainlitContext,
   configState,
@@ -42,44 +42,109 @@ function Buttons({ buttons, chat }) {
   );
 }
 
-function Table({ table, chat }) {
+function Actions({ row, chat }) {
   const setSideView = useSetRecoilState(sideViewState);
+  return (
+    <>
+      {row.chunkId && (
+        <button className="sx-button" onClick={() => setSideView(window.sparkx.sourceView(row.chunkId))}>
+          {say("Open", "打开")}
+        </button>
+      )}
+      <Buttons buttons={row.buttons} chat={chat} />
+    </>
+  );
+}
+
+function Grid({ table, chat }) {
   const hasActions = table.rows.some((row) => row.buttons.length || row.chunkId);
   return (
-    <section>
-      {table.title && <h4>{table.title}</h4>}
-      <div className="sx-scroll">
-        <table className="sx-table" data-pairs={!table.columns.length}>
-          {table.columns.length > 0 && (
-            <thead>
-              <tr>
-                {table.columns.map((column, index) => <th key={index}>{column}</th>)}
-                {hasActions && <th />}
-              </tr>
-            </thead>
-          )}
-          <tbody>
-            {table.rows.map((row, index) => (
-              <tr key={index} data-tone={row.tone}>
-                {row.cells.map((cell, column) => (
-                  <td key={column} data-short={cell.length <= 12} data-long={cell.length > 60}>{cell}</td>
-                ))}
-                {hasActions && (
-                  <td className="sx-actions">
-                    {row.chunkId && (
-                      <button className="sx-button" onClick={() => setSideView(window.sparkx.sourceView(row.chunkId))}>
-                        {say("Open", "打开")}
-                      </button>
-                    )}
-                    <Buttons buttons={row.buttons} chat={chat} />
-                  </td>
-                )}
-              </tr>
+    <div className="sx-scroll">
+      <table className="sx-table" data-pairs={!table.columns.length}>
+        {table.columns.length > 0 && (
+          <thead>
+            <tr>
+              {table.columns.map((column, index) => <th key={index}>{column}</th>)}
+              {hasActions && <th />}
+            </tr>
+          </thead>
+        )}
+        <tbody>
+          {table.rows.map((row, index) => (
+            <tr key={index} data-tone={row.tone}>
+              {row.cells.map((cell, column) => (
+                <td key={column} data-short={cell.length <= 12} data-long={cell.length > 60}>{cell}</td>
+              ))}
+              {hasActions && <td className="sx-actions"><Actions row={row} chat={chat} /></td>}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function Entries({ table, chat }) {
+  return (
+    <ol className="sx-entries">
+      {table.rows.map((row, index) => (
+        <li key={index}>
+          <header>
+            <b>{row.cells[0]}</b>
+            <div className="sx-actions"><Actions row={row} chat={chat} /></div>
+          </header>
+          {row.cells.at(-1) && <p>{row.cells.at(-1)}</p>}
+          <dl>
+            {row.cells.slice(1, -1).map((cell, column) => cell && (
+              <div key={column}><dt>{table.columns[column + 1]}</dt><dd>{cell}</dd></div>
             ))}
-          </tbody>
-        </table>
+          </dl>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Table({ table, chat }) {
+  const rows = table.listed ? <Entries table={table} chat={chat} /> : <Grid table={table} chat={chat} />;
+  if (table.folded) return <details onToggle={() => window.sparkx.relayout()}><summary>{table.title}</summary>{rows}</details>;
+  return <section>{table.title && <h4>{table.title}</h4>}{rows}</section>;
+}
+
+// Round times, at most four of them, from 0 up to `total`.
+function ticksOf(total) {
+  const power = 10 ** Math.floor(Math.log10(total / 4));
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => total / each <= 4);
+  return Array.from({ length: Math.ceil(total / step) }, (_, index) => Number((index * step).toPrecision(3)));
+}
+
+function Waterfall({ intervals, chat }) {
+  const total = Math.max(...intervals.map(({ start, milliseconds }) => start + milliseconds)) || 1;
+  const ticks = ticksOf(total);
+  const percent = (time) => `${(100 * time) / total}%`;
+  return (
+    <div className="sx-waterfall" style={{ "--tick": percent(ticks[1]) }}>
+      <div className="sx-axis" aria-hidden="true">
+        <div>
+          {ticks.map((tick) => (
+            <span key={tick} style={{ left: percent(tick) }}>{tick && (tick >= 1000 ? `${tick / 1000} s` : `${tick} ms`)}</span>
+          ))}
+        </div>
       </div>
-    </section>
+      {intervals.map((each, index) => (
+        <details key={index} data-tone={each.tone} data-depth={each.depth} onToggle={() => window.sparkx.relayout()}>
+          <summary>
+            <span style={{ paddingLeft: `${each.depth * 0.75}rem` }}>
+              <ChevronRight className="sx-icon" />
+              <span>{each.label} <small>{each.summary}</small></span>
+            </span>
+            <div><i style={{ "--start": percent(each.start), width: percent(each.milliseconds) }} /></div>
+            <time>{each.duration}</time>
+          </summary>
+          <div>{each.tables.map((table, place) => <Table key={place} table={table} chat={chat} />)}</div>
+        </details>
+      ))}
+    </div>
   );
 }
 
@@ -136,6 +201,7 @@ function Result({ card, chat }) {
       <Heading {...card} />
       {card.secret && <Secret secret={card.secret} />}
       {card.chart && <Chart chart={card.chart} />}
+      {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}
       {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}
       {card.note && <p className="sx-hint">{card.note}</p>}
       {card.body && <pre className="sx-body">{card.body}</pre>}

@@ -2,7 +2,19 @@
 
 from typing import Any
 
-from sparkx.commands.events import AskFiles, Button, Chart, Confirm, Field, Form, Outcome, Progress, Result, Table
+from sparkx.commands.events import (
+    AskFiles,
+    Button,
+    Chart,
+    Confirm,
+    Field,
+    Form,
+    Interval,
+    Outcome,
+    Progress,
+    Result,
+    Table,
+)
 from sparkx.commands.line import is_command
 from sparkx.core.text import Language, Text, say
 
@@ -48,6 +60,7 @@ def _result_card(result: Result, language: Language) -> Props:
         "text": say(result.text, language),
         "tone": result.tone,
         "chart": result.chart and _chart(result.chart, language),
+        "waterfall": [_interval(interval, language) for interval in result.waterfall],
         "tables": [_table(table, language) for table in result.tables],
         "buttons": [_button(button, language) for button in result.buttons],
         "suggestions": [say(suggestion.question, language) for suggestion in result.suggestions],
@@ -64,6 +77,19 @@ def _chart(chart: Chart, language: Language) -> Props:
     return {"series": series, "bars": bars, "upright": chart.upright, "grouped": chart.grouped}
 
 
+def _interval(interval: Interval, language: Language) -> Props:
+    return {
+        "label": say(interval.label, language),
+        "start": interval.start,
+        "milliseconds": interval.milliseconds,
+        "duration": interval.duration,
+        "depth": interval.depth,
+        "summary": say(interval.summary, language),
+        "tone": interval.tone,
+        "tables": [_table(table, language) for table in interval.tables],
+    }
+
+
 def _table(table: Table, language: Language) -> Props:
     rows = [
         {
@@ -74,7 +100,8 @@ def _table(table: Table, language: Language) -> Props:
         }
         for row in table.rows
     ]
-    return {"title": say(table.title, language), "columns": [say(c, language) for c in table.columns], "rows": rows}
+    words = {"title": say(table.title, language), "columns": [say(column, language) for column in table.columns]}
+    return words | {"rows": rows, "listed": table.listed, "folded": table.folded}
 
 
 def _button(button: Button, language: Language) -> Props:

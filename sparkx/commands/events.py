@@ -43,11 +43,36 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Without `columns`, the rows are pairs of a label and its value."""
+    """Without `columns`, the rows are pairs of a label and its value.
+
+    A `listed` table is too wide for a grid. Each row is an entry: its first cell is the heading, its last the text, and
+    those between that are not empty stand under them with their columns' names. A `folded` one opens on request.
+    """
 
     columns: Sequence[Words]
     rows: Sequence[Row]
     title: Words = ""
+    listed: bool = False
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A bar of a waterfall, in milliseconds from its start. It opens to its `tables`, and `depth` indents it."""
+
+    label: Words
+    start: float
+    milliseconds: float
+    depth: int = 0
+    summary: Words = ""
+    tone: Tone = "plain"
+    tables: Sequence[Table] = ()
+
+    @property
+    def duration(self) -> str:
+        if self.milliseconds >= 1000:
+            return f"{self.milliseconds / 1000:.1f} s"
+        return f"{self.milliseconds:.{0 if self.milliseconds >= 10 else 1}f} ms"
 
 
 @dataclass(frozen=True)
@@ -99,6 +124,7 @@ class Result:
     suggestions: Sequence[Suggestion] = ()
     secret: str | None = None
     chart: Chart | None = None
+    waterfall: Sequence[Interval] = ()
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,11 @@ def new_model(call: Call, given: Mapping[str, Any]) -> NewModel:
     return NewModel(name, given["base_url"], model, kind, key, given.get("key_env"), options)
 
 
+def local_preset(kind: str) -> str:
+    """The line that adds the local model of this kind, with no form."""
+    return command_line("model add", f"{LOCAL}-{kind}", kind=kind, base_url=LOCAL, model=_LOCAL_MODELS[kind])
+
+
 def settings_form(record: ModelRecord) -> Form:
     kept = Text("Leave empty to keep the present one", "留空则不更改")
     fields = [

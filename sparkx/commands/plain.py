@@ -1,8 +1,12 @@
 """Outcomes for the doors that programs use, which cannot show a card."""
 
-from sparkx.commands.events import AskFiles, Confirm, Form, Outcome, Result
+from collections.abc import Sequence
+
+from sparkx.commands.events import AskFiles, Confirm, Form, Interval, Outcome, Result, Row, Table
 from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Language, Text, joined, say
+
+_BAR_CHARACTERS = 24
 
 
 class ConfirmationNeeded(Conflict):
@@ -31,7 +35,40 @@ def result_or_error(outcome: Outcome) -> Result:
 def as_text(result: Result, language: Language) -> str:
     """Everything but the secret."""
     lines = [say(result.title, language), say(result.text, language)]
-    for table in result.tables:
+    for table in tables_of(result):
         lines.append(say(table.title, language))
-        lines += [" | ".join(say(cell, language) for cell in row.cells) for row in table.rows]
+        for row in table.rows:
+            cells = (say(cell, language) for cell in row.cells)
+            lines += entry_lines(table, row, language) if table.listed else [" | ".join(cells)]
     return "\n".join(line for line in [*lines, result.body] if line)
+
+
+def tables_of(result: Result) -> list[Table]:
+    """A waterfall comes first, with bars made of characters, and after it what each bar opens to."""
+    opened = [
+        Table(table.columns, table.rows, table.title if index else each.label)
+        for each in result.waterfall
+        for index, table in enumerate(each.tables)
+    ]
+    return [*([_text_bars(result.waterfall)] if result.waterfall else []), *opened, *result.tables]
+
+
+def entry_lines(table: Table, row: Row, language: Language) -> list[str]:
+    """A row of a listed table."""
+    heading, *values, text = (say(cell, language) for cell in row.cells)
+    named = zip(table.columns[1:-1], values, strict=True)
+    facts = " | ".join(f"{say(column, language)} {value}" for column, value in named if value)
+    return [heading, *(f"   {line}" for line in (text, facts) if line)]
+
+
+def _text_bars(intervals: Sequence[Interval]) -> Table:
+    scale = _BAR_CHARACTERS / (max(each.start + each.milliseconds for each in intervals) or 1)
+    rows = []
+    for each in intervals:
+        offset = min(int(each.start * scale), _BAR_CHARACTERS - 1)
+        length = max(1, round((each.start + each.milliseconds) * scale) - offset)
+        bar = ("·" * offset + "█" * length).ljust(_BAR_CHARACTERS, "·")
+        rows.append(
+            Row([joined(["  " * each.depth, each.label], ""), bar, each.duration, each.summary], tone=each.tone)
+        )
+    return Table([], rows)

@@ -16,9 +16,9 @@ from rich.text import Text as RichText
 
 from sparkx.access import users
 from sparkx.commands.call import Call
-from sparkx.commands.events import Confirm, Form, Outcome, Progress, Result, Words
+from sparkx.commands.events import Confirm, Form, Outcome, Progress, Result, Table, Words
 from sparkx.commands.line import quote
-from sparkx.commands.plain import result_or_error
+from sparkx.commands.plain import entry_lines, result_or_error, tables_of
 from sparkx.commands.registry import Registry
 from sparkx.core.text import Language, say
 from sparkx.services import Services
@@ -104,15 +104,26 @@ class Terminal:
         for part in (result.text, result.body, result.secret):
             if part:
                 console.print(self._text(part), soft_wrap=True)
-        for table in result.tables:
-            drawn = RichTable(box=box.SIMPLE_HEAD, show_header=bool(table.columns), show_edge=False, pad_edge=False)
-            for column in table.columns:
-                drawn.add_column(self._text(column), overflow="fold")
-            for row in table.rows:
-                drawn.add_row(*map(self._text, row.cells), style=_STYLES[row.tone])
+        for table in tables_of(result):
             if table.title:
                 console.print(self._text(table.title, "bold"))
-            console.print(drawn)
+            console.print(self._entries(table) if table.listed else self._grid(table))
+
+    def _grid(self, table: Table) -> RichTable:
+        drawn = RichTable(box=box.SIMPLE_HEAD, show_header=bool(table.columns), show_edge=False, pad_edge=False)
+        for column in table.columns:
+            drawn.add_column(self._text(column), overflow="fold")
+        for row in table.rows:
+            drawn.add_row(*map(self._text, row.cells), style=_STYLES[row.tone])
+        return drawn
+
+    def _entries(self, table: Table) -> RichText:
+        lines = [
+            self._text(line, _STYLES[row.tone] if index else "bold")
+            for row in table.rows
+            for index, line in enumerate(entry_lines(table, row, self._language))
+        ]
+        return RichText("\n").join(lines)
 
     def _text(self, words: Words, style: str = "") -> RichText:
         return RichText(say(words, self._language).translate(_CONTROLS), style)
