@@ -3,8 +3,8 @@
 import math
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,12 +25,15 @@ Ids = NDArray[np.int64]
 class KeywordMatches:
     """The score of every chunk that holds a term of the question. `chunk_ids` ascend.
 
-    `weights` has the IDF of each term of the question, found or not.
+    `weights` has the IDF of each term of the question, found or not, and `holders` the chunks that hold it,
+    seen or not. When `is_narrowed`, `chunk_ids` are only those that hold the question's quoted phrases.
     """
 
     chunk_ids: Ids
     scores: NDArray[np.float64]
     weights: Mapping[str, float]
+    holders: Mapping[str, Ids] = field(default_factory=dict, repr=False)
+    is_narrowed: bool = False
 
     def best(self, count: int) -> dict[int, float]:
         """Best first; the lower id wins a tie."""
@@ -50,15 +53,64 @@ class KeywordMatches:
         found = np.where(self.chunk_ids[places] == wanted, self.scores[places], 0.0)
         return dict(zip(chunk_ids, found.tolist(), strict=True))
 
+    def coverage_of(self, chunk_ids: Sequence[int]) -> dict[int, float]:
+        """From 0 to 1: the share of the question's terms that each chunk holds, weighted by IDF."""
+        shares = dict.fromkeys(chunk_ids, 0.0)
+        if not shares:
+            return shares
+        # The last slot stays false, and takes every id beyond it.
+        is_wanted = np.zeros(max(shares) + 2, np.bool_)
+        is_wanted[list(shares)] = True
+        for term, ids in self.holders.items():
+            weight = self.weights[term]
+            for chunk_id in ids[is_wanted.take(ids, mode="clip")].tolist():
+                shares[chunk_id] += weight
+        total = sum(self.weights.values()) or 1.0
+        return {chunk_id: min(held / total, 1.0) for chunk_id, held in shares.items()}
 
-def pack(terms_by_chunk: Mapping[int, Sequence[str]]) -> dict[str, bytes]:
+    def count_held(self, terms: Collection[str]) -> Ids:
+        """How many of these terms each of `chunk_ids` holds."""
+        counts = np.zeros(len(self.chunk_ids), np.int64)
+        for term in self.holders.keys() & terms:
+            counts += np.isin(self.chunk_ids, self.holders[term])
+        return counts
+
+    def narrowed_to(self, chunk_ids: Sequence[int]) -> "KeywordMatches":
+        kept = np.isin(self.chunk_ids, chunk_ids)
+        return replace(self, chunk_ids=self.chunk_ids[kept], scores=self.scores[kept], is_narrowed=True)
+
+
+def pack(terms_by_chunk: Mapping[int, Sequence[str]], lengths: Mapping[int, int]) -> dict[str, bytes]:
     """The records of each term."""
     records: dict[str, list[bytes]] = defaultdict(list)
     for chunk_id, terms in terms_by_chunk.items():
-        length = min(len(terms), _LARGEST_COUNT)
+        length = min(lengths[chunk_id], _LARGEST_COUNT)
         for term, frequency in Counter(terms).items():
             records[term].append(_PACK_RECORD(chunk_id, min(frequency, _LARGEST_COUNT), length))
     return {term: b"".join(packed) for term, packed in records.items()}
+
+
+def any_of(postings: Sequence[bytes]) -> bytes:
+    """Records for the chunks in any of these, each with its highest frequency."""
+    present = [records for records in postings if records]
+    if len(present) < 2:
+        return b"".join(present)
+    records, starts, counts = _runs(present)
+    return records[starts + counts - 1].tobytes()
+
+
+def all_of(postings: Sequence[bytes]) -> bytes:
+    """Records for the chunks in all of these, each with its lowest frequency."""
+    records, starts, counts = _runs(postings)
+    return records[starts[counts == len(postings)]].tobytes()
+
+
+def _runs(postings: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.intp], NDArray[np.intp]]:
+    """The records by chunk and then frequency, with the start and length of each chunk's run."""
+    records = np.frombuffer(b"".join(postings), RECORD)
+    records = records[np.argsort(records["chunk"].astype(np.int64) << 16 | records["frequency"], kind="stable")]
+    _, starts, counts = np.unique(records["chunk"], return_index=True, return_counts=True)
+    return records, starts, counts
 
 
 def without(records: bytes, chunk_ids: Ids) -> bytes:
@@ -71,21 +123,31 @@ def idf(chunk_count: int, holding: int) -> float:
     return math.log(1 + (chunk_count - holding + 0.5) / (holding + 0.5))
 
 
-def score(records_by_term: Mapping[str, bytes], chunk_count: int, total_length: int, hidden: Ids) -> KeywordMatches:
-    """`hidden` chunks count towards the statistics, and are never returned."""
+def score(
+    records_by_term: Mapping[str, bytes], chunk_count: int, total_length: int, listed: Ids, are_shown: bool = False
+) -> KeywordMatches:
+    """The `listed` chunks are the hidden ones, or if they `are_shown` the only ones. All count in the statistics."""
     holding = [len(records) // RECORD.itemsize for records in records_by_term.values()]
     weights = {term: idf(chunk_count, count) for term, count in zip(records_by_term, holding, strict=True)}
     if not any(holding):
         return KeywordMatches(np.empty(0, np.int64), np.empty(0), weights)
     records = np.frombuffer(b"".join(records_by_term.values()), RECORD)
-    frequency = records["frequency"].astype(np.float64)
-    damping = K1 * (1 - B) + records["length"] * (K1 * B * chunk_count / total_length)
-    gains = np.repeat(np.array(list(weights.values())) * (K1 + 1), holding) * frequency / (frequency + damping)
-    chunk_ids, scores = _sum_by_chunk(records["chunk"].astype(np.int64), gains)
-    if len(hidden):
-        shown = ~np.isin(chunk_ids, hidden)
+    ids, gains = records["chunk"].astype(np.int64), records["frequency"].astype(np.float64)
+    # In place, because a fresh array of this size costs more in page faults than the arithmetic does.
+    damping = records["length"] * (K1 * B * chunk_count / max(total_length, 1))
+    damping += K1 * (1 - B)
+    damping += gains
+    gains /= damping
+    holders, start = {}, 0
+    for (term, weight), count in zip(weights.items(), holding, strict=True):
+        gains[start : start + count] *= weight * (K1 + 1)
+        holders[term] = ids[start : start + count]
+        start += count
+    chunk_ids, scores = _sum_by_chunk(ids, gains)
+    if are_shown or len(listed):
+        shown = np.isin(chunk_ids, listed, invert=not are_shown)
         chunk_ids, scores = chunk_ids[shown], scores[shown]
-    return KeywordMatches(chunk_ids, scores, weights)
+    return KeywordMatches(chunk_ids, scores, weights, holders)
 
 
 def _sum_by_chunk(ids: Ids, gains: NDArray[np.float64]) -> tuple[Ids, NDArray[np.float64]]:

@@ -9,72 +9,150 @@ Writers must hold `bases.lock`.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparkx.access.scope import Scope
-from sparkx.knowledge import bm25
+from sparkx.knowledge import bm25, expansion, phrases
+from sparkx.knowledge.folding import spelled
+from sparkx.knowledge.terms import SEGMENTER, terms
 from sparkx.storage.database import Database
 
 MERGE_WIDTH = 8
 # Bounds the pause for a merge, and the bytes that a delete rewrites.
 LARGEST_SEGMENT = 40_000
 _MOST_QUERY_TERMS = 128
+_SEGMENT_OF_ENTRY = (
+    "(SELECT max(segment) FROM keyword_segments s WHERE s.kb_id = e.kb_id AND segment <= e.batch) AS segment"
+)
+_MOST_QUERY_CHARACTERS = 4000
 
-# One statement, so that postings and statistics come from one snapshot even while segments are merged.
+# One statement, so that lexicons, postings and statistics come from one snapshot even while segments are merged.
+# Postings are told apart by base only when a lexicon has something to say about the question.
 _READ = """
-    WITH segments AS MATERIALIZED (SELECT * FROM keyword_segments WHERE kb_id = ANY(%(scope_bases)b::int[]))
-    SELECT NULL AS term, (SELECT string_agg(int4send(chunk_id), '') FROM keyword_entries
-                          WHERE document_id = ANY(%(scope_hidden)b::int[])) AS records,
-           sum(chunk_count)::bigint AS chunk_count, sum(total_length)::bigint AS total_length
+    WITH segments AS MATERIALIZED (SELECT * FROM keyword_segments WHERE kb_id = ANY(%(scope_bases)b::int[])),
+    known AS MATERIALIZED (
+        SELECT kb_id, term, parts, synonyms, scanned_to IS NULL AS is_indexed FROM lexicon_terms
+        WHERE anchor = ANY(string_to_array(%(terms)s::text || %(spelled)s::text, '|'))
+          AND kb_id = ANY(%(scope_bases)b::int[])
+          AND (term = ANY(string_to_array(%(terms)s, '|')) OR term LIKE '|%%' AND strpos(%(spelled)s, term) > 0)
+    )
+    SELECT NULL::int AS base, NULL AS term, NULL::bytea AS records,
+           sum(chunk_count)::bigint AS chunk_count, sum(total_length)::bigint AS total_length,
+           (SELECT json_agg(json_build_array(kb_id, term, parts, synonyms, is_indexed)) FROM known) AS known,
+           (SELECT string_agg(int4send(chunk_id), '') FROM keyword_entries
+            WHERE document_id = ANY((SELECT %(listed)s::int[])::int[])) AS listed
     FROM segments
     UNION ALL
-    SELECT p.term, string_agg(p.records, ''), NULL, NULL
+    SELECT CASE WHEN EXISTS (SELECT FROM known) THEN s.kb_id ELSE 0 END, p.term, string_agg(p.records, ''),
+           NULL, NULL, NULL, NULL
     FROM segments s, LATERAL (
         SELECT term, records FROM postings
-        WHERE kb_id = s.kb_id AND segment = s.segment AND term = ANY(%(terms)b::text[]) OFFSET 0
+        WHERE kb_id = s.kb_id AND segment = s.segment AND term = ANY(
+            string_to_array(%(terms)s, '|') || ARRAY(SELECT unnest(term || parts || synonyms) FROM known)
+        ) OFFSET 0
     ) p
-    GROUP BY p.term
+    GROUP BY 1, 2
 """
 
 
-async def search(db: Database, scope: Scope, terms: Sequence[str]) -> bm25.KeywordMatches:
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A chunk as it is indexed. Its lexicon's `words` add nothing to its length, so each can come and go alone."""
+
+    chunk_id: int
+    document_id: int
+    terms: Sequence[str]
+    words: Sequence[str] = ()
+
+
+async def find(db: Database, scope: Scope, query: str) -> bm25.KeywordMatches:
+    """BM25 for what the scope may see, with the bases' dictionaries and synonyms and the query's quoted phrases."""
+    query = query[:_MOST_QUERY_CHARACTERS]
+    matches = await search(db, scope, terms(query), spelled(query))
+    quoted = phrases.quoted(query)
+    return await phrases.narrowed(db, matches, quoted) if quoted else matches
+
+
+async def search(db: Database, scope: Scope, asked: Sequence[str], spelling: str = "") -> bm25.KeywordMatches:
     """Statistics are pooled over the scope's bases, so that scores from different bases compare."""
-    wanted = list(dict.fromkeys(terms))[:_MOST_QUERY_TERMS]
-    rows = {row["term"]: row for row in await db.rows(_READ, {"terms": wanted, **scope.params})}
-    totals = rows.pop(None)
-    return bm25.score(
-        {term: rows[term]["records"] if term in rows else b"" for term in wanted},
-        totals["chunk_count"] or 0,
-        totals["total_length"] or 0,
-        hidden=np.frombuffer(totals["records"] or b"", ">i4").astype(np.int64),
-    )
+    wanted = list(dict.fromkeys(asked))[:_MOST_QUERY_TERMS]
+    hidden, only = scope.hidden_documents, scope.only_documents
+    # As text, since psycopg takes a microsecond or two for each element of a list.
+    listed = "{" + ",".join(map(str, hidden if only is None else only - hidden)) + "}"
+    params = {"scope_bases": list(scope.levels), "terms": "|".join(wanted), "spelled": spelling, "listed": listed}
+    postings: dict[int, dict[str, bytes]] = defaultdict(dict)
+    for row in await db.rows(_READ, params):
+        if row["term"] is None:
+            totals = row
+        else:
+            postings[row["base"]][row["term"]] = row["records"]
+    if totals["known"]:
+        records = expansion.records_by_term(wanted, [expansion.Known(*each) for each in totals["known"]], postings)
+    else:
+        records = {term: postings[0].get(term, b"") for term in wanted}
+    chunk_ids = np.frombuffer(totals["listed"] or b"", ">i4").astype(np.int64)
+    chunk_count, total_length = totals["chunk_count"] or 0, totals["total_length"] or 0
+    return bm25.score(records, chunk_count, total_length, chunk_ids, are_shown=only is not None)
 
 
 async def add(tx: Database, base_id: int, document_id: int, terms_by_chunk: Mapping[int, Sequence[str]]) -> None:
-    if not terms_by_chunk:
+    """For chunks whose terms are known already, in a base with no lexicon."""
+    await add_entries(tx, base_id, [Entry(chunk_id, document_id, held) for chunk_id, held in terms_by_chunk.items()])
+
+
+async def add_entries(tx: Database, base_id: int, entries: Sequence[Entry]) -> None:
+    if not entries:
         return
-    postings = await asyncio.to_thread(bm25.pack, terms_by_chunk)
+    held = {entry.chunk_id: [*entry.terms, *entry.words] for entry in entries}
+    lengths = {entry.chunk_id: len(entry.terms) for entry in entries}
+    postings = await asyncio.to_thread(bm25.pack, held, lengths)
     batch = await tx.value(
         "INSERT INTO keyword_segments VALUES (%s, nextval('keyword_batches'), %s, %s) RETURNING segment",
-        [base_id, len(terms_by_chunk), sum(map(len, terms_by_chunk.values()))],
+        [base_id, len(entries), sum(lengths.values())],
     )
     await _insert_postings(tx, base_id, batch, postings)
     await tx.execute(
-        "INSERT INTO keyword_entries (chunk_id, kb_id, document_id, batch, length, terms)"
-        " SELECT chunk_id, %s, %s, %s, length, string_to_array(terms, ' ')"
-        " FROM unnest(%b::int[], %b::int[], %b::text[]) AS entry (chunk_id, length, terms)",
+        "INSERT INTO keyword_entries (chunk_id, kb_id, document_id, batch, segmenter, length, terms)"
+        " SELECT chunk_id, %s, document_id, %s, %s, length, string_to_array(terms, ' ')"
+        " FROM unnest(%b::int[], %b::int[], %b::int[], %b::text[]) AS entry (chunk_id, document_id, length, terms)",
         [
             base_id,
-            document_id,
             batch,
-            list(terms_by_chunk),
-            [len(terms) for terms in terms_by_chunk.values()],
-            [" ".join(dict.fromkeys(terms)) for terms in terms_by_chunk.values()],
+            SEGMENTER,
+            list(held),
+            [entry.document_id for entry in entries],
+            list(lengths.values()),
+            [" ".join(dict.fromkeys(each)) for each in held.values()],
         ],
     )
     await _merge_newest(tx, base_id)
+
+
+async def add_words(tx: Database, base_id: int, words_by_chunk: Mapping[int, Sequence[str]]) -> None:
+    """Post words of the lexicon for chunks that are indexed already. Posting one again changes nothing."""
+    by_segment: dict[int, dict[int, int]] = defaultdict(dict)
+    for entry in await tx.rows(
+        "UPDATE keyword_entries e SET terms = terms || ARRAY(SELECT unnest(string_to_array(words, ' '))"
+        " EXCEPT SELECT unnest(terms)) FROM unnest(%b::int[], %b::text[]) AS found (id, words) WHERE chunk_id = id"
+        f" RETURNING chunk_id, length, {_SEGMENT_OF_ENTRY}",
+        [list(words_by_chunk), [" ".join(set(words)) for words in words_by_chunk.values()]],
+    ):
+        by_segment[entry["segment"]][entry["chunk_id"]] = entry["length"]
+    for segment, lengths in by_segment.items():
+        new = await asyncio.to_thread(bm25.pack, {chunk_id: words_by_chunk[chunk_id] for chunk_id in lengths}, lengths)
+        old = await _take_postings(tx, base_id, segment, new)
+        await _insert_postings(tx, base_id, segment, await asyncio.to_thread(_united, new, old))
+
+
+async def remove_words(tx: Database, base_id: int, words: Collection[str]) -> None:
+    await tx.execute(
+        "DELETE FROM postings WHERE kb_id = %(base)s AND term = ANY(%(words)b::text[])"
+        " AND segment IN (SELECT segment FROM keyword_segments WHERE kb_id = %(base)s)",
+        {"base": base_id, "words": list(words)},
+    )
 
 
 async def remove_document(tx: Database, base_id: int, document_id: int) -> None:
@@ -89,17 +167,14 @@ async def remove(tx: Database, base_id: int, chunk_ids: Sequence[int]) -> None:
     by_segment = defaultdict(list)
     for entry in await tx.rows(
         "DELETE FROM keyword_entries e WHERE chunk_id = ANY(%b::int[]) RETURNING chunk_id, length, terms,"
-        " (SELECT max(segment) FROM keyword_segments s WHERE s.kb_id = e.kb_id AND segment <= e.batch) AS segment",
+        f" {_SEGMENT_OF_ENTRY}",
         [list(chunk_ids)],
     ):
         by_segment[entry["segment"]].append(entry)
     for segment, entries in by_segment.items():
-        rows = await tx.rows(
-            "DELETE FROM postings WHERE kb_id = %s AND segment = %s AND term = ANY(%b::text[]) RETURNING term, records",
-            [base_id, segment, list({term for entry in entries for term in entry["terms"]})],
-        )
+        old = await _take_postings(tx, base_id, segment, {term for entry in entries for term in entry["terms"]})
         gone = np.array([entry["chunk_id"] for entry in entries], dtype=np.int64)
-        kept = await asyncio.to_thread(_without, {row["term"]: row["records"] for row in rows}, gone)
+        kept = await asyncio.to_thread(_without, old, gone)
         await _insert_postings(tx, base_id, segment, kept)
         await tx.execute(
             "UPDATE keyword_segments SET chunk_count = chunk_count - %s, total_length = total_length - %s"
@@ -127,6 +202,18 @@ def newest_to_merge(sizes: Sequence[int]) -> int:
 
 def _without(postings: Mapping[str, bytes], gone: bm25.Ids) -> dict[str, bytes]:
     return {term: kept for term, records in postings.items() if (kept := bm25.without(records, gone))}
+
+
+def _united(new: Mapping[str, bytes], old: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {term: bm25.any_of([records, old.get(term, b"")]) for term, records in new.items()}
+
+
+async def _take_postings(tx: Database, base_id: int, segment: int, wanted: Collection[str]) -> dict[str, bytes]:
+    rows = await tx.rows(
+        "DELETE FROM postings WHERE kb_id = %s AND segment = %s AND term = ANY(%b::text[]) RETURNING term, records",
+        [base_id, segment, list(wanted)],
+    )
+    return {row["term"]: row["records"] for row in rows}
 
 
 async def _insert_postings(tx: Database, base_id: int, segment: int, postings: Mapping[str, bytes]) -> None:

@@ -10,11 +10,17 @@ from itertools import pairwise
 import Stemmer
 
 from sparkx.core.text import HAN
+from sparkx.knowledge.folding import UNSPACED, folded
+
+SEGMENTER = 2
+"""Raise it whenever `terms` or `spelled` changes for any text: the worker then rebuilds the older postings."""
 
 _LONGEST_TERM = 64
-_UNSPACED = "\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"  # kana, hangul and Thai, for which there is no dictionary
-_LETTERS = rf"[^\W_{HAN}{_UNSPACED}]+"
-_RUN = re.compile(rf"(?P<han>[{HAN}]+)|(?P<unspaced>[{_UNSPACED}]+)|{_LETTERS}(?:[-_./]{_LETTERS})*(?:\+\+|#)?")
+_LETTERS = rf"[^\W_{HAN}{UNSPACED}]+"
+_RUN = re.compile(rf"(?P<han>[{HAN}]+)|(?P<unspaced>[{UNSPACED}]+)|{_LETTERS}(?:[-_./]{_LETTERS})*(?:\+\+|#)?")
+# GB/T 7714—2015 is printed with a long dash, and typed with a hyphen and often no space.
+_STANDARD = re.compile(r"(gb|iso|iec|/[tz])(?<![a-z]gb)(?<![a-z]i..) ?(\d{3,}(?:\.\d+)?)(?:[-–—−:](\d{4})(?!\d))?")
+_VERSION = re.compile(r"v(\d+(?:\.\d+)+)(?:[-_].+)?|(\d+(?:\.\d+){2,})[-_].+")
 _THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _CONTRACTION = re.compile(r"(?<=[a-z])['’](?:s|t|re|ve|ll|d|m)\b")
 _JOINER = re.compile(r"[-_./]")
@@ -37,9 +43,9 @@ _per_thread = threading.local()
 
 def terms(text: str) -> list[str]:
     """With repeats. A code such as `ERR_1042` or `v2.3.1` yields itself whole, and its parts."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    plain = _STANDARD.sub(_standard_number, folded(text).replace("\u2010", "-"))
     found: list[str] = []
-    for run in _RUN.finditer(_CONTRACTION.sub("", _THOUSANDS_COMMA.sub("", folded))):
+    for run in _RUN.finditer(_CONTRACTION.sub("", _THOUSANDS_COMMA.sub("", plain))):
         if run.lastgroup == "han":
             found.extend(_chinese_terms(run[0]))
         elif run.lastgroup == "unspaced":
@@ -47,6 +53,10 @@ def terms(text: str) -> list[str]:
         else:
             found.extend(_word_terms(run[0]))
     return found
+
+
+def _standard_number(code: re.Match[str]) -> str:
+    return f"{code[1]} {code[2]}" + (f"-{code[3]}" if code[3] else "")
 
 
 def _chinese_terms(run: str) -> Iterator[str]:
@@ -75,7 +85,10 @@ def _word_terms(word: str) -> tuple[str, ...]:
         return (word[:_LONGEST_TERM],) if fraction.strip("0") else (word[:_LONGEST_TERM], whole)
     parts = _JOINER.split(word)
     stems = tuple(_stem(part[:_LONGEST_TERM]) for part in parts if part not in STOP_WORDS)
-    return (word[:_LONGEST_TERM], *stems) if len(parts) > 1 else stems
+    found = (word[:_LONGEST_TERM], *stems) if len(parts) > 1 else stems
+    if version := _VERSION.fullmatch(word):
+        return (*found, *(term for term in _word_terms(version[1] or version[2]) if term not in found))
+    return found
 
 
 def _stem(word: str) -> str:
