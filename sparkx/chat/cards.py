@@ -17,6 +17,7 @@ from sparkx.commands.events import (
 )
 from sparkx.commands.line import is_command
 from sparkx.core.text import Language, Text, say
+from sparkx.core.tracing import duration
 
 Props = dict[str, Any]
 
@@ -82,7 +83,7 @@ def _interval(interval: Interval, language: Language) -> Props:
         "label": say(interval.label, language),
         "start": interval.start,
         "milliseconds": interval.milliseconds,
-        "duration": interval.duration,
+        "duration": duration(interval.milliseconds),
         "depth": interval.depth,
         "summary": say(interval.summary, language),
         "tone": interval.tone,

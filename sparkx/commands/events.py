@@ -68,12 +68,6 @@ class Interval:
     tone: Tone = "plain"
     tables: Sequence[Table] = ()
 
-    @property
-    def duration(self) -> str:
-        if self.milliseconds >= 1000:
-            return f"{self.milliseconds / 1000:.1f} s"
-        return f"{self.milliseconds:.{0 if self.milliseconds >= 10 else 1}f} ms"
-
 
 @dataclass(frozen=True)
 class Bar:

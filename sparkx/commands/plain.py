@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sparkx.commands.events import AskFiles, Confirm, Form, Interval, Outcome, Result, Row, Table
 from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Language, Text, joined, say
+from sparkx.core.tracing import duration
 
 _BAR_CHARACTERS = 24
 
@@ -69,6 +70,9 @@ def _text_bars(intervals: Sequence[Interval]) -> Table:
         length = max(1, round((each.start + each.milliseconds) * scale) - offset)
         bar = ("·" * offset + "█" * length).ljust(_BAR_CHARACTERS, "·")
         rows.append(
-            Row([joined(["  " * each.depth, each.label], ""), bar, each.duration, each.summary], tone=each.tone)
+            Row(
+                [joined(["  " * each.depth, each.label], ""), bar, duration(each.milliseconds), each.summary],
+                tone=each.tone,
+            )
         )
     return Table([], rows)

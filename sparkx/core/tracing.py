@@ -50,3 +50,9 @@ class Trace:
 
     def _elapsed(self) -> float:
         return round((time.perf_counter() - self._origin) * 1000, 2)
+
+
+def duration(milliseconds: float) -> str:
+    if milliseconds >= 1000:
+        return f"{milliseconds / 1000:.1f} s"
+    return f"{milliseconds:.{0 if milliseconds >= 10 else 1}f} ms"
