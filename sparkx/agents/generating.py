@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from sparkx.agents import citations
-from sparkx.agents.prompts import build_prompt
+from sparkx.agents.prompts import Prompt, build_prompt
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Unavailable
@@ -52,8 +52,12 @@ async def write_answer(turn: Turn, hits: Sequence[Hit]) -> Events:
                 yield event
 
 
-async def _generate(turn: Turn, model: ChatModel, hits: Sequence[Hit], pictures: Sequence[bytes]) -> Events:
-    prompt = build_prompt(turn.question, turn.history, hits, model.context_tokens, pictures)
+def _generate(turn: Turn, model: ChatModel, hits: Sequence[Hit], pictures: Sequence[bytes]) -> Events:
+    return stream_answer(turn, model, build_prompt(turn.question, turn.history, hits, model.context_tokens, pictures))
+
+
+async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt) -> Events:
+    """Streams the reply to any prompt whose source n is `prompt.hits[n - 1]`. The end of the turn checks it."""
     turn.prompted = prompt.hits
     turn.start_over()
     yield Stage("generate")
@@ -68,7 +72,7 @@ async def _generate(turn: Turn, model: ChatModel, hits: Sequence[Hit], pictures:
             span.details["calls"] = [[call.model, call.succeeded] for call in turn.calls]
         if text := turn.markers.flush():
             yield turn.write(text)
-    if not turn.markers.cited and not pictures:
+    if not turn.markers.cited and not turn.pictures:
         sentences = await sentences_of(turn.db, turn.scope, prompt.hits)
         if n := citations.unmarked_source("".join(turn.pieces), sentences):
             turn.markers.cited.append(n)

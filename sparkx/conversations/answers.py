@@ -32,6 +32,8 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID) -
         "stages": [asdict(stage) for stage in answer.stages],
         "usage": asdict(answer.usage),
         "reasoning": answer.reasoning,
+        "unsupported": answer.unsupported,
+        "checked": answer.checked,
     }
     async with db.transaction() as tx:
         await store.save_message(
@@ -97,6 +99,8 @@ def _restored(conversation_id: UUID, message: store.Message, citations: tuple[Ci
         usage=Usage(**details["usage"]),
         # Reasoning repeats its sources at length, so it goes when one of them does.
         reasoning=details.get("reasoning", "") if len(citations) == details["sources"] else "",
+        unsupported=tuple(details.get("unsupported", ())),
+        checked=details.get("checked", 0),
     )
     return StoredAnswer(answer, message.reply_to, details["sources"] - len(citations))
 

@@ -87,7 +87,11 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """Always last, and already stored. It repeats all that the stream held."""
+    """Always last, and already stored. It repeats all that the stream held, but `text` has its markers corrected.
+
+    `checked` counts the sentences that were compared with the sources. `unsupported` are those that failed, each as it
+    stands in `text`.
+    """
 
     conversation_id: UUID
     message_id: UUID
@@ -100,6 +104,8 @@ class Answer:
     stages: tuple[Stage, ...]
     usage: Usage
     reasoning: str = ""
+    unsupported: tuple[str, ...] = ()
+    checked: int = 0
 
     def as_data(self, language: Language) -> dict[str, Any]:
         """The form that programs get, from the API and from the shell."""
@@ -108,6 +114,7 @@ class Answer:
             "status": self.status,
             "route": self.route,
             "citations": [citation.as_data() for citation in self.citations],
+            "unsupported": list(self.unsupported),
             "notices": [notice.as_data(language) for notice in self.notices],
             "conversation_id": str(self.conversation_id),
             "trace_id": str(self.trace_id),
