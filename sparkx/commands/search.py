@@ -10,6 +10,7 @@ from sparkx.commands.registry import Noun
 from sparkx.core.text import Text, counted, joined
 from sparkx.knowledge import bases
 from sparkx.retrieval.search import Hit, traced_search
+from sparkx.retrieval.settings import RetrievalSettings
 
 commands = Noun("search", Text("Find passages, without an answer", "只检索片段，不生成回答"), "search")
 
@@ -23,7 +24,7 @@ async def search(
     top_k: Annotated[int, Ask(Text("How many", "结果数量"))] = 5,
 ) -> Result:
     scope = await bases.narrow(call.db, await call.scope(), kb)
-    found, trace_id = await traced_search(call.db, call.services.models, scope, query, top_k)
+    found, trace_id = await traced_search(call.db, call.services.models, scope, query, RetrievalSettings(top_k=top_k))
     count = len(found.hits)
     summary = (
         Text(f"{counted(count, 'passage')}, best first.", f"找到 {count} 个片段，按相关度排序。")

@@ -14,9 +14,14 @@ STAGES = {
     "keyword": Text("Keyword search", "关键词检索"),
     "embed": Text("Embed the question", "问题向量化"),
     "vector": Text("Vector search", "向量检索"),
+    "qa": Text("Stored questions", "问答对检索"),
+    "dedupe": Text("Drop repeats", "去重"),
     "fuse": Text("Merge results", "融合结果"),
     "rerank": Text("Rerank", "重排"),
     "expand": Text("Read passages", "读取段落"),
+    "diversify": Text("Choose passages", "选取段落"),
+    "evidence": Text("Weigh the evidence", "评估依据"),
+    "pack": Text("Fit the prompt", "装入提示词"),
     "generate": Text("Write the answer", "生成回答"),
     "quote": Text("Choose quotations", "挑选引文"),
     "cite": Text("Check sources", "核对来源"),
@@ -47,6 +52,9 @@ class Trace:
             yield span
         finally:
             span.milliseconds = round(self._elapsed() - span.start, 2)
+
+    def last(self, name: str) -> Span:
+        return next(span for span in reversed(self.spans) if span.name == name)
 
     def _elapsed(self) -> float:
         return round((time.perf_counter() - self._origin) * 1000, 2)

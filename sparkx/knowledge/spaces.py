@@ -21,13 +21,16 @@ class Placement:
     base_id: int
     space: Space | None
     next_space_id: int | None
-    has_chunks: bool
+    chunk_count: int
+    has_pairs: bool
 
 
 async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
     rows = await db.rows(
         f"SELECT b.id AS base_id, b.next_space_id, {SPACE_COLUMNS},"
-        " b.space_id IS NOT NULL OR EXISTS (SELECT FROM keyword_segments WHERE kb_id = b.id) AS has_chunks"
+        " (SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = b.id) AS chunk_count,"
+        " b.id IN (SELECT (SELECT kb_id FROM documents WHERE id = document_id) FROM versions WHERE format = 'qa')"
+        " AS has_pairs"
         " FROM knowledge_bases b LEFT JOIN vector_spaces s ON s.id = b.space_id WHERE b.id = ANY(%s) ORDER BY b.id",
         [list(base_ids)],
     )
@@ -36,7 +39,8 @@ async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
             row["base_id"],
             row["id"] and Space(row["id"], row["identity"], row["dimensions"], row["model"]),
             row["next_space_id"],
-            row["has_chunks"],
+            row["chunk_count"],
+            row["has_pairs"],
         )
         for row in rows
     ]

@@ -1,6 +1,7 @@
 """The vector index: half-precision vectors in pgvector, with one HNSW graph for each embedder."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from pgvector.psycopg import HalfVector
 
@@ -74,40 +75,58 @@ async def unpublish(tx: Database, chunk_ids: Sequence[int]) -> None:
     )
 
 
-async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, count: int) -> dict[int, float]:
-    """The cosine of the nearest chunks in scope, best first."""
+async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, count: int, size: int) -> dict[int, float]:
+    """The cosine of the nearest chunks in scope, best first. `size` is how many chunks the scope's bases hold."""
     params = {"vector": HalfVector(vector), "count": count, **scope.params}
-    in_scope = f"space_id = {space.id:d} AND {visible('kb_id', 'document_id')}"
-    exact = f"SELECT chunk_id, embedding <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
-    walked = f"SELECT chunk_id, {indexed_column(space)} <#> %(vector)b AS distance FROM vectors WHERE {in_scope}"
-    size = await db.value(
-        "SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = ANY(%s)", [list(scope.levels)]
-    )
+    in_scope = f"FROM vectors WHERE space_id = {space.id:d} AND {visible('kb_id', 'document_id')}"
+    if size > EXACT_SCAN_LIMIT and (scope.hidden_documents or scope.only_documents is not None):
+        size = await db.value(f"SELECT count(*) FROM (SELECT {in_scope} LIMIT {EXACT_SCAN_LIMIT + 1}) shown", params)
     rows = []
     if size > EXACT_SCAN_LIMIT and space.dimensions <= MOST_HNSW_DIMENSIONS:
-        async with db.transaction() as tx:
-            # Until a freshly loaded base is analysed, the planner takes it for small and would sort all of it.
-            await tx.execute("SET LOCAL enable_sort = off")
-            rows = await tx.rows(f"{walked} ORDER BY distance LIMIT %(count)s", params)
+        distance = f"{indexed_column(space)} <#> %(vector)b"
+        walk = f"SELECT chunk_id, {distance} AS distance {in_scope} ORDER BY distance LIMIT %(count)s"
+        # Until a freshly loaded base is analysed, the planner takes it for small and would sort all of it.
+        rows = await db.tuples(walk, params, first="SELECT set_config('enable_sort', 'off', true)")
     # A walk gives up after a fixed number of steps, which can come too soon for someone who sees little of the graph.
     if len(rows) < count:
-        rows = await db.rows(f"{exact} ORDER BY distance, chunk_id LIMIT %(count)s", params)
-    return {row["chunk_id"]: -row["distance"] for row in sorted(rows, key=lambda row: row["distance"])}
+        scan = f"SELECT chunk_id, embedding <#> %(vector)b AS distance {in_scope} ORDER BY 2, 1 LIMIT %(count)s"
+        rows = await db.tuples(scan, params)
+    return {chunk_id: -distance for chunk_id, distance in sorted(rows, key=lambda row: row[1])}
 
 
-async def cosines(
-    db: Database, base_ids: Collection[int], space: Space, vector: Vectors, chunk_ids: Sequence[int]
-) -> dict[int, float]:
-    """For chunks that another channel found within the scope. One that has no vector yet is left out."""
-    if not chunk_ids:
-        return {}
-    rows = await db.rows(
-        "SELECT chunk_id, embedding <#> %b AS distance FROM vectors WHERE chunk_id = ANY(%b::int[]) AND space_id = %s"
-        # A base that is being reindexed has vectors in two spaces. Adding 0 keeps the planner on the chunks' index.
-        " AND kb_id + 0 = ANY(%b::int[])",
-        [HalfVector(vector), list(chunk_ids), space.id, list(base_ids)],
+async def nearest_questions(db: Database, scope: Scope, space: Space, vector: Vectors, count: int) -> dict[int, float]:
+    """As `nearest`, among the questions of question-and-answer pairs."""
+    rows = await db.tuples(
+        f"""
+        SELECT x.chunk_id, x.embedding <#> %(vector)b FROM versions v, LATERAL (
+            SELECT x.* FROM chunks c JOIN vectors x ON x.chunk_id = c.id
+            WHERE c.version_id = v.id AND c.is_hint AND x.space_id = %(space)s OFFSET 0
+        ) x
+        WHERE v.format = 'qa' AND {visible("x.kb_id", "x.document_id")} ORDER BY 2, 1 LIMIT %(count)s
+        """,
+        {"vector": HalfVector(vector), "space": space.id, "count": count, **scope.params},
     )
-    return {row["chunk_id"]: -row["distance"] for row in rows}
+    return {chunk_id: -distance for chunk_id, distance in rows}
+
+
+async def compare(
+    db: Database, chunk_ids: Collection[int], to: tuple[Space, Collection[int], Vectors] | None
+) -> list[tuple[Any, ...]]:
+    """The id, parent, digest and cosine of chunks that were found within a scope.
+
+    `to` is a space, its bases and a vector. The cosine is None for a chunk that has no vector there.
+    """
+    space, base_ids, vector = to or (None, (), None)
+    return await db.tuples(
+        """
+        SELECT id, parent_id, digest, (
+            SELECT -(embedding <#> %b::halfvec) FROM vectors WHERE chunk_id = c.id AND space_id = %s::int
+            -- A base that is being reindexed has vectors in two spaces. Adding 0 keeps the planner on the primary key.
+            AND kb_id + 0 = ANY(%b::int[])
+        ) FROM unnest(%b::int[]) wanted, LATERAL (SELECT * FROM chunks WHERE id = wanted OFFSET 0) c ORDER BY id
+        """,
+        [None if vector is None else HalfVector(vector), space and space.id, list(base_ids), list(chunk_ids)],
+    )
 
 
 async def drop_unused(tx: Database, base_id: int, most: int) -> int:

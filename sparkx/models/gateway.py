@@ -6,6 +6,7 @@ from sparkx.core.settings import Settings
 from sparkx.models.chats import Chats
 from sparkx.models.embedders import Embedders
 from sparkx.models.health import Health
+from sparkx.models.query_vectors import QueryVectors
 from sparkx.models.remote.servers import Servers
 from sparkx.models.rerankers import Rerankers
 from sparkx.models.store import ModelStore
@@ -25,6 +26,7 @@ class Models:
         self.chats = Chats(self.store, self.health)
         self._servers = Servers(db, self.store, self.health)
         self.embedders = Embedders(db, settings, self.store, self._servers, embedder)
+        self.query_vectors = QueryVectors()
         self.rerankers = Rerankers(settings, self.store, self._servers)
 
     async def aclose(self) -> None:

@@ -17,11 +17,12 @@ _NAMES_COMPARED = 2000
 _VISIBLE = visible("d.kb_id", "d.id")
 
 # People write the date of a document's metadata as they like, so it is read as up to three numbers.
-_MATCHING = rf"""
+_DATE = r"([0-9]{4})\D?([0-9]{1,2})?\D?([0-9]{1,2})?"
+_MATCHING = f"""
     SELECT d.id FROM documents d JOIN versions v ON v.id = coalesce(d.live_version_id, d.latest_version_id),
     LATERAL (SELECT v.metadata || d.metadata AS fields) m,
     LATERAL (SELECT coalesce(
-        regexp_match(coalesce(fields ->> 'date', fields ->> 'created'), '([0-9]{{4}})\D?([0-9]{{1,2}})?\D?([0-9]{{1,2}})?'),
+        regexp_match(coalesce(fields ->> 'date', fields ->> 'created'), '{_DATE}'),
         string_to_array(to_char(v.created_at, 'YYYY-MM-DD'), '-')
     ) AS parts) p,
     LATERAL (SELECT parts[1]::int * 10000 + coalesce(parts[2]::int, 1) * 100 + coalesce(parts[3]::int, 1) AS day) t

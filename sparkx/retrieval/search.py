@@ -1,75 +1,37 @@
-"""Hybrid search: keywords and vectors side by side, fused, then widened from chunks to their parents."""
+"""A search: channels side by side, then dedupe, fusion, rerank, parents and MMR."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from contextlib import closing
+from dataclasses import replace
 from uuid import UUID
 
 from sparkx.access.scope import Scope
 from sparkx.conversations import traces, usage
-from sparkx.core.content import indexed_text
-from sparkx.core.errors import InvalidInput, ModelFailure
-from sparkx.core.events import Notice
+from sparkx.core.errors import InvalidInput, Unavailable
 from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
-from sparkx.knowledge import keyword_index, sources
-from sparkx.knowledge.bm25 import KeywordMatches
-from sparkx.knowledge.sources import Source
-from sparkx.knowledge.terms import terms
-from sparkx.models.embedder import Embedder, Vectors
+from sparkx.knowledge import sources
 from sparkx.models.gateway import Models
-from sparkx.models.rerankers import Reranker
-from sparkx.retrieval.fusion import ChannelScores, fuse, with_rerank
-from sparkx.retrieval.neighbours import Neighbours, VectorSearch, cosines_and_leads
+from sparkx.retrieval import channels
+from sparkx.retrieval.candidates import Candidate, described, without_repeats
+from sparkx.retrieval.channels import STORED_QUESTIONS, Channel, Gathered
+from sparkx.retrieval.diversity import diversified
+from sparkx.retrieval.filters import NO_FILTERS, Filters, filtered
+from sparkx.retrieval.found import Found, Hit, traced
+from sparkx.retrieval.fusion import boosted
+from sparkx.retrieval.query import Meaning, Query
+from sparkx.retrieval.ranking import missed_threshold, ranked
+from sparkx.retrieval.reranking import reranked
+from sparkx.retrieval.settings import RetrievalSettings
 from sparkx.storage.database import Database
 
-MOST_RESULTS = 100
+__all__ = ["Found", "Hit", "checked_query", "search", "traced_search"]
+
 LONGEST_QUERY = 20_000
 
-_CHANNEL_DEPTH = 50
-# Reranking costs more than all the rest of a search, and gains little further down.
-_RERANKED = 10
-
-_NOT_RERANKED = Notice(
-    "not_reranked",
-    Text(
-        "The rerank model is not available, so the results keep their usual order.",
-        "重排模型不可用，结果保持原有顺序。",
-    ),
-    command="model",
-    command_label=Text("See why", "查看原因"),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    """`source` is the best chunk of its parent. `score` runs from 0 to 1, relative to the other hits of this search."""
-
-    source: Source
-    score: float
-    cosine: float | None
-
-    def as_data(self) -> dict[str, Any]:
-        source = self.source
-        return {
-            "kb": source.kb,
-            "document": source.document,
-            "page": source.page,
-            "text": source.passage,
-            "score": round(self.score, 4),
-        }
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    """`term_weights` has the IDF of each of the query's terms. `embedder` made `query_vector`."""
-
-    hits: Sequence[Hit] = ()
-    term_weights: Mapping[str, float] = field(default_factory=dict)
-    query_vector: Vectors | None = None
-    notices: Sequence[Notice] = ()
-    embedder: Embedder | None = None
+# Passages beyond top_k that are read, so that MMR has something to put in a repeat's place.
+_SPARE = 5
 
 
 def checked_query(query: str) -> str:
@@ -84,95 +46,128 @@ def checked_query(query: str) -> str:
     return query
 
 
-async def traced_search(db: Database, models: Models, scope: Scope, query: str, top_k: int) -> tuple[Found, UUID]:
+async def traced_search(
+    db: Database, models: Models, scope: Scope, query: str, settings: RetrievalSettings, filters: Filters = NO_FILTERS
+) -> tuple[Found, UUID]:
     """A search on its own, outside a turn. Returns the id of its stored trace too."""
-    if not 1 <= top_k <= MOST_RESULTS:
-        raise InvalidInput(Text(f"Ask for 1 to {MOST_RESULTS} results.", f"结果数量须在 1 到 {MOST_RESULTS} 之间。"))
     query, trace = checked_query(query), Trace()
     with usage.charged_to(scope.principal, None, trace.id):
-        found = await search(db, models, scope, query, top_k, trace)
+        found = await search(db, models, await filtered(db, scope, filters), query, settings, trace, filters)
     await traces.save(db, scope.principal, trace, query)
     return found, trace.id
 
 
-async def search(db: Database, models: Models, scope: Scope, query: str, top_k: int, trace: Trace) -> Found:
-    if not scope.levels:
-        return Found()
-    depth = max(_CHANNEL_DEPTH, 3 * top_k)
-    (neighbours, notices), matches, reranker = await asyncio.gather(
-        VectorSearch(db, models.embedders, scope, query, depth, trace).run(),
-        _by_keywords(db, scope, query, trace),
-        models.rerankers.get(),
-    )
-    with trace.span("fuse"):
-        best_matches = matches.best(depth)
-        cosines, leads = await cosines_and_leads(db, neighbours, best_matches)
-        keywords = ChannelScores(matches.scores_of(list(best_matches | cosines)), _floor(best_matches, depth, 0.0))
-        fused = fuse([keywords, ChannelScores(leads, 0.0)])
+async def search(
+    db: Database,
+    models: Models,
+    scope: Scope,
+    text: str,
+    settings: RetrievalSettings,
+    trace: Trace,
+    filters: Filters = NO_FILTERS,
+    others: Sequence[Channel] = (),
+) -> Found:
+    """`filters` are only recorded: `scope` has been `filtered` already."""
+    with trace.span("retrieve") as span, closing(Query(db, models, scope, text, settings, trace)) as query:
+        chosen = {name: getattr(settings, name) for name in RetrievalSettings.model_fields}
+        span.details |= {"query": text, "settings": chosen, "bases": list(scope.levels), "filters": filters.as_data()}
+        return await _run(query, [STORED_QUESTIONS, *others]) if scope.levels else Found(query=text)
+
+
+async def _run(query: Query, others: Sequence[Channel]) -> Found:
+    settings, trace = query.settings, query.trace
+    gathered, reranker = await asyncio.gather(channels.gather(query, others), query.models.rerankers.get())
+    reranker = None if settings.rerank == "off" else reranker
+    _require_a_channel(query, gathered)
+    with trace.span("dedupe") as span:
+        distinct, span.details["dropped"] = without_repeats(await described(query, gathered))
+    candidates = {each.chunk_id: each for each in distinct}
+    ranking = _fused(query, candidates, gathered)
+    count = max(settings.top_k + _SPARE * bool(settings.diversity), settings.rerank_depth * bool(reranker))
+    hits = await _passages(query, ranking, candidates, count)
+    if reranker and hits:
+        hits = await reranked(query, reranker, hits)
     with trace.span("expand") as span:
-        hits = [
-            Hit(each, fused[each.chunk_id], cosines.get(each.chunk_id))
-            for each in await _parents(db, scope, fused, max(top_k, _RERANKED) if reranker else top_k)
+        hits = [_keeping_its_match(hit) for hit in hits]
+        span.details["hits"] = traced(hits)
+    with trace.span("diversify") as span:
+        hits = diversified(hits, settings.top_k, settings.diversity)
+        span.details["hits"] = traced(hits)
+    return _found(query, gathered, candidates, hits)
+
+
+def _require_a_channel(query: Query, gathered: Gathered) -> None:
+    """With every channel down, an empty list would pass for documents that hold nothing."""
+    failures = [notice.text for notice in query.notices if notice.code == "channel_failed"]
+    if failures and not (gathered.keywords or gathered.vectors or gathered.others):
+        raise Unavailable(
+            Text(
+                "The search failed or took too long. Try again; if it lasts, an admin should check /status.",
+                "检索出错或超时。请重试；若持续如此，请管理员查看 /status。",
+            )
+        )
+
+
+def _fused(query: Query, candidates: Mapping[int, Candidate], gathered: Gathered) -> dict[int, float]:
+    with query.trace.span("fuse") as span:
+        ranking = ranked(list(candidates.values()), query.settings, query.depth)
+        for channel, hits in gathered.others.items():
+            ranking = boosted(ranking, {each: hits[each] for each in hits if each in candidates}, channel.weight)
+        span.details["hits"] = [[chunk_id, round(score, 4)] for chunk_id, score in ranking.items()]
+        if query.settings.vector_threshold or query.settings.keyword_threshold:
+            low = {each: name for each in ranking if (name := missed_threshold(candidates[each], query.settings))}
+            span.details["below_threshold"] = [list(pair) for pair in low.items()]
+            ranking = {chunk_id: score for chunk_id, score in ranking.items() if chunk_id not in low}
+    return ranking
+
+
+async def _passages(
+    query: Query, ranking: Mapping[int, float], candidates: Mapping[int, Candidate], count: int
+) -> list[Hit]:
+    """The best chunk of each of the best parents, read under the scope, which no channel can widen."""
+    best_of_parent: dict[int, Candidate] = {}
+    for chunk_id in ranking:
+        best_of_parent.setdefault(candidates[chunk_id].parent_id, candidates[chunk_id])
+    waiting, hits = list(best_of_parent.values()), list[Hit]()
+    while waiting and (missing := count - len(hits)):
+        batch, waiting = waiting[:missing], waiting[missing:]
+        found = await sources.of_chunks(query.db, query.scope, [each.chunk_id for each in batch])
+        hits += [
+            Hit(source, ranking[each.chunk_id], each.cosine, each.closeness, each.coverage)
+            for each in batch
+            if (source := found.get(each.chunk_id)) and source.is_current and source.is_enabled
         ]
-        span.details["hits"] = _traced(hits)
-    if reranker and len(hits) > 1:
-        try:
-            hits = [*await _reranked(reranker, query, hits[:_RERANKED], trace), *hits[_RERANKED:]]
-        except ModelFailure:
-            notices.append(_NOT_RERANKED)
-    chosen = _for_quoting(neighbours, hits[:top_k])
-    vector, embedder = (chosen.vector, chosen.embedder) if chosen else (None, None)
-    return Found(hits[:top_k], matches.weights, vector, notices, embedder)
+    return hits
 
 
-async def _by_keywords(db: Database, scope: Scope, query: str, trace: Trace) -> KeywordMatches:
-    with trace.span("keyword") as span:
-        matches = await keyword_index.search(db, scope, terms(query))
-        span.details["matches"] = len(matches.chunk_ids)
-    return matches
+def _keeping_its_match(hit: Hit) -> Hit:
+    """A chunk can hold more than its parent, such as a table's repeated header or the overlap with the one before."""
+    source = hit.source
+    if source.text in source.passage:
+        return hit
+    missing = [line for line in source.text.splitlines() if line.strip() not in source.passage]
+    return replace(hit, source=replace(source, passage="\n".join([*missing, source.passage])))
 
 
-async def _reranked(reranker: Reranker, query: str, hits: Sequence[Hit], trace: Trace) -> list[Hit]:
-    with trace.span("rerank") as span:
-        # The chunk that matched is the part of its parent that is worth the reranker's small window.
-        texts = [indexed_text(hit.source.title, tuple(hit.source.headings), hit.source.text) for hit in hits]
-        verdicts = await reranker.score(query, texts)
-        scores = with_rerank([hit.score for hit in hits], verdicts)
-        order = sorted(range(len(hits)), key=lambda index: (-scores[index], -verdicts[index]))
-        reranked = [replace(hits[index], score=scores[index]) for index in order]
-        span.details["hits"] = _traced(reranked)
-    return reranked
+def _found(query: Query, gathered: Gathered, candidates: Mapping[int, Candidate], hits: Sequence[Hit]) -> Found:
+    chosen = _for_quoting(gathered, candidates, hits)
+    nearest = sorted((each.closeness for each in candidates.values() if each.closeness is not None), reverse=True)
+    return Found(
+        hits,
+        gathered.keywords.whole.weights if gathered.keywords else {},
+        chosen.asked.vector if chosen else None,
+        list(dict.fromkeys(query.notices)),
+        chosen.embedder if chosen else None,
+        query.text,
+        nearest[query.depth - 1] if len(nearest) >= query.depth else None,
+    )
 
 
-def _traced(hits: Sequence[Hit]) -> list[list[float]]:
-    return [[hit.source.chunk_id, round(hit.score, 4)] for hit in hits]
-
-
-def _for_quoting(neighbours: Sequence[Neighbours], hits: Sequence[Hit]) -> Neighbours | None:
+def _for_quoting(gathered: Gathered, candidates: Mapping[int, Candidate], hits: Sequence[Hit]) -> Meaning | None:
     """A local embedder, or a server that has seen all these passages: no base's text goes to another's provider."""
-    has_seen_all = len(neighbours) == 1 and all(hit.cosine is not None for hit in hits)
-    for each in sorted(neighbours, key=lambda each: each.space.is_remote):
-        if not each.space.is_remote or has_seen_all or all(hit.source.chunk_id in each.cosines for hit in hits):
-            return each
+    meanings = [meaning for meaning, _ in gathered.vectors.whole] if gathered.vectors else []
+    readers = {each.parent_id: each.meaning for each in candidates.values() if each.meaning}
+    for meaning in sorted(meanings, key=lambda each: each.space.is_remote):
+        if not meaning.space.is_remote or all(readers.get(hit.source.parent_id) is meaning for hit in hits):
+            return meaning
     return None
-
-
-def _floor(best: Mapping[int, float], depth: int, otherwise: float) -> float:
-    """The score of the last hit, if the channel had more than it returned and they were not all alike."""
-    scores = list(best.values())
-    return scores[-1] if len(scores) == depth and scores[-1] < scores[0] else otherwise
-
-
-async def _parents(db: Database, scope: Scope, ranking: Mapping[int, float], count: int) -> list[Source]:
-    """The best chunk of each of the best parents. A passage that stands in two copies of a file is kept once."""
-    ranked = list(ranking)
-    chosen: dict[tuple[str, str], Source] = {}
-    for start in range(0, len(ranked), 2 * count):
-        batch = ranked[start : start + 2 * count]
-        found = await sources.of_chunks(db, scope, batch)
-        for source in (found[chunk_id] for chunk_id in batch if chunk_id in found):
-            if source.is_current and source.is_enabled:
-                chosen.setdefault((source.document, source.passage), source)
-        if len(chosen) >= count:
-            break
-    return list(chosen.values())[:count]

@@ -1,13 +1,13 @@
 """A pool of Postgres connections, and plain SQL on it."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, TypeVar
 
 import psycopg
 from pgvector.psycopg import register_vector_async
 from psycopg.abc import QueryNoTemplate
-from psycopg.rows import DictRow, class_row, dict_row, scalar_row
+from psycopg.rows import DictRow, class_row, dict_row, scalar_row, tuple_row
 from psycopg_pool import AsyncConnectionPool
 
 from sparkx.core.errors import Unavailable
@@ -64,6 +64,15 @@ class Database:
     async def rows(self, query: QueryNoTemplate, params: Params = None) -> list[DictRow]:
         async with self.connection() as connection:
             return await (await connection.execute(query, params, binary=True)).fetchall()
+
+    async def tuples(self, query: QueryNoTemplate, params: Params = None, *, first: str = "") -> list[tuple[Any, ...]]:
+        """`first` is a statement that runs before it in the same transaction, and costs no round trip of its own."""
+        async with self.connection() as connection, connection.cursor(row_factory=tuple_row) as cursor:
+            async with connection.pipeline() if first else nullcontext():
+                if first:
+                    await connection.execute(first.encode())
+                await cursor.execute(query, params, binary=True)
+            return await cursor.fetchall()
 
     async def row(self, query: QueryNoTemplate, params: Params = None) -> DictRow | None:
         return next(iter(await self.rows(query, params)), None)

@@ -1,0 +1,61 @@
+"""What a search returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sparkx.core.events import Notice
+from sparkx.knowledge.sources import Source
+from sparkx.models.embedder import Embedder, Vectors
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """`source` is the best chunk of its parent. `score` runs from 0 to 1, relative to the other hits of this search.
+
+    The rest do not depend on the other hits: `closeness` is the cosine on a scale that all embedders share, `coverage`
+    the share of the question's terms in the chunk, and `relevance` the reranker's verdict from 0 to 1.
+    """
+
+    source: Source
+    score: float
+    cosine: float | None
+    closeness: float | None = None
+    coverage: float | None = None
+    relevance: float | None = None
+
+    def as_data(self) -> dict[str, Any]:
+        source = self.source
+        return {
+            "kb": source.kb,
+            "document": source.document,
+            "page": source.page,
+            "text": source.passage,
+            "score": round(self.score, 4),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """`term_weights` has the IDF of each of the query's terms. `embedder` made `query_vector`.
+
+    `usual_closeness` is that of the last chunk that the vector channel brought, where the scope held more.
+    """
+
+    hits: Sequence[Hit] = ()
+    term_weights: Mapping[str, float] = field(default_factory=dict)
+    query_vector: Vectors | None = None
+    notices: Sequence[Notice] = ()
+    embedder: Embedder | None = None
+    query: str = ""
+    usual_closeness: float | None = None
+
+    @property
+    def evidence(self) -> float:
+        from sparkx.retrieval.evidence import evidence_of
+
+        return evidence_of(self)
+
+
+def traced(hits: Sequence[Hit]) -> list[list[float]]:
+    return [[hit.source.chunk_id, round(hit.score, 4)] for hit in hits]
