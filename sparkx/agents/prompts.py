@@ -10,7 +10,8 @@ from sparkx.agents.history import Exchange
 from sparkx.agents.markers import WRITTEN_MARKER
 from sparkx.core.text import language_of_text
 from sparkx.core.tokens import estimate_tokens
-from sparkx.retrieval.search import Hit
+from sparkx.retrieval import packing
+from sparkx.retrieval.found import Hit
 
 # It holds no example answer, because small models copy one.
 ANSWER_INSTRUCTIONS = (
@@ -48,16 +49,8 @@ def build_prompt(
     room -= estimate_tokens(ANSWER_INSTRUCTIONS) + estimate_tokens(question) + _PICTURE_TOKENS * len(pictures)
     earlier = _recent_messages(history, int(room * _HISTORY_SHARE))
     room = min(room - sum(estimate_tokens(content) for _, content in earlier), _MOST_EVIDENCE_TOKENS)
-    packed: list[Hit] = []
-    parts = []
-    for hit in hits:
-        options = [_source(len(packed) + 1, hit, text) for text in (hit.source.passage, hit.source.text)]
-        # The best hit's own chunk goes in whatever the room: without it there is nothing to answer from.
-        fitting = [option for option in options if estimate_tokens(option) <= room] or ([] if packed else options[1:])
-        if fitting:
-            packed.append(hit)
-            parts.append(fitting[0])
-            room -= estimate_tokens(fitting[0])
+    fitted = packing.packed(hits, room, _source)
+    packed, parts = [hit for hit, _ in fitted], [part for _, part in fitted]
     asked = "\n\n".join(
         [*(parts or ["No source was found."] * (not pictures)), _QUESTION_LEADS[language_of_text(question)] + question]
     )

@@ -1,25 +1,38 @@
 """An agent is a row of settings. Those it does not set take their defaults."""
 
 from collections.abc import Mapping
+from typing import Literal, Self
 
 from psycopg.types.json import Jsonb
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field, ValidationError
 
+from sparkx.agents.setting_errors import setting_error
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text, storable
+from sparkx.retrieval.settings import RetrievalSettings
 from sparkx.storage.database import Database
 
 DEFAULT_AGENT = "default"
 
 
-class AgentSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class AgentSettings(RetrievalSettings):
+    """`evidence` is how readily a question is refused: "auto" is lenient with a chat model, and strict without."""
 
-    top_k: int = 5
-    history_turns: int = 4
+    history_turns: int = Field(4, ge=0, le=50)
     # Names of chat models, tried before the others. The small one is for rewriting, intents and summaries.
     model: str | None = None
     small_model: str | None = None
+    evidence: Literal["auto", "strict", "lenient", "off"] = "auto"
+    fallback: Literal["say", "text", "model"] = "say"
+    fallback_text: str = Field("", max_length=2000)
+
+    def changed(self, changes: Mapping[str, object]) -> Self:
+        """A checked copy. Values may be strings, and None puts a setting back to its default."""
+        merged = self.model_dump(exclude_unset=True) | dict(changes)
+        try:
+            return type(self)(**{name: value for name, value in merged.items() if value is not None})
+        except ValidationError as error:
+            raise setting_error(type(self), error) from None
 
 
 async def load_agent(db: Database, name: str) -> AgentSettings:
@@ -41,8 +54,10 @@ async def every_agent(db: Database) -> dict[str, AgentSettings]:
 
 async def change_agent(db: Database, name: str, changes: Mapping[str, object]) -> None:
     """None puts a setting back to its default."""
+    checked = (await load_agent(db, name)).changed(changes)
+    stored = {key: None if value is None else getattr(checked, key) for key, value in changes.items()}
     await db.execute(
-        "UPDATE agents SET settings = jsonb_strip_nulls(settings || %s) WHERE name = %s", [Jsonb(changes), name]
+        "UPDATE agents SET settings = jsonb_strip_nulls(settings || %s) WHERE name = %s", [Jsonb(stored), name]
     )
 
 

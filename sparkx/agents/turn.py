@@ -3,28 +3,36 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
-from sparkx.agents import citations, notices, quoting
+from sparkx.agents import citations, fallback, notices, quoting
 from sparkx.agents.generating import write_answer
 from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.sentences import sentences_of
-from sparkx.agents.settings import DEFAULT_AGENT, load_agent
+from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings, load_agent
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.conversations import answers, pictures, store, traces, usage
 from sparkx.core.errors import Unavailable
 from sparkx.core.events import Answer, Notice, Stage, Started
-from sparkx.core.text import Language, language_of_text, say
+from sparkx.core.text import Language, language_of_text
+from sparkx.core.tracing import Span, Trace
 from sparkx.knowledge import bases
 from sparkx.models.gateway import Models
+from sparkx.retrieval.filters import NO_FILTERS, Filters, filtered
 from sparkx.retrieval.search import Found, checked_query, search
 from sparkx.storage.database import Database
 
-# With no word in common, a passage this far from the question is not worth quoting.
-_LEAST_COSINE = 0.62
+
+@dataclass(frozen=True)
+class Trial:
+    """A turn that is only measured: it runs with these settings, and nothing but its usage is stored."""
+
+    settings: AgentSettings
+    history: Sequence[Exchange] = ()
+    spans: list[Span] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -43,18 +51,15 @@ class Question:
     kbs: Sequence[str] = ()
     pictures: Sequence[bytes] = ()
     resettable: bool = True
+    filters: Filters = NO_FILTERS
+    trial: Trial | None = None
 
 
 async def answer(db: Database, models: Models, principal: Principal, question: Question) -> Events:
     """Cancelling the consumer or closing the stream stops the model, and stores what was written as `stopped`."""
     conversation_id = question.conversation_id or uuid4()
     turn = await _prepare(db, models, principal, question, conversation_id)
-    async with db.transaction() as tx:
-        await store.ensure(tx, principal, conversation_id, title=turn.question)
-        question_id = await store.save_message(
-            tx, principal, conversation_id, "question", turn.question, message_id=question.message_id
-        )
-        await pictures.save(tx, question_id, question.pictures)
+    question_id = None if question.trial else await _store_question(turn, question, conversation_id)
     started = Started(conversation_id, uuid4(), turn.trace.id)
     try:
         yield started
@@ -71,6 +76,17 @@ async def answer(db: Database, models: Models, principal: Principal, question: Q
     yield finished
 
 
+async def _store_question(turn: Turn, question: Question, conversation_id: UUID) -> UUID:
+    principal = turn.scope.principal
+    async with turn.db.transaction() as tx:
+        await store.ensure(tx, principal, conversation_id, title=turn.question)
+        question_id = await store.save_message(
+            tx, principal, conversation_id, "question", turn.question, message_id=question.message_id
+        )
+        await pictures.save(tx, question_id, question.pictures)
+    return question_id
+
+
 async def _prepare(
     db: Database, models: Models, principal: Principal, question: Question, conversation_id: UUID
 ) -> Turn:
@@ -80,7 +96,10 @@ async def _prepare(
     )
     history: list[Exchange] = []
     shown = question.pictures
-    if question.conversation_id:
+    trace = Trace()
+    if question.trial:
+        agent, history, trace.spans = question.trial.settings, list(question.trial.history), question.trial.spans
+    elif question.conversation_id:
         history, earlier = await asyncio.gather(
             recent_exchanges(db, scope, conversation_id, agent.history_turns),
             pictures.recent(db, principal, conversation_id, agent.history_turns),
@@ -90,7 +109,7 @@ async def _prepare(
     return Turn(
         db,
         models,
-        scope,
+        await filtered(db, scope, question.filters),
         question.agent,
         agent,
         text,
@@ -99,21 +118,27 @@ async def _prepare(
         shown,
         bool(question.pictures),
         question.resettable,
+        question.filters,
+        trace,
     )
 
 
 async def _respond(turn: Turn) -> Events:
     yield Stage("retrieve")
-    with turn.trace.span("retrieve") as span, usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):
-        found = await search(turn.db, turn.models, turn.scope, turn.question, turn.agent.top_k, turn.trace)
-    yield Stage("retrieve", span.milliseconds)
+    with usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):
+        found = await search(turn.db, turn.models, turn.scope, turn.question, turn.agent, turn.trace, turn.filters)
+    yield Stage("retrieve", turn.trace.last("retrieve").milliseconds)
     for notice in found.notices:
         yield turn.note(notice)
     try:
-        async with aclosing(write_answer(turn, found.hits)) as events:
+        if fallback.is_needed(turn, found, has_model=bool(await turn.models.chats.describe())):
+            responding = fallback.respond(turn, found)
+        else:
+            responding = write_answer(turn, found.hits)
+        async with aclosing(responding) as events:
             async for event in events:
                 yield event
-        if turn.calls:
+        if turn.calls or turn.status == "no_evidence":
             return
         reason = notices.quoted(turn.scope.principal)
     except Unavailable as error:
@@ -138,13 +163,9 @@ async def _without_a_model(turn: Turn, found: Found, reason: Notice) -> Events:
 
 async def _quote(turn: Turn, found: Found) -> Events:
     sentences = await sentences_of(turn.db, turn.scope, found.hits)
-    related = any(each.overlap(found.term_weights) for each in sentences) or any(
-        hit.cosine is None or hit.cosine >= _LEAST_COSINE for hit in found.hits
-    )
-    if not sentences or not related:
-        turn.status = "no_evidence"
-        reply = notices.NOTHING_FOUND if turn.scope.levels else notices.nothing_to_search(turn.scope.principal)
-        yield turn.write(say(reply, turn.language))
+    if not sentences or not fallback.has_evidence(turn, found, has_model=False):
+        for event in fallback.refusal(turn, found):
+            yield event
         return
     yield Stage("quote")
     with turn.trace.span("quote") as span:
@@ -154,7 +175,7 @@ async def _quote(turn: Turn, found: Found) -> Events:
     yield Stage("quote", span.milliseconds)
 
 
-async def _finish(turn: Turn, started: Started, question_id: UUID) -> Answer:
+async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Answer:
     text, principal = "".join(turn.pieces), turn.scope.principal
     if turn.markers.cited:
         with turn.trace.span("cite"):
@@ -175,7 +196,8 @@ async def _finish(turn: Turn, started: Started, question_id: UUID) -> Answer:
     )
     # Apart from the answer, so that deleting a conversation in mid-answer does not undo what it used.
     await usage.record(turn.db, turn.calls, principal=principal, agent=turn.agent_name, trace_id=started.trace_id)
-    async with turn.db.transaction() as tx:
-        await answers.save(tx, principal, finished, question_id)
-        await traces.save(tx, principal, turn.trace, turn.question, started.conversation_id)
+    if question_id:
+        async with turn.db.transaction() as tx:
+            await answers.save(tx, principal, finished, question_id)
+            await traces.save(tx, principal, turn.trace, turn.question, started.conversation_id)
     return finished

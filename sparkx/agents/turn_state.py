@@ -12,7 +12,8 @@ from sparkx.core.metering import ModelCall
 from sparkx.core.text import Language, storable
 from sparkx.core.tracing import Trace
 from sparkx.models.gateway import Models
-from sparkx.retrieval.search import Hit
+from sparkx.retrieval.filters import NO_FILTERS, Filters
+from sparkx.retrieval.found import Hit
 from sparkx.storage.database import Database
 
 Events = AsyncGenerator[TurnEvent, None]
@@ -31,6 +32,7 @@ class Turn:
     pictures: Sequence[bytes]
     pictures_are_new: bool
     resettable: bool
+    filters: Filters = NO_FILTERS
     trace: Trace = field(default_factory=Trace)
     pieces: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)

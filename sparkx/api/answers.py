@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import asdict
+from datetime import date
 from typing import Any
 from uuid import UUID
 
@@ -13,7 +14,7 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.background import BackgroundTask
 
-from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.settings import DEFAULT_AGENT, load_agent
 from sparkx.agents.turn import Question, answer
 from sparkx.api.caller import Caller
 from sparkx.api.errors import error_body
@@ -35,12 +36,26 @@ from sparkx.core.events import (
 )
 from sparkx.core.text import Language
 from sparkx.knowledge import bases
-from sparkx.retrieval.search import MOST_RESULTS, traced_search
+from sparkx.retrieval.filters import Filters
+from sparkx.retrieval.search import traced_search
+from sparkx.retrieval.settings import MOST_RESULTS, Mode
 
 logger = logging.getLogger(__name__)
 router = APIRouter()
 
 _ALL_BASES = "Default: every knowledge base that the caller may read."
+
+
+class FiltersRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    documents: list[str] = Field([], max_length=1000, description="Only the documents with these names.")
+    metadata: dict[str, str] = Field({}, max_length=50, description="Only documents that have all these values.")
+    after: date | None = Field(None, description="Only documents of this day or later.")
+    before: date | None = Field(None, description="Only documents from before this day.")
+
+    def filters(self) -> Filters:
+        return Filters(self.documents, self.metadata, self.after, self.before)
 
 
 class SearchRequest(BaseModel):
@@ -49,6 +64,9 @@ class SearchRequest(BaseModel):
     query: str
     kbs: list[str] | None = Field(None, max_length=100, description=_ALL_BASES)
     top_k: int = Field(10, ge=1, le=MOST_RESULTS)
+    agent: str | None = Field(None, description="Search with this agent's settings.")
+    mode: Mode | None = None
+    filters: FiltersRequest = FiltersRequest()
 
 
 class Passage(BaseModel):
@@ -76,6 +94,7 @@ class AskRequest(BaseModel):
     question: str
     agent: str | None = None
     kbs: list[str] | None = Field(None, max_length=100, description=_ALL_BASES)
+    filters: FiltersRequest = FiltersRequest()
     conversation_id: UUID | None = Field(None, description="From an earlier reply, to go on with that conversation.")
     stream: bool = Field(False, description="Reply with server-sent events. The last, `done`, holds the whole reply.")
     resets: bool = Field(
@@ -107,7 +126,11 @@ class AskReply(BaseModel):
 async def search(call: Caller, body: SearchRequest) -> SearchReply:
     """The passages that the chat would answer from, best first."""
     scope = await bases.narrow(call.db, await call.scope(), body.kbs or ())
-    found, trace_id = await traced_search(call.db, call.services.models, scope, body.query, body.top_k)
+    agent = await load_agent(call.db, body.agent or DEFAULT_AGENT)
+    settings = agent.changed({"top_k": body.top_k, "mode": body.mode or agent.mode})
+    found, trace_id = await traced_search(
+        call.db, call.services.models, scope, body.query, settings, body.filters.filters()
+    )
     return SearchReply(
         results=[Passage(**hit.as_data()) for hit in found.hits],
         notices=[NoticeReply(**notice.as_data(call.language)) for notice in found.notices],
@@ -121,7 +144,14 @@ async def ask(call: Caller, body: AskRequest) -> Response:
     if body.conversation_id:
         await store.get(call.db, call.principal, body.conversation_id)
     agent, resettable = body.agent or DEFAULT_AGENT, body.resets or not body.stream
-    question = Question(body.question, body.conversation_id, agent=agent, kbs=body.kbs or (), resettable=resettable)
+    question = Question(
+        body.question,
+        body.conversation_id,
+        agent=agent,
+        kbs=body.kbs or (),
+        filters=body.filters.filters(),
+        resettable=resettable,
+    )
     events = answer(call.db, call.services.models, call.principal, question)
     if not body.stream:
         async with aclosing(events):

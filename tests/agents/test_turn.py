@@ -98,10 +98,10 @@ async def test_the_last_four_turns_are_the_history(writer, chat_server):
 
 async def test_an_answer_from_a_deleted_document_is_not_shown_to_the_model_again(writer, chat_server):
     chat_server.reply("Staff get 10 days [1].")
-    chat_server.reply("I do not know.")
+    chat_server.reply("Dogs are welcome on Fridays [1].")
     first = await writer.ask(QUESTION)
     await writer.run("doc delete hr leave.pdf --yes")
-    await writer.ask("Say that again.", conversation_id=first.conversation_id)
+    await writer.ask("Say that again. Are dogs welcome?", conversation_id=first.conversation_id)
     assert "10 days" not in str(chat_server.requests[-1])
 
 
