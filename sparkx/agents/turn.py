@@ -14,6 +14,7 @@ from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings, load_agent
 from sparkx.agents.turn_state import Events, Turn
+from sparkx.agents.whole.answering import whole_answer
 from sparkx.conversations import answers, pictures, store, traces, usage
 from sparkx.core.errors import Unavailable
 from sparkx.core.events import Answer, Notice, Stage, Started
@@ -120,13 +121,21 @@ async def _prepare(
         question.resettable,
         question.filters,
         trace,
+        question.conversation_id,
     )
 
 
 async def _respond(turn: Turn) -> Events:
+    async with aclosing(await whole_answer(turn) or _from_a_search(turn)) as events:
+        async for event in events:
+            yield event
+
+
+async def _from_a_search(turn: Turn) -> Events:
     yield Stage("retrieve")
     with usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):
         found = await search(turn.db, turn.models, turn.scope, turn.question, turn.agent, turn.trace, turn.filters)
+    turn.trace.last("retrieve").details["agent"] = turn.agent_name
     yield Stage("retrieve", turn.trace.last("retrieve").milliseconds)
     for notice in found.notices:
         yield turn.note(notice)
