@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from sparkx.agents import citations
 from sparkx.agents.prompts import Prompt, build_prompt
-from sparkx.agents.sentences import sentences_of
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Unavailable
 from sparkx.core.events import Notice, Stage, TurnEvent
@@ -72,11 +70,6 @@ async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt) -> Events:
             span.details["calls"] = [[call.model, call.succeeded] for call in turn.calls]
         if text := turn.markers.flush():
             yield turn.write(text)
-    if not turn.markers.cited and not turn.pictures:
-        sentences = await sentences_of(turn.db, turn.scope, prompt.hits)
-        if n := citations.unmarked_source("".join(turn.pieces), sentences):
-            turn.markers.cited.append(n)
-            yield turn.write(f" [{n}]")
     yield Stage("generate", span.milliseconds)
 
 

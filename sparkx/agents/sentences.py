@@ -1,5 +1,6 @@
 """The quotable parts of retrieved passages: sentences, and table rows with their header."""
 
+import asyncio
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,11 @@ class Sentence:
     source: Source
     rank: int
 
+    @property
+    def readable(self) -> str:
+        """For an embedder, to which a row means little without the names of its columns."""
+        return f"{self.table_head.partition(chr(10))[0]} {self.text}".strip()
+
     def overlap(self, weights: Mapping[str, float]) -> float:
         """The share of the terms' weight that it holds, from 0 to 1."""
         return sum(weight for term, weight in weights.items() if term in self.terms) / (sum(weights.values()) or 1)
@@ -39,8 +45,13 @@ class Sentence:
 async def sentences_of(db: Database, scope: Scope, hits: Sequence[Hit]) -> list[Sentence]:
     """In reading order within each hit. Each is tied to the chunk that holds it, which knows its page."""
     ranks = {hit.source.parent_id: rank for rank, hit in enumerate(hits)}
+    return await asyncio.to_thread(sentences_in, await sources.of_parents(db, scope, list(ranks)), ranks)
+
+
+def sentences_in(chunks: Sequence[Source], ranks: Mapping[int, int]) -> list[Sentence]:
+    """`ranks` are by parent id."""
     found: dict[tuple[int, str], Sentence] = {}
-    for source in await sources.of_parents(db, scope, list(ranks)):
+    for source in chunks:
         rank = ranks[source.parent_id]
         for text, head in _split(source.text):
             found.setdefault((rank, text), Sentence(text, head, frozenset(terms(f"{head}\n{text}")), source, rank))

@@ -8,7 +8,8 @@ from uuid import UUID, uuid4
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
-from sparkx.agents import citations, fallback, notices, quoting
+from sparkx.agents import fallback, notices, quoting
+from sparkx.agents.checking import check_turn
 from sparkx.agents.generating import write_answer
 from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.sentences import sentences_of
@@ -137,6 +138,7 @@ async def _from_a_search(turn: Turn) -> Events:
         found = await search(turn.db, turn.models, turn.scope, turn.question, turn.agent, turn.trace, turn.filters)
     turn.trace.last("retrieve").details["agent"] = turn.agent_name
     yield Stage("retrieve", turn.trace.last("retrieve").milliseconds)
+    turn.embedder = found.embedder
     for notice in found.notices:
         yield turn.note(notice)
     try:
@@ -185,16 +187,12 @@ async def _quote(turn: Turn, found: Found) -> Events:
 
 
 async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Answer:
-    text, principal = "".join(turn.pieces), turn.scope.principal
-    if turn.markers.cited:
-        with turn.trace.span("cite"):
-            sentences = await sentences_of(turn.db, turn.scope, turn.prompted)
-            turn.citations = citations.cite(text, turn.markers.cited, sentences, turn.question)
+    checked, principal = await check_turn(turn), turn.scope.principal
     finished = Answer(
         conversation_id=started.conversation_id,
         message_id=started.message_id,
         trace_id=started.trace_id,
-        text=text,
+        text=checked.text,
         status=turn.status,
         route="knowledge",
         citations=tuple(turn.citations),
@@ -202,6 +200,8 @@ async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Ans
         stages=tuple(Stage(span.name, span.milliseconds) for span in turn.trace.spans),
         usage=turn.usage,
         reasoning="".join(turn.thoughts),
+        unsupported=checked.unsupported,
+        checked=checked.checked,
     )
     # Apart from the answer, so that deleting a conversation in mid-answer does not undo what it used.
     await usage.record(turn.db, turn.calls, principal=principal, agent=turn.agent_name, trace_id=started.trace_id)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
+from uuid import UUID
 
 from sparkx.access.scope import Scope
 from sparkx.agents.history import Exchange
@@ -11,6 +12,7 @@ from sparkx.core.events import Citation, Notice, Reasoning, Reset, Status, Token
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Language, storable
 from sparkx.core.tracing import Trace
+from sparkx.models.embedder import Embedder
 from sparkx.models.gateway import Models
 from sparkx.retrieval.filters import NO_FILTERS, Filters
 from sparkx.retrieval.found import Hit
@@ -34,6 +36,7 @@ class Turn:
     resettable: bool
     filters: Filters = NO_FILTERS
     trace: Trace = field(default_factory=Trace)
+    conversation_id: UUID | None = None
     pieces: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     status: Status = "answered"
@@ -41,6 +44,8 @@ class Turn:
     notices: list[Notice] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     prompted: Sequence[Hit] = ()
+    # For comparing the answer with `prompted`: a local one, or one that has seen those passages.
+    embedder: Embedder | None = None
     markers: MarkerFilter = field(default_factory=lambda: MarkerFilter(0))
 
     @property

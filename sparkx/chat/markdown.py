@@ -5,7 +5,7 @@ An answer is always prepared whole, also while it streams, so no rule depends on
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from markdown_it import MarkdownIt
@@ -43,6 +43,20 @@ def escape_markdown(text: str, markers: Collection[int] = ()) -> str:
         # The patterns above mistook something for code. No parser reads this form as an image, wherever it stands.
         return escaped.replace("![", f"!{_WORD_JOINER}[")
     return escaped
+
+
+def with_flags(text: str, sentences: Sequence[str], flag: str) -> str:
+    """Puts `flag` after each of the sentences, which stand in the text in this order. A table row gets it inside."""
+    pieces, position = [], 0
+    for sentence in sentences:
+        # The same words may also end a longer sentence, or go on to a marker.
+        alone = re.compile(rf"(?<![\w,，])(?<![a-z,] ){re.escape(sentence)}(?! ?\[\d)").search(text, position)
+        start = alone.start() if alone else text.find(sentence, position)
+        if start >= 0:
+            end = start + len(sentence.rstrip("| "))
+            pieces += [text[position:end], f" `{flag}` "]
+            position = end
+    return "".join([*pieces, text[position:]])
 
 
 def literal(text: str) -> str:

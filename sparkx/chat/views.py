@@ -6,13 +6,14 @@ from typing import Any
 from uuid import UUID
 
 from sparkx.chat.cards import Props, as_typed
-from sparkx.chat.markdown import escape_markdown, literal
+from sparkx.chat.markdown import escape_markdown, literal, with_flags
 from sparkx.core.events import Answer, Citation, Notice, Reasoning, Reset, Stage, Token, TurnEvent
 from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import STAGES
 
 ASSISTANT = "SparkX"
 _THINKING, _THOUGHT = Text("Thinking…", "正在思考…"), Text("Reasoning", "思考过程")
+_UNSUPPORTED = Text("⚠ not in the sources", "⚠ 来源中无依据")
 _STOPPED = Notice("stopped", Text("You stopped this answer.", "您已停止这个回答。"))
 
 
@@ -48,6 +49,7 @@ class Draft:
     stages: dict[str, Stage] = field(default_factory=dict)
     citations: list[Citation] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    unsupported: Sequence[str] = ()
     finished: bool = False
 
     def take(self, event: TurnEvent) -> None:
@@ -66,7 +68,7 @@ class Draft:
                 self.notices.append(event)
             case Answer():
                 self.text, self.citations, self.notices = event.text, list(event.citations), list(event.notices)
-                self.reasoning = event.reasoning
+                self.reasoning, self.unsupported = event.reasoning, event.unsupported
                 self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
                 if event.status == "stopped":
                     self.stop()
@@ -111,7 +113,8 @@ def answer_view(draft: Draft, language: Language) -> View:
         view.add_step(f"{run}-reasoning", "tool", parentId=run, name=name, start=True, end=not thinking, **thoughts)
     # After a restart the step is drawn even while empty, which takes the earlier text off the page.
     if draft.text or draft.finished or draft.restarted:
-        text = escape_markdown(draft.text, {citation.n for citation in draft.citations})
+        flagged = with_flags(draft.text, draft.unsupported, say(_UNSUPPORTED, language))
+        text = escape_markdown(flagged, {citation.n for citation in draft.citations})
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
     if draft.finished and (draft.citations or draft.notices):
         citations = [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)]

@@ -1,0 +1,228 @@
+"""Whether a passage supports a claim: by figures first, then by words, and by meaning where words say nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from sparkx.agents.figures import Figure, figures_in, figures_in_row
+from sparkx.agents.sentences import Sentence
+from sparkx.core.text import HAN, Language, language_of_text
+from sparkx.knowledge.bm25 import idf
+from sparkx.knowledge.terms import terms
+
+_LEAST_WORDS = 0.5
+_LEAST_MEANING_ALONE = 0.5
+_LEAST_MEANING_ACROSS = 0.33
+# A model repeats the question's wording, which the source need not share.
+_ASKED_WEIGHT = 0.4
+_FIGURE_WEIGHT = 1.5
+_SHARED_BONUS = 0.25
+_MISPLACED = 0.6
+_NEAR_COPY = 0.8
+_FIGURE_CONTEXT = 60
+
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor)\b|n['’]t\b|[不没未无非勿]|禁止|严禁", re.I)
+_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}|^[A-Z][a-z]+(?= [A-Z])")
+_NAME_TAGS = ("nr", "nrt", "ns", "nt")
+_UNIT_CAPTION = re.compile(r"^[^|\n]*(?:单位|\bin (?:thousand|million|billion)s).*", re.I | re.M)
+_LISTED = re.compile(r"、|[,，;；]\s*(?:and |or )?| and | or |以?及|和")
+_CLAUSE_END = re.compile(r"[，；;]|, ")
+
+
+class Wording:
+    """A text as it is compared: its figures, and its other words."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.figures = figures_in(text)
+        self.firm = [figure for figure in self.figures if not figure.is_loose and not self._counts_its_list(figure)]
+        rest = text
+        for figure in self.firm:
+            rest = rest[: figure.start] + " " * (figure.end - figure.start) + rest[figure.end :]
+        self.terms = frozenset(terms(rest))
+        self.language: Language = language_of_text(text)
+
+    @cached_property
+    def names(self) -> list[frozenset[str]]:
+        """The terms of each."""
+        found = _CAPITALISED.findall(self.text)
+        if self.language == "zh":
+            import rjieba
+
+            found = [word for word, tag in rjieba.tag(self.text, hmm=False) if tag in _NAME_TAGS and len(word) > 1]
+        return [held for name in found if (held := frozenset(terms(name)) & self.terms)]
+
+    def around(self, figure: Figure) -> frozenset[str]:
+        """The words of the figure's own clause, or all words if that has too few."""
+        before = _CLAUSE_END.split(self.text[max(0, figure.start - _FIGURE_CONTEXT) : figure.start])[-1]
+        after = _CLAUSE_END.split(self.text[figure.end : figure.end + _FIGURE_CONTEXT])[0]
+        near = self.terms.intersection(terms(f"{before} {after}"))
+        return near if len(near) > 2 else self.terms
+
+    def _counts_its_list(self, figure: Figure) -> bool:
+        """ "Three kinds: A, B and C" is the model's own count."""
+        listed = re.split("[:：]", self.text[figure.end :], maxsplit=1)[1:]
+        return bool(listed) and not figure.kind and len(_LISTED.split(listed[0])) == figure.values[0]
+
+
+class Passage:
+    """One source of the prompt. Its name and headings count, since the model saw them."""
+
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        source = sentences[0].source
+        self.sentences = sentences
+        self._label = "\n".join([source.document, source.title, *source.headings])
+        self._label += "".join(f"\n{line}" for line in source.passage.splitlines() if line.startswith("#"))
+        self.label_terms = frozenset(terms(self._label))
+        self.terms = self.label_terms.union(*(sentence.terms for sentence in sentences))
+        self._has_han = bool(re.search(f"[{HAN}]{{2}}", source.passage))
+        self._language = language_of_text(source.passage)
+
+    def is_foreign_to(self, claim: Wording) -> bool:
+        return claim.language != self._language or (claim.language == "zh" and not self._has_han)
+
+    @cached_property
+    def label_figures(self) -> list[Figure]:
+        return figures_in(self._label)
+
+    @cached_property
+    def figures(self) -> list[list[Figure]]:
+        """Those of each sentence."""
+        caption = " ".join(_UNIT_CAPTION.findall(self.sentences[0].source.passage))
+        return [
+            figures_in_row(each.text, each.table_head.partition("\n")[0], caption)
+            if each.table_head
+            else figures_in(each.text)
+            for each in self.sentences
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    """`strength` runs from 0 to about 1. A `conflict` is a figure, a name or a negation that the passage lacks."""
+
+    strength: float
+    is_enough: bool
+    conflict: bool
+    is_foreign: bool
+    quote: Sentence
+
+    @property
+    def holds(self) -> bool:
+        return self.is_enough and not self.conflict
+
+
+@dataclass
+class Evidence:
+    """`passages` are by their number in the prompt. `meanings` give a claim's likeness to each sentence, up to 1."""
+
+    passages: Mapping[int, Passage]
+    question: Wording
+    meanings: dict[str, Mapping[str, float]] = field(default_factory=dict)
+
+    def support(self, claim: Wording, n: int) -> Support:
+        passage = self.passages[n]
+        weights = self._weights(claim.terms)
+        overlaps = [sentence.overlap(weights) for sentence in passage.sentences]
+        holders = [_holders(figure, passage) for figure in claim.firm]
+        figure_shares = [sum(i in held for held in holders) / (len(holders) or 1) for i in range(len(overlaps))]
+        meanings = [self.meanings.get(claim.text, {}).get(sentence.text, 0.0) for sentence in passage.sentences]
+        asked = self._weights(self.question.terms)
+        best = max(
+            range(len(overlaps)),
+            key=lambda i: (overlaps[i] + figure_shares[i] / 2 + 2 * meanings[i], passage.sentences[i].overlap(asked)),
+        )
+        quote = passage.sentences[best]
+        lacks_figure = any(not self._has_figure(claim, figure, passage) for figure in claim.firm)
+        if passage.is_foreign_to(claim):
+            # Bare figures, codes and names in Latin letters need no translation.
+            words = self._share(claim, weights, passage.terms, holders)
+            strength = max(meanings) + _SHARED_BONUS * (words + figure_shares[best] / 2)
+            is_enough = (
+                strength >= _LEAST_MEANING_ACROSS or words >= _NEAR_COPY or self._has_long_figure(claim, passage)
+            )
+            return Support(strength, is_enough, lacks_figure, True, quote)
+        windows = [a.terms | b.terms for a, b in pairwise(passage.sentences)] or [quote.terms]
+        nearby = max(self._share(claim, weights, window | passage.label_terms, holders) for window in windows)
+        strength = (nearby + self._share(claim, weights, passage.terms, holders)) / 2
+        is_enough = strength >= _LEAST_WORDS or max(meanings) >= _LEAST_MEANING_ALONE
+        conflict = lacks_figure or self._lacks_name(claim, passage) or _is_denied(claim, quote, overlaps[best])
+        return Support(strength, is_enough, conflict, False, quote)
+
+    @cached_property
+    def _holding(self) -> Counter[str]:
+        return Counter(term for passage in self.passages.values() for each in passage.sentences for term in each.terms)
+
+    def _weights(self, wanted: Iterable[str]) -> dict[str, float]:
+        count = sum(len(passage.sentences) for passage in self.passages.values()) + 1
+        # A word that no source has would otherwise weigh most of all.
+        rarest = idf(count, 1)
+        return {
+            term: idf(count, max(1, self._holding[term]))
+            / rarest
+            * (_ASKED_WEIGHT if term in self.question.terms else 1)
+            for term in wanted
+        }
+
+    def _share(
+        self, claim: Wording, weights: Mapping[str, float], held: frozenset[str], holders: Sequence[Sequence[int]]
+    ) -> float:
+        figures = [_ASKED_WEIGHT if self._is_asked(figure) else _FIGURE_WEIGHT for figure in claim.firm]
+        found = sum(weight for term, weight in weights.items() if term in held)
+        found += sum(weight for weight, sentences in zip(figures, holders, strict=True) if sentences)
+        return found / (sum(weights.values()) + sum(figures) or 1)
+
+    def _is_asked(self, figure: Figure) -> bool:
+        return any(map(figure.is_given_by, self.question.figures))
+
+    def _has_figure(self, claim: Wording, figure: Figure, passage: Passage) -> bool:
+        """A figure from elsewhere in the passage will not do, where the sentence that is meant gives another."""
+        holders, is_asked = _holders(figure, passage), self._is_asked(figure)
+        if any(map(figure.is_given_by, passage.label_figures)):
+            return True
+        if not holders and not is_asked:
+            return False
+        if passage.is_foreign_to(claim):
+            return True
+        weights = dict.fromkeys(claim.around(figure), 1.0)
+        overlaps = [sentence.overlap(weights) for sentence in passage.sentences]
+        meant = overlaps.index(max(overlaps))
+        has_rival = any(
+            figure.is_like(other) and not other.is_loose and not any(each.is_given_by(other) for each in claim.figures)
+            for other in passage.figures[meant]
+        )
+        if not has_rival:
+            return True
+        if is_asked:
+            # "Do we get 15 days?" must not be echoed as the answer, but may be reasoned about.
+            is_echo = len(claim.firm) == 1 and overlaps[meant] >= _NEAR_COPY and not _NEGATION.search(claim.text)
+            return bool(holders) or not is_echo
+        if passage.sentences[meant].table_head:
+            return max(overlaps[i] for i in holders) >= overlaps[meant]
+        return max(overlaps[i] for i in holders) >= _MISPLACED * overlaps[meant]
+
+    def _has_long_figure(self, claim: Wording, passage: Passage) -> bool:
+        """One with more digits than a year is not shared by chance."""
+        return any(
+            len(each.values[0].normalize().as_tuple().digits) > 4 and _holders(each, passage) for each in claim.firm
+        )
+
+    def _lacks_name(self, claim: Wording, passage: Passage) -> bool:
+        new = claim.terms - self.question.terms
+        is_missing = any(name <= new and not name & passage.terms for name in claim.names)
+        return is_missing and len(new & passage.terms) < _NEAR_COPY * len(new)
+
+
+def _holders(figure: Figure, passage: Passage) -> list[int]:
+    return [i for i, figures in enumerate(passage.figures) if any(map(figure.is_given_by, figures))]
+
+
+def _is_denied(claim: Wording, sentence: Sentence, overlap: float) -> bool:
+    """Only where the two are the same but for a "not": any rewording may turn a negation round."""
+    if overlap < _LEAST_WORDS or bool(_NEGATION.search(claim.text)) == bool(_NEGATION.search(sentence.text)):
+        return False
+    said, written = (frozenset(terms(_NEGATION.sub("", text))) for text in (claim.text, sentence.text))
+    return said <= written and len(said) >= _NEAR_COPY * len(written)
