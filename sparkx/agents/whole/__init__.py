@@ -1,0 +1,1 @@
+"""Questions about documents as a whole: summaries, comparisons and the catalogue. `answering` is the way in."""
