@@ -11,6 +11,7 @@ from sparkx.commands.common import DOCUMENT, BaseNames
 from sparkx.commands.events import CommandEvent, Progress, Result, Row, Table
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
+from sparkx.commands.search_filters import After, Before, Documents, Where, filters_from
 from sparkx.core.events import Answer, Stage
 from sparkx.core.text import Text, joined
 from sparkx.core.tracing import STAGES
@@ -25,12 +26,17 @@ async def ask(
     *,
     agent: Annotated[str, Ask(Text("Agent", "智能体"))] = DEFAULT_AGENT,
     kb: BaseNames = (),
+    doc: Documents = (),
+    where: Where = (),
+    after: After = None,
+    before: Before = None,
 ) -> AsyncGenerator[CommandEvent, None]:
-    turn = answer(call.db, call.services.models, call.principal, Question(question, agent=agent, kbs=kb))
+    asked = Question(question, agent=agent, kbs=kb, filters=filters_from(doc, where, after, before))
+    turn = answer(call.db, call.services.models, call.principal, asked)
     async with aclosing(turn) as events:
         async for event in events:
             if isinstance(event, Stage) and event.milliseconds is None:
-                yield Progress(STAGES[event.name])
+                yield Progress(STAGES.get(event.name, event.name))
             elif isinstance(event, Answer):
                 yield _result(call, event)
 

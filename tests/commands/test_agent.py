@@ -1,6 +1,7 @@
 import pytest
 
-from sparkx.agents.settings import load_agent
+from sparkx.agents.settings import AgentSettings, load_agent
+from sparkx.commands.agent_settings import SETTINGS
 from sparkx.core.errors import Forbidden, InvalidInput, NotFound
 
 
@@ -49,3 +50,32 @@ async def test_only_an_admin_names_models_and_only_chat_models(product):
     with pytest.raises(NotFound):
         await product.run("agent set nobody model=large")
     assert (await product.run("agent show default", user="mia")).data["settings"]["model"] is None
+
+
+def test_every_setting_has_a_label():
+    assert set(SETTINGS) == set(AgentSettings.model_fields)
+
+
+async def test_the_form_saves_what_was_changed_and_pins_no_default(product):
+    await product.run("agent set default depth=80 mode=Keyword")
+    form = await product.run("agent set default")
+    entered = {field.name: field.value for field in form.fields} | {"top_k": "8", "depth": ""}
+    await product.run(form.line, values=entered)
+    assert await product.db.value("SELECT settings FROM agents") == {"top_k": 8, "mode": "keyword"}
+    await product.run("agent set default top_k=none mode=none")
+    assert await load_agent(product.db, "default") == AgentSettings()
+
+
+@pytest.mark.parametrize("change", ["depth=0", "mode=fuzzy", "diversity=nan", "history_turns=many"])
+async def test_a_bad_value_names_its_setting_and_changes_nothing(product, change):
+    with pytest.raises(InvalidInput, match=change.partition("=")[0]):
+        await product.run(f"agent set default top_k=9 {change}")
+    assert await load_agent(product.db, "default") == AgentSettings()
+
+
+async def test_rerank_is_off_until_the_button_adds_the_local_model(product):
+    before = await product.run("agent show default")
+    await product.run(f"{before.buttons[-1].line} --no-check")
+    after = await product.run("agent show default")
+    assert (before.data["reranks"], after.data["reranks"]) == (False, True)
+    assert before.buttons[-1] not in after.buttons

@@ -1,0 +1,1 @@
+"""What /search, /why and /trace read out of a stored trace."""
