@@ -38,6 +38,7 @@ from sparkx.models.embedders import Space
 commands = Noun("kb", Text("Knowledge bases and sharing", "知识库与共享"), "library")
 
 EMBEDDER = Text("Embedding model", "向量模型")
+WORDS = Text("Dictionary and synonyms", "词典与同义词")
 _DOCUMENTS = Text("Documents", "文档")
 _SHARE = Text("Share", "共享")
 _CREATE = Button(Text("New knowledge base", "新建知识库"), "kb create", "primary")
@@ -110,6 +111,7 @@ async def show(call: Call, kb: BaseName) -> Result:
     if level >= Level.EDITOR:
         buttons.append(Button(ADD_DOCUMENTS, command_line("doc add", base.name), "primary"))
         buttons.append(Button(Text("Add a question and answer", "添加问答对"), command_line("qa add", base.name)))
+        buttons.append(Button(WORDS, command_line("kb words", base.name)))
     if level == Level.OWNER:
         buttons += [
             _share_button(base),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
-from sparkx.ingest import queues
+from sparkx.ingest import keyword_job, queues
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.embed_job import EmbedJob
 from sparkx.ingest.enhance_job import EnhanceJob
@@ -53,12 +53,13 @@ class Worker:
 
     async def _work(self) -> None:
         embedding, enhancing = EmbedJob(self.db, self.models), EnhanceJob(self.db, self.models, self.small_model)
-        reindexing = ReindexJob(self.db, self.models)
+        reindexing, keywords = ReindexJob(self.db, self.models), keyword_job.KeywordJob(self.db)
         kinds = [
             # More than one, so that the embedder has work while another job writes its vectors.
             jobs.JobKind(queues.EMBED, embedding.run, self._give_up, concurrency=4),
             jobs.JobKind(queues.ENHANCE, enhancing.run, enhancing.give_up, concurrency=2),
             jobs.JobKind(queues.REINDEX, reindexing.run, reindexing.give_up),
+            jobs.JobKind(keyword_job.KIND, keywords.run, keywords.give_up),
             *self.other_kinds,
         ]
         async with AsyncExitStack() as children, asyncio.TaskGroup() as tasks:
@@ -69,6 +70,7 @@ class Worker:
             tasks.create_task(jobs.repeat(lambda: jobs.work(self.db, kinds), pause_seconds=1))
             for catch_up in (embedding.queue_missing, reindexing.resume, lambda: spaces.build_graphs(self.db)):
                 tasks.create_task(jobs.repeat(catch_up, _ROUND_SECONDS))
+            tasks.create_task(jobs.repeat(keywords.resume, _ROUND_SECONDS))
             for step in (lambda: originals.sweep(self.db, self.blobs), self._requeue_orphans, *self.other_rounds):
                 tasks.create_task(jobs.repeat(step, _ROUND_SECONDS))
 

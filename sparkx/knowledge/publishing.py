@@ -3,12 +3,7 @@
 Callers hold `bases.lock`. A vector that leaves the index is staged, not deleted, so a rollback embeds nothing.
 """
 
-import asyncio
-from typing import Any
-
-from sparkx.knowledge import keyword_index, vector_index, versions
-from sparkx.knowledge.chunks import INDEXED_TEXTS, as_indexed
-from sparkx.knowledge.terms import terms
+from sparkx.knowledge import keyword_index, keyword_upkeep, vector_index, versions
 from sparkx.knowledge.versions import Version
 from sparkx.storage.database import Database
 
@@ -45,10 +40,5 @@ async def reconcile(tx: Database, base_id: int, document_id: int) -> None:
     missing = sorted(wanted - indexed)
     for start in range(0, len(missing), _CHUNKS_PER_SEGMENT):
         batch = missing[start : start + _CHUNKS_PER_SEGMENT]
-        rows = await tx.rows(f"{INDEXED_TEXTS} WHERE c.id = ANY(%b::int[]) ORDER BY c.id", [batch])
-        await keyword_index.add(tx, base_id, document_id, await asyncio.to_thread(_terms_by_chunk, rows))
+        await keyword_upkeep.index(tx, base_id, dict.fromkeys(batch, document_id))
         await vector_index.publish(tx, batch)
-
-
-def _terms_by_chunk(rows: list[dict[str, Any]]) -> dict[int, list[str]]:
-    return {row["id"]: terms(as_indexed(row)) for row in rows}

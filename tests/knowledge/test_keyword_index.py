@@ -1,5 +1,7 @@
+import asyncio
 import math
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -51,7 +53,7 @@ async def test_scores_equal_exact_bm25_through_adds_merges_deletes_and_filters(n
         else:
             base = rng.choice(both)
             document, ids = await bare_chunks(db, base, str(step), rng.randint(1, 6))
-            chunks = {chunk: rng.choices(WORDS, range(40, 0, -1), k=rng.randint(1, 30)) for chunk in ids}
+            chunks = random_chunks(rng, ids)
             await keyword_index.add(db, base.id, document, chunks)
             documents[document] = base, chunks
 
@@ -66,6 +68,85 @@ async def test_scores_equal_exact_bm25_through_adds_merges_deletes_and_filters(n
         assert found.best(10_000) == pytest.approx(expected)
         assert list(found.best(10).values()) == pytest.approx(sorted(expected.values(), reverse=True)[:10])
     assert await db.value("SELECT count(*) FROM keyword_segments") < len(documents)
+
+
+def assert_top_ten(found, documents, query, shown):
+    live = {chunk: terms for chunks in documents.values() for chunk, terms in chunks.items()}
+    seen = {chunk for document in shown & documents.keys() for chunk in documents[document]}
+    expected = {c: score for c, score in exact_bm25(live, query).items() if c in seen} if live else {}
+    best = found.best(10)
+    assert list(best.values()) == pytest.approx(sorted(expected.values(), reverse=True)[:10])
+    assert best == pytest.approx({chunk: expected[chunk] for chunk in best})
+    total = sum(found.weights.values())
+    shares = {chunk: sum(found.weights[term] for term in query if term in live[chunk]) / total for chunk in best}
+    assert found.coverage_of(list(best)) == pytest.approx(shares)
+
+
+def random_chunks(rng, ids):
+    return {chunk: rng.choices(WORDS, range(40, 0, -1), k=rng.randint(1, 30)) for chunk in ids}
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_every_search_during_concurrent_writes_and_merges_is_exact_for_some_moment(new_product, seed):
+    product = await new_product(worker=False)
+    db, admin = product.db, await product.principal()
+    base = await bases.create(db, admin, "kb")
+    # Each state is noted under the lock, just before its commit. So the last one noted may not be visible yet.
+    states, searches = [{}], []
+
+    async def write(rng):
+        for step in range(20):
+            document, ids = await bare_chunks(db, base, f"{rng.random()} {step}", rng.randint(1, 6))
+            async with db.transaction() as tx:
+                await bases.lock(tx, base.id)
+                state = states[-1] | {document: random_chunks(rng, ids)}
+                await keyword_index.add(tx, base.id, document, state[document])
+                if rng.random() < 0.3:
+                    gone = rng.choice(list(state))
+                    await keyword_index.remove_document(tx, base.id, gone)
+                    del state[gone]
+                states.append(state)
+
+    async def read(rng):
+        while not writing.done():
+            hidden, only = (frozenset(rng.sample(range(1, 81), count)) for count in (20, 50))
+            scope, shown = Scope(admin, {base.id: Level.READER}, hidden), set(range(1, 81)) - hidden
+            if rng.random() < 0.5:
+                scope, shown = scope.within(only), shown & only
+            query, first = rng.sample(WORDS, 4), max(len(states) - 2, 0)
+            found = await keyword_index.find(db, scope, " ".join(query))
+            searches.append((found, query, shown, states[first:]))
+
+    writing = asyncio.gather(*(write(random.Random(f"{seed} {writer}")) for writer in range(4)))
+    await asyncio.gather(writing, read(random.Random(seed)), read(random.Random(-1 - seed)))
+
+    assert sum(len(found.best(10)) == 10 for found, *_ in searches) > 20
+    assert await db.value("SELECT count(*) FROM keyword_segments") < len(states[-1]) / 2
+    for found, query, shown, moments in searches[:: len(searches) // 200 + 1]:
+        for moment in moments[:-1]:
+            with suppress(AssertionError):
+                assert_top_ten(found, moment, query, shown)
+                break
+        else:
+            assert_top_ten(found, moments[-1], query, shown)
+
+
+async def test_someone_who_may_see_one_percent_gets_a_full_and_right_top_ten(new_product):
+    product, rng = await new_product(worker=False), random.Random(0)
+    db, admin = product.db, await product.principal()
+    base, documents = await bases.create(db, admin, "kb"), {}
+    for count in (1000, 30, 1970):
+        document, ids = await bare_chunks(db, base, str(count), count)
+        documents[document] = random_chunks(rng, ids)
+        await keyword_index.add(db, base.id, document, documents[document])
+    shown = {document for document, chunks in documents.items() if len(chunks) == 30}
+    everything = Scope(admin, {base.id: Level.READER}, frozenset())
+    for scope in (Scope(admin, everything.levels, frozenset(documents.keys() - shown)), everything.within(shown)):
+        query = rng.sample(WORDS[:20], 4)
+        found = await keyword_index.find(db, scope, " ".join(query))
+        assert len(found.best(10)) == 10
+        assert_top_ten(found, documents, query, shown)
+    assert not (await keyword_index.find(db, everything.within([]), "w1")).best(10)
 
 
 @pytest.mark.parametrize("largest_batch", [1, 50, 3000])
