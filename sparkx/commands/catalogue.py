@@ -1,10 +1,14 @@
 """Every command, in the order in which help lists them."""
 
+from types import ModuleType
+
 from sparkx.commands import (
     agent,
     ask,
     chunk,
     doc,
+    eval,
+    feedback,
     group,
     kb,
     key,
@@ -19,14 +23,16 @@ from sparkx.commands import (
     why,
 )
 
-# These add verbs to /doc and /kb.
+# These add verbs to /doc, /kb and /eval.
 from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_words  # noqa: F401  # isort: skip
+from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
 
 def build_registry() -> Registry:
-    modules = (kb, doc, chunk, qa, source, search, why, trace, ask, agent, model, usage, user, group, key, status)
+    modules: tuple[ModuleType, ...] = (kb, doc, chunk, qa, source, search, why, trace, ask, agent, eval, feedback)
+    modules += (model, usage, user, group, key, status)
     registry = Registry([module.commands for module in modules])
     registry.nouns["help"] = help_for(registry)
     return registry

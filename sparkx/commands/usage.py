@@ -76,7 +76,7 @@ def _summary(total: Spent) -> Text:
         )
     ]
     if total.cost is not None:
-        parts.append(Text(f"at a cost of {_money(total.cost)}", f"费用 {_money(total.cost)}"))
+        parts.append(Text(f"at a cost of {money(total.cost)}", f"费用 {money(total.cost)}"))
     return joined([joined(parts, ", ", "，"), Text(".", "。")], "")
 
 
@@ -94,7 +94,7 @@ def _table(by: Grouping, groups: Sequence[Spent], *, priced: bool) -> Table:
     named = [Text("Time", "时间"), USER, Text("Question", "问题")] if by == "turn" else [_GROUPS[by]]
     columns = [*named, Text("Calls", "调用"), *_SERIES, *[Text("Cost", "费用")] * priced]
     rows = [
-        Row([*_names(each), _calls(each), *(f"{n:,}" for n in _tokens(each)), *[_money(each.cost)] * priced])
+        Row([*_names(each), _calls(each), *(f"{n:,}" for n in _tokens(each)), *[money(each.cost)] * priced])
         for each in groups
     ]
     return Table(columns, rows)
@@ -134,7 +134,7 @@ def _shortened(number: int, units: dict[int, str]) -> str:
     return f"{number / size:.1f}".removesuffix(".0") + units[size] if size else f"{number:,}"
 
 
-def _money(cost: float | None) -> str:
+def money(cost: float | None) -> str:
     """A single turn costs a small fraction of a cent."""
     if cost is None:
         return "—"
