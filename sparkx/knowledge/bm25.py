@@ -96,7 +96,7 @@ def any_of(postings: Sequence[bytes]) -> bytes:
     if len(present) < 2:
         return b"".join(present)
     records, starts, counts = _runs(present)
-    return records[starts + counts - 1].tobytes()
+    return bytes(records[starts + counts - 1].tobytes())
 
 
 def all_of(postings: Sequence[bytes]) -> bytes:

@@ -31,13 +31,16 @@ _MOST_QUERY_CHARACTERS = 4000
 
 # One statement, so that lexicons, postings and statistics come from one snapshot even while segments are merged.
 # Postings are told apart by base only when a lexicon has something to say about the question.
+# Parameters are hidden in subqueries. Postgres then keeps one plan, where it would plan every search afresh.
 _READ = """
-    WITH segments AS MATERIALIZED (SELECT * FROM keyword_segments WHERE kb_id = ANY(%(scope_bases)b::int[])),
-    known AS MATERIALIZED (
+    WITH segments AS MATERIALIZED (
+        SELECT * FROM keyword_segments WHERE kb_id = ANY((SELECT %(scope_bases)s::int[])::int[])
+    ), known AS MATERIALIZED (
         SELECT kb_id, term, parts, synonyms, scanned_to IS NULL AS is_indexed FROM lexicon_terms
-        WHERE anchor = ANY(string_to_array(%(terms)s::text || %(spelled)s::text, '|'))
-          AND kb_id = ANY(%(scope_bases)b::int[])
-          AND (term = ANY(string_to_array(%(terms)s, '|')) OR term LIKE '|%%' AND strpos(%(spelled)s, term) > 0)
+        WHERE anchor = ANY((SELECT string_to_array(%(terms)s::text || %(spelled)s::text, '|'))::text[])
+          AND (SELECT %(scope_bases)s::int[]) @> ARRAY[kb_id]
+          AND CASE WHEN term LIKE '|%%' THEN strpos((SELECT %(spelled)s::text), term) > 0
+              ELSE term = ANY((SELECT string_to_array(%(terms)s, '|'))::text[]) END
     )
     SELECT NULL::int AS base, NULL AS term, NULL::bytea AS records,
            sum(chunk_count)::bigint AS chunk_count, sum(total_length)::bigint AS total_length,
@@ -50,9 +53,9 @@ _READ = """
            NULL, NULL, NULL, NULL
     FROM segments s, LATERAL (
         SELECT term, records FROM postings
-        WHERE kb_id = s.kb_id AND segment = s.segment AND term = ANY(
-            string_to_array(%(terms)s, '|') || ARRAY(SELECT unnest(term || parts || synonyms) FROM known)
-        ) OFFSET 0
+        WHERE kb_id = s.kb_id AND segment = s.segment AND term = ANY((
+            SELECT string_to_array(%(terms)s, '|') || ARRAY(SELECT unnest(term || parts || synonyms) FROM known)
+        )::text[]) OFFSET 0
     ) p
     GROUP BY 1, 2
 """
@@ -80,9 +83,12 @@ async def search(db: Database, scope: Scope, asked: Sequence[str], spelling: str
     """Statistics are pooled over the scope's bases, so that scores from different bases compare."""
     wanted = list(dict.fromkeys(asked))[:_MOST_QUERY_TERMS]
     hidden, only = scope.hidden_documents, scope.only_documents
-    # As text, since psycopg takes a microsecond or two for each element of a list.
-    listed = "{" + ",".join(map(str, hidden if only is None else only - hidden)) + "}"
-    params = {"scope_bases": list(scope.levels), "terms": "|".join(wanted), "spelled": spelling, "listed": listed}
+    params = {
+        "scope_bases": _array(scope.levels),
+        "listed": _array(hidden if only is None else only - hidden),
+        "terms": "|".join(wanted),
+        "spelled": spelling,
+    }
     postings: dict[int, dict[str, bytes]] = defaultdict(dict)
     for row in await db.rows(_READ, params):
         if row["term"] is None:
@@ -198,6 +204,11 @@ def newest_to_merge(sizes: Sequence[int]) -> int:
         if count >= MERGE_WIDTH and (3 * largest <= total or count >= 4 * MERGE_WIDTH):
             chosen = count
     return chosen
+
+
+def _array(ids: Collection[int]) -> str:
+    """As text, which is much quicker than having psycopg adapt a list."""
+    return "{" + ",".join(map(str, ids)) + "}"
 
 
 def _without(postings: Mapping[str, bytes], gone: bm25.Ids) -> dict[str, bytes]:

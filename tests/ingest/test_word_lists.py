@@ -11,6 +11,7 @@ from sparkx.ingest import word_lists
         'word,synonyms\n云计算,\nPTO,"annual leave; 年假"\n,\n',
         'sep=;\n"云计算";"";""\n"PTO";"annual leave";"年假"\n',
         "词语\t同义词1\t同义词2\n云计算\t\t\nPTO\tannual leave\t年假\n",
+        "Our glossary,,,\nNo.,Name,Synonyms,Remarks\n1,云计算,,checked\n2,PTO,annual leave、年假,checked",
         "云计算 5 n\nPTO => annual leave, 年假, pto",
     ],
 )

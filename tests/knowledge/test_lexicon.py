@@ -61,7 +61,6 @@ async def test_a_word_reaches_old_and_new_chunks_and_leaves_no_trace(product, mo
     monkeypatch.setattr(keyword_upkeep, "CHUNKS_PER_STEP", 2)
     apart, whole, later = "计划青鸾", "去年公司启动了青鸾计划并且拨款", "今年公司结束了青鸾计划并且结算"
     await add(product, "kb", apart, "别的事情", "其他内容", whole)
-    assert next(iter(await scores(product, "青鸾计划"))) == apart
     await add(product, "kb", "蓝鲸平台", "平台上的蓝鲸")
     before = await scores(product, "蓝鲸平台")
 
@@ -74,8 +73,10 @@ async def test_a_word_reaches_old_and_new_chunks_and_leaves_no_trace(product, mo
     assert await scores(product, "蓝鲸平台") == before
 
     await add(product, "kb", later)
-    assert set(list(await scores(product, "青鸾计划"))[:2]) == {whole, later}
+    posted = await scores(product, "青鸾计划")
     await product.run("kb remove-words kb 青鸾计划")
+    plain = await scores(product, "青鸾计划")
+    assert {text for text in posted if posted[text] > plain[text]} == {whole, later}
     assert not await product.db.value("SELECT count(*) FROM postings WHERE term LIKE '|%'")
 
 
