@@ -23,7 +23,7 @@ _LABEL_WORDS = 3
 _WORD = re.compile(rf"[{HAN}]+|[^\W{HAN}]+(?:[-.][^\W{HAN}]+)*")
 _HAN = re.compile(f"[{HAN}]")
 # The least mean likeness within a topic: as a share of the way from unrelated to the same, and as a cosine of terms.
-_ALIKE_IN_MEANING = 0.3
+_ALIKE_IN_MEANING = 0.4
 _ALIKE_IN_TERMS = 0.15
 
 

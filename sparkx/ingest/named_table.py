@@ -226,7 +226,7 @@ def _under_header(grid: _Grid, columns: Sequence[Column], delimiter: str = "") -
 
 
 def _cell(text: str) -> str:
-    text = clean_text(text).strip()
+    text = clean_text(text).replace("\xa0", " ").strip()
     if found := _EXCEL_TEXT.fullmatch(text):
         return found[1]
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
