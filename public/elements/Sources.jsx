@@ -1,12 +1,12 @@
 // Under an answer: a chip for each source, then the notices.
 import { useEffect } from "react";
 import { useRecoilState } from "recoil";
-import { AlertCircle, Info } from "lucide-react";
+import { AlertCircle, GanttChart, Info } from "lucide-react";
 import { sideViewState, useChatData } from "@chainlit/react-client";
 
 const { say } = window.sparkx;
 
-const Sources = window.sparkx.stable("Sources", ({ citations, notices, send }) => {
+const Sources = window.sparkx.stable("Sources", ({ citations, notices, trace, send }) => {
   const [sideView, setSideView] = useRecoilState(sideViewState);
   const { loading, connected } = useChatData();
   useEffect(() => window.sparkx.relayout(), []);
@@ -38,6 +38,12 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, send }) =
           {line && <button className="sx-button" disabled={loading || !connected} onClick={() => send(line)}>{label}</button>}
         </div>
       ))}
+      {trace && (
+        <button className="sx-button" data-style="quiet" disabled={loading || !connected} onClick={() => send(trace)}>
+          <GanttChart />
+          {say("Trace", "追踪")}
+        </button>
+      )}
     </div>
   );
 });

@@ -51,6 +51,7 @@ class Draft:
     notices: list[Notice] = field(default_factory=list)
     unsupported: Sequence[str] = ()
     finished: bool = False
+    trace_id: UUID | None = None
 
     def take(self, event: TurnEvent) -> None:
         match event:
@@ -70,6 +71,7 @@ class Draft:
                 self.text, self.citations, self.notices = event.text, list(event.citations), list(event.notices)
                 self.reasoning, self.unsupported = event.reasoning, event.unsupported
                 self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
+                self.trace_id = event.trace_id
                 if event.status == "stopped":
                     self.stop()
 
@@ -116,10 +118,11 @@ def answer_view(draft: Draft, language: Language) -> View:
         flagged = with_flags(draft.text, draft.unsupported, say(_UNSUPPORTED, language))
         text = escape_markdown(flagged, {citation.n for citation in draft.citations})
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
-    if draft.finished and (draft.citations or draft.notices):
+    if draft.finished and (draft.citations or draft.notices or draft.trace_id):
         citations = [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)]
         notices = [_notice(notice, language) for notice in draft.notices]
-        view.add_element(f"{run}-text", "Sources", {"citations": citations, "notices": notices})
+        trace = draft.trace_id and f"/trace {draft.trace_id}"
+        view.add_element(f"{run}-text", "Sources", {"citations": citations, "notices": notices, "trace": trace})
     return view
 
 

@@ -20,7 +20,6 @@ commands = Noun("agent", Text("Agents and their settings", "智能体及其设�
 ADD_RERANKER = Button(Text("Add the local rerank model", "添加本地重排模型"), local_preset("rerank"))
 
 _MODELS = [name for name, setting in SETTINGS.items() if setting.is_chat_model]
-_COLUMNS = (Text("Setting", "设置项"), Text("Value", "取值"), Text("Key", "键名"))
 _NO_RERANKER = Text("Off, until a rerank model is added", "关闭（尚未添加重排模型）")
 
 
@@ -62,8 +61,8 @@ async def show(call: Call, name: AgentName) -> Result:
         {"name": name, "settings": agent.model_dump(), "reranks": can_rerank and agent.rerank != "off"},
         name,
         tables=[
-            Table(_COLUMNS, [row for setting, row in rows.items() if setting not in folded]),
-            Table(_COLUMNS, [rows[setting] for setting in folded], Text("More settings", "更多设置"), folded=True),
+            Table([], [row for setting, row in rows.items() if setting not in folded]),
+            Table([], [rows[setting] for setting in folded], Text("More settings", "更多设置"), folded=True),
         ],
         buttons=[*_buttons(call, name), *[ADD_RERANKER] * (call.principal.is_admin and not can_rerank)],
     )

@@ -160,7 +160,7 @@ def spelled(value: Any) -> str:
 
 def row(name: str, value: Words) -> Row:
     """With the name to type in `/agent set`."""
-    return Row([SETTINGS[name].label, value, name])
+    return Row([joined([SETTINGS[name].label, f"({name})"], " ", " "), value])
 
 
 def is_default(agent: AgentSettings, name: str) -> bool:

@@ -156,7 +156,8 @@ async def _replay(call: Call, case: Case, agent: AgentSettings, widened: bool) -
     scope = scope if widened else await _filtered(call, scope, traced)
     model = await call.services.models.chats.get(agent.model) if is_turn else None
     context_tokens = model.context_tokens if model else None
-    return Replay(call, scope, search["query"], case.document.id, traced.ran("evidence"), context_tokens)
+    working = set(traced.channels) - set(traced.failed_channels)
+    return Replay(call, scope, search["query"], case.document.id, traced.ran("evidence"), context_tokens, working)
 
 
 def _remedy(changes: Changes | None, widened: bool) -> Text:

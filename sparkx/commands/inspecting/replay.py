@@ -1,6 +1,7 @@
 """Running a trace's search again, to see whether a document gets through. Nothing is stored, and no answer written."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sparkx.access.scope import Scope
@@ -14,6 +15,7 @@ from sparkx.core.errors import Unavailable
 from sparkx.core.text import HAN
 from sparkx.knowledge import keyword_index
 from sparkx.knowledge.terms import terms
+from sparkx.retrieval.found import Found
 from sparkx.retrieval.search import search
 
 _WORDS_CHECKED = 30
@@ -30,19 +32,32 @@ class Replay:
     document_id: int
     is_gated: bool
     context_tokens: int | None
+    working_channels: Collection[str]
 
     async def keeps(self, settings: AgentSettings) -> bool:
+        # A model that is still loading can be late once.
+        searched = await self._search(settings) or await self._search(settings)
+        if searched is None:
+            return False
+        turn, found = searched
+        if self.is_gated and not fallback.has_evidence(turn, found, has_model=self.context_tokens is not None):
+            return False
+        hits = build_prompt(self.query, (), found.hits, self.context_tokens).hits if self.context_tokens else found.hits
+        return any(hit.source.document_id == self.document_id for hit in hits)
+
+    async def _search(self, settings: AgentSettings) -> tuple[Turn, Found] | None:
+        """None if a channel that worked for the question fails now: a document could get through by that luck."""
         call, models = self.call, self.call.services.models
         turn = Turn(call.db, models, self.scope, "", settings, self.query, call.language, (), (), False, False)
         try:
             with usage.charged_to(call.principal, None, turn.trace.id):
                 found = await search(call.db, models, self.scope, self.query, settings, turn.trace)
         except Unavailable:
-            return False
-        if self.is_gated and not fallback.has_evidence(turn, found, has_model=self.context_tokens is not None):
-            return False
-        hits = build_prompt(self.query, (), found.hits, self.context_tokens).hits if self.context_tokens else found.hits
-        return any(hit.source.document_id == self.document_id for hit in hits)
+            return None
+        failed = {span.name for span in turn.trace.spans if "failed" in span.details}
+        if settings.mode != "keyword" and all(span.name != "vector" for span in turn.trace.spans):
+            failed.add("vector")
+        return None if failed.intersection(self.working_channels) else (turn, found)
 
     async def missing_words(self) -> list[str]:
         """The question's words that the document lacks, as the keyword index sees it, synonyms included."""

@@ -4,6 +4,7 @@ import pytest
 
 from sparkx.conversations import store
 from sparkx.core.errors import InvalidInput, NotFound
+from sparkx.knowledge import vector_index
 from sparkx.models.rerankers import Reranker, Rerankers
 from tests.commands.inspecting.conftest import HANDBOOK, LEAVE
 
@@ -31,6 +32,17 @@ async def test_a_threshold_is_lowered_no_further_than_it_must_be(office):
     for threshold, is_kept in [(least, True), (least + 0.05, False)]:
         await office.run(f"agent set default keyword_threshold={threshold}")
         assert ("sick.md" in await office.search("annual leave days")) == is_kept
+
+
+async def test_a_channel_that_fails_in_a_second_search_is_not_taken_for_a_remedy(office, monkeypatch):
+    async def fail(*_):
+        raise OSError
+
+    await office.run("agent set default top_k=1")
+    await office.search(LEAVE)
+    await office.run("doc disable hr leave.md")
+    monkeypatch.setattr(vector_index, "nearest", fail)
+    assert (await office.run("why sick.md")).data["remedy"] == {"mode": "keyword"}
 
 
 async def test_two_settings_are_named_when_neither_is_enough(office):
