@@ -22,7 +22,7 @@ from sparkx.models.embedder import Embedder
 
 # A marker moves only to a source that is this much better.
 _CLEARLY_BETTER = 0.12
-_CLEARLY_BETTER_ACROSS = 0.08
+_CLEARLY_BETTER_ACROSS = 0.05
 _FEWEST_TERMS = 3
 _MOST_EMBEDDED = 96
 _LONGEST_EMBEDDED = 400
@@ -115,6 +115,7 @@ class _Review:
         passages = {rank + 1: Passage(list(group)) for rank, group in groupby(sentences, lambda each: each.rank)}
         self.evidence = Evidence(passages, Wording(question))
         self._answer, self._earlier = answer, earlier
+        self._known: dict[tuple[str, bool], dict[int, Support]] = {}
         self._statements = statements_of(answer)
         self._claims = {
             each: claim
@@ -132,7 +133,10 @@ class _Review:
             supports = self._supports(claim)
             if not any(each.holds and not each.is_foreign for each in supports.values()):
                 likely = sorted(supports, key=lambda n: (n not in statement.cited, -supports[n].strength))
-                found.append((claim, [n for place, n in enumerate(likely) if place < 2 or supports[n].is_foreign]))
+                # No likeness makes up for a wrong figure.
+                own = [n for n in likely[:2] if not supports[n].conflict]
+                if worthwhile := [n for n in likely if n in own or supports[n].is_foreign]:
+                    found.append((claim, worthwhile))
         return found
 
     def result(self) -> Checked:
@@ -178,11 +182,16 @@ class _Review:
         return {} if not cited and not is_contradicted and (is_slight or self._was_said(claim)) else None
 
     def _supports(self, claim: Wording) -> dict[int, Support]:
-        return {n: self.evidence.support(claim, n) for n in self.evidence.passages}
+        key = claim.text, claim.text in self.evidence.meanings
+        if key not in self._known:
+            self._known[key] = {n: self.evidence.support(claim, n) for n in self.evidence.passages}
+        return self._known[key]
 
     def _by_clause(self, claim: Wording, cited: Sequence[int], whole: Sources) -> Sources:
         """A sentence may rest on several sources, if each of its clauses rests on one."""
-        parts = [_chosen(self._supports(clause), cited) for clause in _clauses(claim)]
+        # Where another source holds the whole sentence, a cited one stays only for a clause that it holds best.
+        favoured = () if whole and not whole.keys() & cited else cited
+        parts = [_chosen(self._supports(clause), favoured) for clause in _clauses(claim)]
         joint = {n: quote for part in parts for n, quote in part.items()}
         if len(joint) > 1 and all(parts) and (not whole or joint.keys() >= set(cited) > set()):
             return joint

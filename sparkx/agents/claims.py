@@ -34,11 +34,13 @@ _REFUSAL = re.compile(
     | \bI(?:\ am|['’]m)?\ (?:do\ not|don['’]t|cannot|can\ not|can['’]t|could\ not|couldn['’]t|did\ not|didn['’]t
         |(?:was\ )?(?:unable|not\ able)\ to)\ (?:know|find|answer|see|have|tell|say|determine|provide|locate|help)
     | \bI\ (?:found|have|see)\ no(?:thing)?\b
-    | \b(?:no|not\ enough|insufficient)\ (?:\w+\ )?(?:information|mention|details)\ (?:about|on|of|in|to|regarding|is|was)\b
+    | \b(?:no|not\ enough|insufficient)\ (?:\w+\ )?(?:information|mention|details)
+        \ (?:about|on|of|in|to|regarding|is|was)\b
     | {_CHINESE_SOURCES}[中里内]?[，,]?[并均都也还尚]*(?:没有?|未能?|不)(?:明确|直接|具体|详细)?
         (?:提及|提到|涉及|涵盖|覆盖|说明|给出|找到|记载|(?:包含|提供|关于|有关)[^，。]*(?:信息|内容|答案|说明|数据)|相关)
     | (?:无法|不能|不足以)(?:(?:从|根据|在)[^，。]{{0,12}})?(?:回答|作答|得知) | 我(?:不知道|不清楚|无法|没有?找到)
-    | (?:根据|从)[^，。]{{0,8}}{_CHINESE_SOURCES}[中里]?[，,]?无法 | (?:没有?|未能?)(?:找到|查到)[^，。]*(?:相关|信息|资料|答案)
+    | (?:根据|从)[^，。]{{0,8}}{_CHINESE_SOURCES}[中里]?[，,]?无法
+    | (?:没有?|未能?)(?:找到|查到)[^，。]*(?:相关|信息|资料|答案)
     | (?:没有|暂无)(?:相关|足够的?)(?:信息|资料|内容)
     """,
     re.VERBOSE | re.IGNORECASE,

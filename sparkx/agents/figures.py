@@ -29,7 +29,10 @@ _UNITS = {
     r"grams?\b|克": ("mass", 1),
 }
 _UNIT = re.compile(rf"[ -]?[多余]?(?:{'|'.join(f'({pattern})' for pattern in _UNITS)})", re.I | re.A)
-_SCALE = r"(?:\ ?[多余]?(?:[十百千]?[万亿萬億]+|千(?![米克瓦卡])|百(?!分))|[ -]?(?:hundred|thousand|[mb]illion|trillion|bn)\b)"
+_SCALE = (
+    r"(?:\ ?[多余]?(?:[十百千]?[万亿萬億]+|千(?![米克瓦卡])|百(?!分))"
+    r"|[ -]?(?:hundred|thousand|[mb]illion|trillion|bn)\b)"
+)
 _FIGURE = re.compile(
     rf"""
     (?<![\d.])(?P<iso>[12]\d{{3}}(?P<by>[-/.])(?:0?[1-9]|1[0-2])(?P=by)[0-3]?\d | [12]\d{{3}}[-/]0[1-9])(?!\d)

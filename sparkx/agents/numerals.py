@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 
 SCALES = {
     **{"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12},
@@ -46,6 +47,7 @@ def english(words: str) -> list[Decimal]:
     return [Decimal(number) for number in re.findall(r"\d+(?:\.\d+)?", written)]
 
 
+@lru_cache(maxsize=4096)
 def chinese(written: str) -> Decimal | None:
     # Imported here because it takes half a second, which an answer in English need not pay.
     import cn2an

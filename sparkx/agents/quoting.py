@@ -1,50 +1,96 @@
 """The answer when no chat model writes one: the best sentences of the passages, as they stand."""
 
+import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from itertools import groupby
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sparkx.agents.figures import figures_in
 from sparkx.agents.sentences import Sentence
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation
-from sparkx.core.text import Language, Text, say
-from sparkx.retrieval.search import Found
+from sparkx.core.text import HAN, Language, Text, say
+from sparkx.knowledge.terms import terms
+from sparkx.retrieval.found import Found
 
 MOST_QUOTES = 3
 # Embedding a sentence costs milliseconds, so only those that words and rank make likely are compared by meaning.
-_SHORTLIST = 16
+_SHORTLIST = 8
+_FEW_WORDS = 0.3
 _LONGEST_EMBEDDED = 300
-_COSINE_WEIGHT = 2.0
-_PASSAGE_WEIGHT = 1.0
-_LARGEST_GAP = 0.55
+# On a scale where a sentence that holds the whole question scores 2.
+_COSINE_WEIGHT = 1.5
+_PASSAGE_WEIGHT = 0.7
+_BEST_PASSAGE_BONUS = 0.3
+_FIGURE_BONUS = 0.3
+_SUBJECT_WEIGHT = 0.2
+_LARGEST_GAP = 0.9
 _SMALL_TABLE_ROWS = 5
 
+_HAN = re.compile(f"[{HAN}]")
+_ASKS_FOR_FIGURE = re.compile(
+    r"\b(?:how (?:many|much|long|old|far|large|big|often)|when"
+    r"|(?:what|which) (?:year|date|time|percent|century|decade))"
+    r"|多少|多[大长久高远]|几|何时|什么时[候间]|哪一?[年天]",
+    re.IGNORECASE,
+)
 _LEAD = Text("Quoted from your documents:", "以下摘自您的文档：")
 _MARKUP = re.compile(r"[\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|^(?=[>#])|&(?=#?\w+;)")
 
 
 async def best_sentences(found: Found, sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Best first."""
-    scores = np.array(
-        [each.overlap(found.term_weights) + _PASSAGE_WEIGHT * found.hits[each.rank].score for each in sentences]
-    )
-    shortlist = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+    """Best first. One that clearly wins stands alone."""
+    worthy = [each for each in sentences if each.is_worth_quoting] or list(sentences)
+    scores, matched = await asyncio.to_thread(_by_words, found, worthy)
+    shortlist = np.argsort(-scores, kind="stable")[: _SHORTLIST if matched > _FEW_WORDS else 2 * _SHORTLIST]
     scores = scores[shortlist]
     if found.embedder and found.query_vector is not None and len(shortlist) > 1:
-        texts = [f"{sentences[i].table_head.partition(chr(10))[0]} {sentences[i].text}".strip() for i in shortlist]
-        # Where words say little, as across languages, meaning has to decide.
-        unmatched = 1 - max(sentences[i].overlap(found.term_weights) for i in shortlist)
         # If the embedder has just gone down, words alone will do.
         with suppress(SparkXError):
-            vectors = await found.embedder.embed_queries([text[:_LONGEST_EMBEDDED] for text in texts])
-            scores = scores + _COSINE_WEIGHT * (1 + 2 * unmatched**2) * (vectors @ found.query_vector)
+            vectors = await found.embedder.embed_queries([worthy[i].readable[:_LONGEST_EMBEDDED] for i in shortlist])
+            # Where words say little, as across languages, meaning has to decide.
+            scores = scores + _COSINE_WEIGHT * (1 + 4 * (1 - matched) ** 2) * (vectors @ found.query_vector)
     order = [i for i in np.argsort(-scores, kind="stable") if scores[i] >= scores.max() - _LARGEST_GAP]
     distinct: dict[str, Sentence] = {}
-    for sentence in (sentences[shortlist[i]] for i in order):
+    for sentence in (worthy[shortlist[i]] for i in order):
         distinct.setdefault(sentence.text, sentence)
     return list(distinct.values())[:MOST_QUOTES]
+
+
+def _by_words(found: Found, sentences: Sequence[Sentence]) -> tuple[NDArray[np.float64], float]:
+    """The score of each sentence, and the largest share of the question that one of them holds."""
+    wants_figure = bool(_ASKS_FOR_FIGURE.search(found.query))
+    asked_parts = dict.fromkeys(_parts(found.term_weights), 1.0)
+    scores: list[float] = []
+    for rank, group in groupby(sentences, lambda each: each.rank):
+        passage = list(group)
+        subject = set(terms(" ".join([passage[0].source.title, *passage[0].source.headings[:1]])))
+        words = _shares(found.term_weights, [each.terms for each in passage], subject)
+        parts = _shares(asked_parts, [_parts(each.terms) for each in passage], _parts(subject))
+        for sentence, word_share, part_share in zip(passage, words, parts, strict=True):
+            has_figure = wants_figure and any(not each.is_loose for each in figures_in(sentence.text))
+            place = _PASSAGE_WEIGHT * found.hits[rank].score + _BEST_PASSAGE_BONUS * (rank == 0)
+            scores.append(word_share + part_share + place + _FIGURE_BONUS * has_figure)
+    return np.array(scores), max(each.overlap(found.term_weights) for each in sentences)
+
+
+def _shares(weights: Mapping[str, float], held: Sequence[Set[str]], subject: Set[str]) -> list[float]:
+    """Within a passage, its subject and the words that it repeats say little about which sentence answers."""
+    local = {
+        term: weight * (_SUBJECT_WEIGHT if term in subject else 1) / max(1, sum(term in each for each in held)) ** 0.5
+        for term, weight in weights.items()
+    }
+    total = sum(local.values()) or 1
+    return [sum(weight for term, weight in local.items() if term in each) / total for each in held]
+
+
+def _parts(words: Iterable[str]) -> set[str]:
+    """Characters of Chinese words and beginnings of others, which match 吃法 with 食法 and "founder" with "founded"."""
+    return {part for word in words for part in (word if _HAN.match(word) else [word[:4]])}
 
 
 def written_quotes(

@@ -11,10 +11,11 @@ from sparkx.core.sentences import sentence_spans
 from sparkx.knowledge import sources
 from sparkx.knowledge.sources import Source
 from sparkx.knowledge.terms import terms
-from sparkx.retrieval.search import Hit
+from sparkx.retrieval.found import Hit
 from sparkx.storage.database import Database
 
 _TABLE_RULE = re.compile(r"\|(?:\s*:?-+:?\s*\|)+")
+_HEADING = re.compile(r"#{1,6} ")
 _NOT_PROSE = re.compile(r"#{1,6} |```")
 
 
@@ -32,6 +33,14 @@ class Sentence:
     def readable(self) -> str:
         """For an embedder, to which a row means little without the names of its columns."""
         return f"{self.table_head.partition(chr(10))[0]} {self.text}".strip()
+
+    @property
+    def is_worth_quoting(self) -> bool:
+        """Not a heading, a title on a line of its own, or a stray word or page number."""
+        if self.table_head:
+            return True
+        is_label = self.text in (self.source.title, *self.source.headings) or bool(_HEADING.match(self.text))
+        return not is_label and len(self.terms) > 1
 
     def overlap(self, weights: Mapping[str, float]) -> float:
         """The share of the terms' weight that it holds, from 0 to 1."""

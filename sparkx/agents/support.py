@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from sparkx.agents.figures import Figure, figures_in, figures_in_row
 from sparkx.agents.sentences import Sentence
-from sparkx.core.text import HAN, Language, language_of_text
+from sparkx.core.text import Language, language_of_text
 from sparkx.knowledge.bm25 import idf
 from sparkx.knowledge.terms import terms
 
@@ -63,7 +63,7 @@ class Wording:
         return near if len(near) > 2 else self.terms
 
     def _counts_its_list(self, figure: Figure) -> bool:
-        """ "Three kinds: A, B and C" is the model's own count."""
+        """In "three kinds: A, B and C", the model has counted for itself."""
         listed = re.split("[:：]", self.text[figure.end :], maxsplit=1)[1:]
         return bool(listed) and not figure.kind and len(_LISTED.split(listed[0])) == figure.values[0]
 
@@ -78,11 +78,10 @@ class Passage:
         self._label += "".join(f"\n{line}" for line in source.passage.splitlines() if line.startswith("#"))
         self.label_terms = frozenset(terms(self._label))
         self.terms = self.label_terms.union(*(sentence.terms for sentence in sentences))
-        self._has_han = bool(re.search(f"[{HAN}]{{2}}", source.passage))
         self._language = language_of_text(source.passage)
 
     def is_foreign_to(self, claim: Wording) -> bool:
-        return claim.language != self._language or (claim.language == "zh" and not self._has_han)
+        return claim.language != self._language
 
     @cached_property
     def label_figures(self) -> list[Figure]:
@@ -126,15 +125,16 @@ class Evidence:
     def support(self, claim: Wording, n: int) -> Support:
         passage = self.passages[n]
         weights = self._weights(claim.terms)
-        overlaps = [sentence.overlap(weights) for sentence in passage.sentences]
+        shared, total = passage.terms & claim.terms, sum(weights.values()) or 1
+        overlaps = [sum(weights[term] for term in shared & each.terms) / total for each in passage.sentences]
         holders = [_holders(figure, passage) for figure in claim.firm]
         figure_shares = [sum(i in held for held in holders) / (len(holders) or 1) for i in range(len(overlaps))]
         meanings = [self.meanings.get(claim.text, {}).get(sentence.text, 0.0) for sentence in passage.sentences]
-        asked = self._weights(self.question.terms)
-        best = max(
-            range(len(overlaps)),
-            key=lambda i: (overlaps[i] + figure_shares[i] / 2 + 2 * meanings[i], passage.sentences[i].overlap(asked)),
-        )
+        fits = [
+            (overlaps[i] + figure_shares[i] / 2 + 2 * meanings[i], len(each.terms & self.question.terms))
+            for i, each in enumerate(passage.sentences)
+        ]
+        best = fits.index(max(fits))
         quote = passage.sentences[best]
         lacks_figure = any(not self._has_figure(claim, figure, passage) for figure in claim.firm)
         if passage.is_foreign_to(claim):
@@ -145,7 +145,8 @@ class Evidence:
                 strength >= _LEAST_MEANING_ACROSS or words >= _NEAR_COPY or self._has_long_figure(claim, passage)
             )
             return Support(strength, is_enough, lacks_figure, True, quote)
-        windows = [a.terms | b.terms for a, b in pairwise(passage.sentences)] or [quote.terms]
+        held = [shared & each.terms for each in passage.sentences]
+        windows = {first | second for first, second in pairwise(held)} or set(held)
         nearby = max(self._share(claim, weights, window | passage.label_terms, holders) for window in windows)
         strength = (nearby + self._share(claim, weights, passage.terms, holders)) / 2
         is_enough = strength >= _LEAST_WORDS or max(meanings) >= _LEAST_MEANING_ALONE
@@ -171,7 +172,7 @@ class Evidence:
         self, claim: Wording, weights: Mapping[str, float], held: frozenset[str], holders: Sequence[Sequence[int]]
     ) -> float:
         figures = [_ASKED_WEIGHT if self._is_asked(figure) else _FIGURE_WEIGHT for figure in claim.firm]
-        found = sum(weight for term, weight in weights.items() if term in held)
+        found = sum(weights[term] for term in claim.terms & held)
         found += sum(weight for weight, sentences in zip(figures, holders, strict=True) if sentences)
         return found / (sum(weights.values()) + sum(figures) or 1)
 
