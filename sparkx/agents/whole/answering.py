@@ -24,12 +24,12 @@ async def whole_answer(turn: Turn) -> Events | None:
             return None
         question, request, replies = resumed
         choice = await choosing.choose_again(turn, request, replies)
-        return choice and _respond(turn, request.kind, question, choice)
+        return _respond(turn, request.kind, question, choice) if choice else None
     if request.kind == "catalogue":
         scope = await catalogue.scope_named(turn.db, turn.scope, request.subject)
-        return scope and _list(turn, scope)
+        return _list(turn, scope) if scope else None
     choice = await choosing.choose(turn, request)
-    return choice and _respond(turn, request.kind, turn.question, choice)
+    return _respond(turn, request.kind, turn.question, choice) if choice else None
 
 
 async def _list(turn: Turn, scope: Scope) -> Events:

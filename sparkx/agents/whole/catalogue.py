@@ -46,7 +46,8 @@ async def listing(db: Database, scope: Scope, language: Language) -> tuple[str, 
         return say(Text("There are no documents here yet.", "这里还没有文档。"), language), []
     entries = await library.newest(db, scope, MOST_LISTED)
     openings = await library.openings(db, scope, entries)
-    citations, lines = [], []
+    citations: list[Citation] = []
+    lines = []
     for entry in entries:
         line = f"- {as_name(entry.full_name if len(counts) > 1 else entry.name)}{say(_description(entry), language)}"
         if source := openings.get(entry.id):

@@ -113,7 +113,7 @@ def _left_out(documents: Sequence[_Opened], readings: Sequence[Reading], condens
         if (read := len(document.passages) - len(reading.skipped)) < document.total:
             yield gaps.sampled(document.entry, read, document.total, MOST_PASSAGES)
         if reading.failed:
-            yield gaps.failed(document.entry, reading.failed, condenser.error and condenser.error.message)
+            yield gaps.failed(document.entry, reading.failed, condenser.error.message if condenser.error else None)
     if condenser.has_dropped_notes:
         yield gaps.NOTES_DROPPED
 
