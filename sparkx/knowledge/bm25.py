@@ -96,13 +96,13 @@ def any_of(postings: Sequence[bytes]) -> bytes:
     if len(present) < 2:
         return b"".join(present)
     records, starts, counts = _runs(present)
-    return bytes(records[starts + counts - 1].tobytes())
+    return records[starts + counts - 1].tobytes()
 
 
 def all_of(postings: Sequence[bytes]) -> bytes:
     """Records for the chunks in all of these, each with its lowest frequency."""
     records, starts, counts = _runs(postings)
-    return records[starts[counts == len(postings)]].tobytes()
+    return bytes(records[starts[counts == len(postings)]].tobytes())
 
 
 def _runs(postings: Sequence[bytes]) -> tuple[NDArray[np.void], NDArray[np.intp], NDArray[np.intp]]:
