@@ -36,6 +36,7 @@ _VERDICTS = {
     "worse": Text("Worse", "更差"),
     "unclear": Text("Within noise", "误差范围内"),
 }
+_TOO_FEW = Text("Too few cases differ", "有差异的用例太少")
 _TONES: dict[str, Tone] = {"better": "success", "worse": "warning", "unclear": "plain"}
 
 
@@ -91,7 +92,8 @@ def comparison_tables(comparison: Comparison, k: int, sides: Sequence[Words]) ->
     for name, found in comparison.differences.items():
         verdict = comparison.verdict_on(name)
         cells: list[Words] = [f"{found.before:.3f}", f"{found.after:.3f}", f"{found.change:+.3f}", _interval(found)]
-        rows.append(Row([measure_name(name, k), *cells, _VERDICTS[verdict]], tone=_TONES[verdict]))
+        said = _TOO_FEW if 0 < found.differing < FEWEST_DIFFERING else _VERDICTS[verdict]
+        rows.append(Row([measure_name(name, k), *cells, said], tone=_TONES[verdict]))
     columns: list[Words] = [
         MEASURE,
         *sides,

@@ -170,7 +170,7 @@ def progress_of(done: int, total: int) -> Progress:
 
 
 def _summary(stored: Run, held: Sequence[Case], ran: Sequence[Case], figures: Figures, known: DocumentNames) -> Text:
-    what = Text("Answered", "回答") if stored.judges_answers else Text("Searched", "检索")
+    what = Text("Judged the answers to", "评估") if stored.judges_answers else Text("Searched", "检索")
     by = configuration_name(stored.agent, stored.changes)
     sentences = [
         Text(
