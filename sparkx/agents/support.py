@@ -15,7 +15,7 @@ from sparkx.knowledge.terms import terms
 
 _LEAST_WORDS = 0.5
 _LEAST_MEANING_ALONE = 0.5
-_LEAST_MEANING_ACROSS = 0.33
+_LEAST_MEANING_ACROSS = 0.27
 # A model repeats the question's wording, which the source need not share.
 _ASKED_WEIGHT = 0.4
 _FIGURE_WEIGHT = 1.5
