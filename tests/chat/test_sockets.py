@@ -19,7 +19,7 @@ async def ask_about_a_shared_file(admin, reader, user, model):
     await admin.send(f"/kb create {kb}")
     await admin.send(f"/doc add {kb}", await admin.upload("pay.pdf", make_pdf(["The bonus is 4200 crowns."])))
     await admin.send(f"/kb share {kb} --user {user.name} --role reader")
-    model.reply("It is quite large [1].")
+    model.reply("It is paid in crowns [1].")
     await reader.send("What is the bonus?")
     return kb, f"/chat/sources/{reader.citations[0]['chunkId']}"
 
