@@ -1,6 +1,8 @@
 """An install that holds the sets, each in a knowledge base of its name."""
 
+import argparse
 import asyncio
+import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from sparkx.commands.call import Call
 from sparkx.commands.catalogue import build_registry
 from sparkx.commands.line import command_line
 from sparkx.core.settings import Settings
-from sparkx.knowledge import bases
+from sparkx.knowledge import bases, keyword_upkeep
 from sparkx.services import open_services
 from sparkx.storage.startup import ready_database
 
@@ -37,6 +39,21 @@ async def loaded(home, data, names, embedder=None):
                         await run_command(services, command_line("kb create", name))
                         corpus = str(Path(data) / name / "corpus.jsonl")
                         await run_command(services, command_line("doc add", name, corpus) + " --records --wait")
+            for base_id in await keyword_upkeep.bases_behind(db):
+                while await keyword_upkeep.advance(db, base_id):
+                    pass
             whole = await load_scope(db, admin)
             ids = dict(zip(names, await asyncio.gather(*(bases.get(db, whole, name) for name in names)), strict=True))
             yield services, lambda *chosen: whole.narrowed_to({ids[name].id for name in chosen})
+
+
+def run_on_sets(main, description, **flags):
+    """Calls `main(home, options)` with the command line's DATA and --home. `flags` are further options."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--home", type=Path, help="an install to keep the loaded sets in")
+    for name, settings in flags.items():
+        parser.add_argument(f"--{name}", **settings)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(options.home or Path(scratch), options))

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from sparkx.agents.claims import Statement, statements_of
 from sparkx.agents.sentences import Sentence, sentences_of
 from sparkx.agents.support import Evidence, Passage, Support, Wording
-from sparkx.agents.turn_state import Turn
+from sparkx.agents.turn_state import Checked, Turn
 from sparkx.conversations import usage
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation, Notice
@@ -43,19 +43,10 @@ Sources = dict[int, Sentence]
 """The sentence that supports a claim, in each source that does."""
 
 
-@dataclass(frozen=True, slots=True)
-class Checked:
-    """`text` has its markers corrected. `checked` counts its claims, and `unsupported` are those that failed."""
-
-    text: str
-    citations: tuple[Citation, ...] = ()
-    unsupported: tuple[str, ...] = ()
-    checked: int = 0
-    declined: bool = False
-
-
 async def check_turn(turn: Turn) -> Checked:
     """Also sets the turn's citations, and its status and notices where the check changes them."""
+    if turn.checked:
+        return turn.checked
     text = "".join(turn.pieces)
     if turn.citations or not turn.calls or not text or turn.status == "no_evidence":
         return Checked(text, tuple(turn.citations))
@@ -71,7 +62,7 @@ async def check_turn(turn: Turn) -> Checked:
             is_cut_off=is_stopped,
         )
         span.details |= {"checked": checked.checked, "unsupported": len(checked.unsupported)}
-    turn.citations = list(checked.citations)
+    turn.checked, turn.citations = checked, list(checked.citations)
     if checked.declined and not is_stopped:
         turn.status = "no_evidence"
     if checked.unsupported:

@@ -1,37 +1,62 @@
 """What an agent does when the documents hold too little: say so, give its fixed text, or let the model answer."""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import aclosing
 
 from sparkx.agents import notices
+from sparkx.agents.generating import stream_answer
+from sparkx.agents.prompts import own_knowledge_prompt
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.events import Notice, TurnEvent
 from sparkx.core.text import Text, say
-from sparkx.retrieval import evidence
+from sparkx.retrieval.evidence import evidence_of
 from sparkx.retrieval.found import Found
 
 _NEAREST_SHOWN = 3
+# Part of the text, so that it goes wherever the answer is copied.
+_OWN_KNOWLEDGE = Text(
+    "**Not from your documents.** They do not cover this, so what follows is the model's own knowledge, unchecked.",
+    "**以下内容并非来自您的文档。** 文档中没有相关内容，这是模型依据自身知识的回答，未经核实。",
+)
 
 
-def is_needed(turn: Turn, found: Found, *, has_model: bool) -> bool:
-    """A model can answer from the conversation or its pictures, so those turns go to it whatever was found."""
-    if turn.pictures or not has_model or turn.history:
-        return False
-    return not has_evidence(turn, found, has_model=True)
-
-
-def has_evidence(turn: Turn, found: Found, *, has_model: bool) -> bool:
-    cuts = {"strict": evidence.STRICT, "lenient": evidence.LENIENT, "off": 0.0}
-    cut = cuts.get(turn.agent.evidence, evidence.LENIENT if has_model else evidence.STRICT)
+async def has_evidence(turn: Turn, found: Found, *, has_model: bool) -> bool:
+    """A model may still decline, so with one the gate stops only what is clearly unanswerable."""
     with turn.trace.span("evidence") as span:
-        score = evidence.evidence_of(found)
-        enough = bool(found.hits) and score >= cut
-        span.details |= {"score": round(score, 3), "cut": cut, "enough": enough}
+        evidence = await asyncio.to_thread(evidence_of, found)
+        cuts = {"strict": evidence.strict, "lenient": evidence.lenient, "off": 0.0}
+        cut = cuts.get(turn.agent.evidence, evidence.lenient if has_model else evidence.strict)
+        enough = bool(found.hits) and evidence.score >= cut
+        span.details |= {"score": round(evidence.score, 3), "cut": cut, "enough": enough}
     return enough
 
 
 async def respond(turn: Turn, found: Found) -> Events:
-    for event in refusal(turn, found):
-        yield event
+    """Raises `Unavailable` if the fallback is the model's own knowledge, and no model could finish."""
+    chats = turn.models.chats
+    model = await chats.get(turn.agent.model, meter=turn.calls.append) if turn.agent.fallback == "model" else None
+    if model is None:
+        for event in refusal(turn, found):
+            yield event
+        return
+    turn.status = "no_evidence"
+    prompt = own_knowledge_prompt(turn.question, turn.history, model.context_tokens)
+    async with aclosing(stream_answer(turn, model, prompt, lead=f"{say(_OWN_KNOWLEDGE, turn.language)}\n\n")) as events:
+        async for event in events:
+            yield event
+
+
+async def after_declining(turn: Turn, found: Found) -> Events:
+    """The model read the passages and found no answer. Its own words stand, unless the agent has others."""
+    if turn.agent.fallback == "say" or not turn.resettable:
+        for notice in _nearest(turn, found):
+            yield notice
+        return
+    yield turn.start_over()
+    async with aclosing(respond(turn, found)) as events:
+        async for event in events:
+            yield event
 
 
 def refusal(turn: Turn, found: Found) -> Iterator[TurnEvent]:
@@ -41,6 +66,11 @@ def refusal(turn: Turn, found: Found) -> Iterator[TurnEvent]:
         return
     reply = notices.NOTHING_FOUND if turn.scope.levels else notices.nothing_to_search(turn.scope.principal)
     yield turn.write(say(reply, turn.language))
+    yield from _nearest(turn, found)
+
+
+def _nearest(turn: Turn, found: Found) -> Iterator[Notice]:
     if names := list(dict.fromkeys(hit.source.document for hit in found.hits))[:_NEAREST_SHOWN]:
         text = Text(f"The nearest documents: {', '.join(names)}.", f"最接近的文档：{'、'.join(names)}。")
-        yield turn.note(Notice("nearest", text))
+        label = Text("See their passages", "查看其中的片段")
+        yield turn.note(Notice("nearest", text, command=f"trace {turn.trace.id}", command_label=label))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from sparkx.agents.prompts import Prompt, build_prompt
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Unavailable
-from sparkx.core.events import Notice, Stage, TurnEvent
+from sparkx.core.events import Notice, Reset, Stage, TurnEvent
 from sparkx.core.text import Text
 from sparkx.models.chats import ChatModel
 from sparkx.models.router.chunks import is_reset, reasoning_of, was_cut_short
-from sparkx.retrieval.search import Hit
+from sparkx.retrieval.found import Hit, traced
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessageChunk
@@ -51,14 +51,19 @@ async def write_answer(turn: Turn, hits: Sequence[Hit]) -> Events:
 
 
 def _generate(turn: Turn, model: ChatModel, hits: Sequence[Hit], pictures: Sequence[bytes]) -> Events:
-    return stream_answer(turn, model, build_prompt(turn.question, turn.history, hits, model.context_tokens, pictures))
+    with turn.trace.span("pack") as span:
+        prompt = build_prompt(turn.question, turn.history, hits, model.context_tokens, pictures)
+        span.details["hits"] = traced(prompt.hits)
+    return stream_answer(turn, model, prompt)
 
 
-async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt) -> Events:
+async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt, lead: str = "") -> Events:
     """Streams the reply to any prompt whose source n is `prompt.hits[n - 1]`. The end of the turn checks it."""
     turn.prompted = prompt.hits
     turn.start_over()
     yield Stage("generate")
+    if lead:
+        yield turn.write(lead)
     with turn.trace.span("generate") as span:
         stream = model.llm.astream(prompt.messages, resettable=turn.resettable)
         try:
@@ -66,6 +71,8 @@ async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt) -> Events:
                 async for chunk in stream:
                     for event in _events_of(turn, chunk):
                         yield event
+                        if lead and isinstance(event, Reset):
+                            yield turn.write(lead)
         finally:
             span.details["calls"] = [[call.model, call.succeeded] for call in turn.calls]
         if text := turn.markers.flush():

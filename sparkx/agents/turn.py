@@ -142,11 +142,7 @@ async def _from_a_search(turn: Turn) -> Events:
     for notice in found.notices:
         yield turn.note(notice)
     try:
-        if fallback.is_needed(turn, found, has_model=bool(await turn.models.chats.describe())):
-            responding = fallback.respond(turn, found)
-        else:
-            responding = write_answer(turn, found.hits)
-        async with aclosing(responding) as events:
+        async with aclosing(_with_a_model(turn, found)) as events:
             async for event in events:
                 yield event
         if turn.calls or turn.status == "no_evidence":
@@ -156,6 +152,19 @@ async def _from_a_search(turn: Turn) -> Events:
         reason = Notice(error.code, error.message, is_error=True)
     async for event in _without_a_model(turn, found, reason):
         yield event
+
+
+async def _with_a_model(turn: Turn, found: Found) -> Events:
+    # A model can answer from the conversation or its pictures, so those turns go to it whatever was found.
+    is_gated = not (turn.pictures or turn.history) and await turn.models.chats.describe()
+    is_refused = is_gated and not await fallback.has_evidence(turn, found, has_model=True)
+    async with aclosing(fallback.respond(turn, found) if is_refused else write_answer(turn, found.hits)) as events:
+        async for event in events:
+            yield event
+    if turn.calls and not is_refused and (await check_turn(turn)).declined:
+        async with aclosing(fallback.after_declining(turn, found)) as events:
+            async for event in events:
+                yield event
 
 
 async def _without_a_model(turn: Turn, found: Found, reason: Notice) -> Events:
@@ -174,7 +183,7 @@ async def _without_a_model(turn: Turn, found: Found, reason: Notice) -> Events:
 
 async def _quote(turn: Turn, found: Found) -> Events:
     sentences = await sentences_of(turn.db, turn.scope, found.hits)
-    if not sentences or not fallback.has_evidence(turn, found, has_model=False):
+    if not sentences or not await fallback.has_evidence(turn, found, has_model=False):
         for event in fallback.refusal(turn, found):
             yield event
         return

@@ -21,6 +21,17 @@ from sparkx.storage.database import Database
 Events = AsyncGenerator[TurnEvent, None]
 
 
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """`text` has its markers corrected. `checked` counts its claims, and `unsupported` are those that failed."""
+
+    text: str
+    citations: tuple[Citation, ...] = ()
+    unsupported: tuple[str, ...] = ()
+    checked: int = 0
+    declined: bool = False
+
+
 @dataclass
 class Turn:
     db: Database
@@ -47,6 +58,7 @@ class Turn:
     # For comparing the answer with `prompted`: a local one, or one that has seen those passages.
     embedder: Embedder | None = None
     markers: MarkerFilter = field(default_factory=lambda: MarkerFilter(0))
+    checked: Checked | None = None
 
     @property
     def usage(self) -> Usage:
@@ -67,6 +79,7 @@ class Turn:
         return notice
 
     def start_over(self) -> Reset:
+        self.checked = None
         self.pieces.clear()
         self.thoughts.clear()
         self.markers = MarkerFilter(len(self.prompted))

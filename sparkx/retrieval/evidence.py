@@ -1,11 +1,106 @@
-"""Whether what was found is enough to answer from."""
+"""Whether what was found is enough to answer from. docs/retrieval.md says how the weights and cuts were fitted."""
 
-from sparkx.retrieval.found import Found
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-STRICT = 0.15
-LENIENT = 0.05
+from sparkx.core.sentences import sentence_spans
+from sparkx.core.text import HAN
+from sparkx.knowledge.terms import terms
+from sparkx.retrieval.found import Found, Hit
+
+Kind = Literal["english", "chinese", "meaning only", "words only"]
+
+_HITS_READ = 3
+# Stands in where the scope is too small to show how close an unrelated chunk comes.
+_USUAL_CLOSENESS = 0.15
+# In a large base on one subject even the 50th chunk is close, and that must not count against the first.
+_HIGHEST_USUAL_CLOSENESS = 0.33
+_HAN = re.compile(f"[{HAN}]")
+_LETTER = re.compile(r"[^\W\d_]")
+# A Chinese character says about as much as several letters, and Chinese text is full of Latin names and codes.
+_CHINESE_SHARE = 0.15
 
 
-def evidence_of(found: Found) -> float:
-    signals = (max(hit.coverage or 0.0, (hit.closeness or 0.0) / 2) for hit in found.hits)
-    return max(signals, default=0.0)
+class Signals(NamedTuple):
+    """`lead` is how much closer in meaning the best passage is than a usual one.
+
+    `wording` is the largest share of the question's terms in one sentence and its headings. `aspect` leaves the
+    headings' terms out: a passage on the right subject often lacks the very thing that was asked about it.
+    """
+
+    lead: float
+    wording: float
+    aspect: float
+
+
+class _Calibration(NamedTuple):
+    bias: float
+    weights: Signals
+    strict: float
+    lenient: float
+
+
+_CALIBRATIONS: Mapping[Kind, _Calibration] = {
+    "english": _Calibration(-4.9, Signals(9.9, 0.0, 3.2), strict=0.2, lenient=0.06),
+    "chinese": _Calibration(-7.2, Signals(13.4, 4.5, 2.7), strict=0.25, lenient=0.03),
+    "meaning only": _Calibration(-3.5, Signals(10.5, 0.0, 0.0), strict=0.2, lenient=0.1),
+    "words only": _Calibration(-3.4, Signals(0.0, 3.7, 2.9), strict=0.15, lenient=0.04),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """`score` runs from 0 to 1. About 4% of answerable questions fall below `strict`, and under 1% below `lenient`."""
+
+    score: float
+    strict: float
+    lenient: float
+
+
+def evidence_of(found: Found) -> Evidence:
+    if not found.hits:
+        return Evidence(0.0, 1.0, 1.0)
+    chosen = _CALIBRATIONS[kind_of(found)]
+    odds = chosen.bias + sum(weight * signal for weight, signal in zip(chosen.weights, signals_of(found), strict=True))
+    return Evidence(1 / (1 + math.exp(-odds)), chosen.strict, chosen.lenient)
+
+
+def kind_of(found: Found) -> Kind:
+    """Shared words say nothing when the question and the passage are in different languages."""
+    best = found.hits[0]
+    if best.closeness is None:
+        return "words only"
+    if not found.term_weights or _is_chinese(found.query) != _is_chinese(best.source.passage):
+        return "meaning only"
+    return "chinese" if _is_chinese(found.query) else "english"
+
+
+def signals_of(found: Found) -> Signals:
+    hits = found.hits[:_HITS_READ]
+    usual = _USUAL_CLOSENESS if found.usual_closeness is None else found.usual_closeness
+    lead = max(hit.closeness or 0.0 for hit in hits) - min(usual, _HIGHEST_USUAL_CLOSENESS)
+    shares = [_shares(hit, found.term_weights) for hit in hits]
+    return Signals(lead, max(wording for wording, _ in shares), shares[0][1])
+
+
+def _shares(hit: Hit, asked: Mapping[str, float]) -> tuple[float, float]:
+    source = hit.source
+    subject = set(terms("\n".join((source.title, *source.headings))))
+    sentences = [set(terms(source.passage[start:end])) for start, end in sentence_spans(source.passage)] or [set()]
+    # Synonyms and dictionary words count in the index, but the terms of a sentence do not show them.
+    unseen = max(0.0, (hit.coverage or 0.0) - _share(asked, subject.union(*sentences)))
+    rest = {term: weight for term, weight in asked.items() if term not in subject}
+    wording = max(_share(asked, subject | each) for each in sentences)
+    aspect = max(_share(rest, each) for each in sentences) if rest else 1.0
+    return min(1.0, wording + unseen), min(1.0, aspect + unseen)
+
+
+def _share(weights: Mapping[str, float], held: Collection[str]) -> float:
+    return sum(weight for term, weight in weights.items() if term in held) / (sum(weights.values()) or 1)
+
+
+def _is_chinese(text: str) -> bool:
+    return len(_HAN.findall(text)) > _CHINESE_SHARE * len(_LETTER.findall(text))

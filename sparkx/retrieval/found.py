@@ -39,7 +39,7 @@ class Hit:
 class Found:
     """`term_weights` has the IDF of each of the query's terms. `embedder` made `query_vector`.
 
-    `usual_closeness` is that of the last chunk that the vector channel brought, where the scope held more.
+    `usual_closeness` is that of the 50th nearest chunk, where there are so many.
     """
 
     hits: Sequence[Hit] = ()
@@ -49,12 +49,6 @@ class Found:
     embedder: Embedder | None = None
     query: str = ""
     usual_closeness: float | None = None
-
-    @property
-    def evidence(self) -> float:
-        from sparkx.retrieval.evidence import evidence_of
-
-        return evidence_of(self)
 
 
 def traced(hits: Sequence[Hit]) -> list[list[float]]:

@@ -32,6 +32,7 @@ LONGEST_QUERY = 20_000
 
 # Passages beyond top_k that are read, so that MMR has something to put in a repeat's place.
 _SPARE = 5
+_USUAL_RANK = 50
 
 
 def checked_query(query: str) -> str:
@@ -159,7 +160,7 @@ def _found(query: Query, gathered: Gathered, candidates: Mapping[int, Candidate]
         list(dict.fromkeys(query.notices)),
         chosen.embedder if chosen else None,
         query.text,
-        nearest[query.depth - 1] if len(nearest) >= query.depth else None,
+        nearest[_USUAL_RANK - 1] if len(nearest) >= _USUAL_RANK else None,
     )
 
 

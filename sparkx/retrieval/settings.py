@@ -30,4 +30,5 @@ class RetrievalSettings(BaseModel):
     rerank_depth: int = Field(10, ge=2, le=100)
     rerank_threshold: float = Field(0, ge=0, le=1)
     diversity: float = Field(0.1, ge=0, le=1)
-    channel_seconds: float = Field(15, ge=0.05, le=120)
+    # Long enough for the first search of a process to open the local embedder on a busy machine.
+    channel_seconds: float = Field(30, ge=0.05, le=120)

@@ -40,7 +40,7 @@ class Replay:
         if searched is None:
             return False
         turn, found = searched
-        if self.is_gated and not fallback.has_evidence(turn, found, has_model=self.context_tokens is not None):
+        if self.is_gated and not await fallback.has_evidence(turn, found, has_model=self.context_tokens is not None):
             return False
         hits = build_prompt(self.query, (), found.hits, self.context_tokens).hits if self.context_tokens else found.hits
         return any(hit.source.document_id == self.document_id for hit in hits)
