@@ -20,8 +20,10 @@ from sparkx.retrieval.settings import RetrievalSettings
 
 # Pairs of a corpus and the set whose questions are asked of it.
 FITTED = [(name, name) for name in ("cmrc2018", "clapnq", "xquad-en", "xquad-zh")] + [("xquad-zh", "xquad-en")]
-UNSEEN = [("xquad-en", "xquad-zh")] + [(name, name) for name in ("dureader", "scifact", "squad2")]
+OTHERS = [("xquad-en", "xquad-zh")] + [(name, name) for name in ("dureader", "scifact", "squad2")]
 STRICT_SHARE, LENIENT_SHARE = 0.04, 0.002
+# Other questions will go lower than the few hundred that were seen.
+LENIENT_MARGIN = 0.6
 
 
 async def searched(services, scope, queries, **changes):
@@ -53,7 +55,7 @@ def print_fit(kind, answerable_sets, unanswerable):
         weights += np.linalg.solve(curvature, inputs.T @ (shares * (truth - guess)) - 2e-4 * weights)
     scores = [1 / (1 + np.exp(-group @ weights.round(1))) for group in groups]
     cuts = [min(np.quantile(each, share) for each in scores) for share in (STRICT_SHARE, LENIENT_SHARE)]
-    print(kind, "bias and weights", weights.round(1), "cuts", np.round(cuts, 3))
+    print(kind, "bias and weights", weights.round(1), "cuts", np.round([cuts[0], LENIENT_MARGIN * cuts[1]], 3))
 
 
 async def fit(services, scope_of, data):
@@ -74,13 +76,11 @@ async def fit(services, scope_of, data):
 
 
 async def main(home, options):
-    pairs = FITTED if options.fit else FITTED + UNSEEN
+    pairs = FITTED if options.fit else FITTED + OTHERS
     async with loaded(home, options.data, list(dict(pairs))) as (services, scope_of):
         if options.fit:
             return await fit(services, scope_of, options.data)
-        print(
-            "| Corpus | Questions | Unanswerable, strict | Answerable, strict | Unanswerable, lenient | Answerable, lenient |"
-        )
+        print("| Corpus | Questions | Strict: unanswerable | answerable | Lenient: unanswerable | answerable |")
         for corpus, questions in pairs:
             folder, scope = options.data / questions, scope_of(corpus)
             no = await searched(services, scope, unanswerable_queries(folder))

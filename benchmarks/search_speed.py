@@ -86,11 +86,11 @@ async def load_ours(db, data, embedder):
 async def load_baselines(db, engine, data):
     """The store's own table, with the HNSW index that its documentation advises."""
     await engine.ainit_vectorstore_table("baseline", DIMENSIONS)
-    async with db.connection() as connection, connection.cursor() as cursor:
-        async with cursor.copy("COPY baseline (langchain_id, content, embedding) FROM STDIN (FORMAT binary)") as copy:
-            copy.set_types(["uuid", "text", "vector"])
-            for number, row in enumerate(zip(data.texts, data.vectors, strict=True)):
-                await copy.write_row((UUID(int=number), *row))
+    statement = "COPY baseline (langchain_id, content, embedding) FROM STDIN (FORMAT binary)"
+    async with db.connection() as connection, connection.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types(["uuid", "text", "vector"])
+        for number, row in enumerate(zip(data.texts, data.vectors, strict=True)):
+            await copy.write_row((UUID(int=number), *row))
     await db.execute("CREATE INDEX ON baseline USING hnsw (embedding vector_cosine_ops)")
     await db.execute(
         "CREATE TABLE baseline_words AS SELECT langchain_id, to_tsvector('simple', content) AS words FROM baseline"

@@ -49,7 +49,7 @@ class Prompt:
 def build_prompt(
     question: str, history: Sequence[Exchange], hits: Sequence[Hit], context_tokens: int, pictures: Sequence[bytes] = ()
 ) -> Prompt:
-    room = _room(context_tokens)
+    room = prompt_room(context_tokens)
     room -= estimate_tokens(ANSWER_INSTRUCTIONS) + estimate_tokens(question) + _PICTURE_TOKENS * len(pictures)
     earlier = _recent_messages(history, int(room * _HISTORY_SHARE))
     room = min(room - sum(estimate_tokens(content) for _, content in earlier), _MOST_EVIDENCE_TOKENS)
@@ -69,13 +69,13 @@ def build_prompt(
 
 
 def own_knowledge_prompt(question: str, history: Sequence[Exchange], context_tokens: int) -> Prompt:
-    earlier = _recent_messages(history, int(_room(context_tokens) * _HISTORY_SHARE))
+    earlier = _recent_messages(history, int(prompt_room(context_tokens) * _HISTORY_SHARE))
     asked = _QUESTION_LEADS[language_of_text(question)] + question
     return Prompt([("system", _OWN_KNOWLEDGE_INSTRUCTIONS), *earlier, ("user", asked)], [])
 
 
-def _room(context_tokens: int) -> int:
-    return int((context_tokens - min(_REPLY_TOKENS, context_tokens // 4)) / _ESTIMATE_MARGIN)
+def prompt_room(context_tokens: int, reply_tokens: int = _REPLY_TOKENS) -> int:
+    return int((context_tokens - min(reply_tokens, context_tokens // 4)) / _ESTIMATE_MARGIN)
 
 
 def _recent_messages(history: Sequence[Exchange], room: int) -> list[tuple[str, str]]:
@@ -94,6 +94,10 @@ def _source(n: int, hit: Hit, text: str) -> str:
     path = " > ".join(
         dict.fromkeys(part for part in (hit.source.document, hit.source.title, *hit.source.headings) if part)
     )
-    # A document must not be able to end its own source, or to pass its footnote numbers off as markers.
-    body = WRITTEN_MARKER.sub(r" (\1)", _SOURCE_TAG.sub("‹", f"{path}\n{text}"))
+    return fenced(n, f"{path}\n{text}")
+
+
+def fenced(n: int, text: str) -> str:
+    """A document must not be able to end its own source, or to pass its footnote numbers off as markers."""
+    body = WRITTEN_MARKER.sub(r" (\1)", _SOURCE_TAG.sub("‹", text))
     return f"<source>\n[{n}] {body}\n</source>"

@@ -116,6 +116,7 @@ class AskReply(BaseModel):
     status: Status
     route: Route
     citations: list[CitationReply]
+    unsupported: list[str] = Field(description="The sentences of the answer that its sources do not seem to support.")
     notices: list[NoticeReply]
     conversation_id: UUID
     trace_id: UUID

@@ -138,7 +138,7 @@ def _notice(notice: Notice, language: Language) -> Props:
 
 
 def _summary(stages: Sequence[Stage], language: Language) -> str:
-    main = [stage for stage in stages if stage.name in ("retrieve", "generate", "quote")] or stages
+    main = [stage for stage in stages if stage.name in ("retrieve", "notes", "generate", "quote")] or stages
     return " · ".join(f"{_label(stage, language)} {_duration(stage)}".strip() for stage in main)
 
 

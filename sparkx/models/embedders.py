@@ -95,6 +95,12 @@ class Embedders:
             )
         )
 
+    async def built_in(self) -> Embedder | None:
+        """For text that must not leave the machine. None if it is switched off or cannot be had."""
+        with suppress(Unavailable):
+            return await self._local_model(self._built_in) if self._built_in else None
+        return None
+
     async def of_base(self, base_id: int) -> Embedder | None:
         """The one that the base's vectors come from, or the default while it has none. None if it cannot be had."""
         space = await self._db.record(

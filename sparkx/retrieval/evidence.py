@@ -15,9 +15,12 @@ Kind = Literal["english", "chinese", "meaning only", "words only"]
 
 _HITS_READ = 3
 # Stands in where the scope is too small to show how close an unrelated chunk comes.
-_USUAL_CLOSENESS = 0.15
+_USUAL_CLOSENESS = 0.14
 # In a large base on one subject even the 50th chunk is close, and that must not count against the first.
-_HIGHEST_USUAL_CLOSENESS = 0.33
+# Unrelated Chinese texts come closer to each other than English ones do.
+_HIGHEST_USUAL_IN_CHINESE = 0.33
+# No sentence repeats all of a long question, so holding this many of its terms counts as holding all.
+_ENOUGH_TERMS = 5
 _HAN = re.compile(f"[{HAN}]")
 _LETTER = re.compile(r"[^\W\d_]")
 # A Chinese character says about as much as several letters, and Chinese text is full of Latin names and codes.
@@ -44,10 +47,10 @@ class _Calibration(NamedTuple):
 
 
 _CALIBRATIONS: Mapping[Kind, _Calibration] = {
-    "english": _Calibration(-4.9, Signals(9.9, 0.0, 3.2), strict=0.2, lenient=0.06),
-    "chinese": _Calibration(-7.2, Signals(13.4, 4.5, 2.7), strict=0.25, lenient=0.03),
-    "meaning only": _Calibration(-3.5, Signals(10.5, 0.0, 0.0), strict=0.2, lenient=0.1),
-    "words only": _Calibration(-3.4, Signals(0.0, 3.7, 2.9), strict=0.15, lenient=0.04),
+    "english": _Calibration(-5.2, Signals(7.6, 0.0, 4.0), strict=0.182, lenient=0.035),
+    "chinese": _Calibration(-7.5, Signals(13.0, 5.2, 2.0), strict=0.25, lenient=0.02),
+    "meaning only": _Calibration(-3.8, Signals(11.3, 0.0, 0.0), strict=0.204, lenient=0.083),
+    "words only": _Calibration(-3.4, Signals(0.0, 3.7, 2.9), strict=0.15, lenient=0.049),
 }
 
 
@@ -81,7 +84,8 @@ def kind_of(found: Found) -> Kind:
 def signals_of(found: Found) -> Signals:
     hits = found.hits[:_HITS_READ]
     usual = _USUAL_CLOSENESS if found.usual_closeness is None else found.usual_closeness
-    lead = max(hit.closeness or 0.0 for hit in hits) - min(usual, _HIGHEST_USUAL_CLOSENESS)
+    highest = _HIGHEST_USUAL_IN_CHINESE if kind_of(found) == "chinese" else _USUAL_CLOSENESS
+    lead = max(hit.closeness or 0.0 for hit in hits) - min(usual, highest)
     shares = [_shares(hit, found.term_weights) for hit in hits]
     return Signals(lead, max(wording for wording, _ in shares), shares[0][1])
 
@@ -94,7 +98,7 @@ def _shares(hit: Hit, asked: Mapping[str, float]) -> tuple[float, float]:
     unseen = max(0.0, (hit.coverage or 0.0) - _share(asked, subject.union(*sentences)))
     rest = {term: weight for term, weight in asked.items() if term not in subject}
     wording = max(_share(asked, subject | each) for each in sentences)
-    aspect = max(_share(rest, each) for each in sentences) if rest else 1.0
+    aspect = max(_share(rest, each) for each in sentences) * max(1, len(rest) / _ENOUGH_TERMS) if rest else 1.0
     return min(1.0, wording + unseen), min(1.0, aspect + unseen)
 
 

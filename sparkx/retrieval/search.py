@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from uuid import UUID
 
 from sparkx.access.scope import Scope
@@ -11,7 +10,6 @@ from sparkx.conversations import traces, usage
 from sparkx.core.errors import InvalidInput, Unavailable
 from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
-from sparkx.knowledge import sources
 from sparkx.models.gateway import Models
 from sparkx.retrieval import channels
 from sparkx.retrieval.candidates import Candidate, described, without_repeats
@@ -20,6 +18,7 @@ from sparkx.retrieval.diversity import diversified
 from sparkx.retrieval.filters import NO_FILTERS, Filters, filtered
 from sparkx.retrieval.found import Found, Hit, traced
 from sparkx.retrieval.fusion import boosted
+from sparkx.retrieval.passages import best_passages, keeping_its_match
 from sparkx.retrieval.query import Meaning, Query
 from sparkx.retrieval.ranking import missed_threshold, ranked
 from sparkx.retrieval.reranking import reranked
@@ -85,11 +84,11 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
     candidates = {each.chunk_id: each for each in distinct}
     ranking = _fused(query, candidates, gathered)
     count = max(settings.top_k + _SPARE * bool(settings.diversity), settings.rerank_depth * bool(reranker))
-    hits = await _passages(query, ranking, candidates, count)
+    hits = await best_passages(query, ranking, candidates, count)
     if reranker and hits:
         hits = await reranked(query, reranker, hits)
     with trace.span("expand") as span:
-        hits = [_keeping_its_match(hit) for hit in hits]
+        hits = [keeping_its_match(hit) for hit in hits]
         span.details["hits"] = traced(hits)
     with trace.span("diversify") as span:
         hits = diversified(hits, settings.top_k, settings.diversity)
@@ -120,34 +119,6 @@ def _fused(query: Query, candidates: Mapping[int, Candidate], gathered: Gathered
             span.details["below_threshold"] = [list(pair) for pair in low.items()]
             ranking = {chunk_id: score for chunk_id, score in ranking.items() if chunk_id not in low}
     return ranking
-
-
-async def _passages(
-    query: Query, ranking: Mapping[int, float], candidates: Mapping[int, Candidate], count: int
-) -> list[Hit]:
-    """The best chunk of each of the best parents, read under the scope, which no channel can widen."""
-    best_of_parent: dict[int, Candidate] = {}
-    for chunk_id in ranking:
-        best_of_parent.setdefault(candidates[chunk_id].parent_id, candidates[chunk_id])
-    waiting, hits = list(best_of_parent.values()), list[Hit]()
-    while waiting and (missing := count - len(hits)):
-        batch, waiting = waiting[:missing], waiting[missing:]
-        found = await sources.of_chunks(query.db, query.scope, [each.chunk_id for each in batch])
-        hits += [
-            Hit(source, ranking[each.chunk_id], each.cosine, each.closeness, each.coverage)
-            for each in batch
-            if (source := found.get(each.chunk_id)) and source.is_current and source.is_enabled
-        ]
-    return hits
-
-
-def _keeping_its_match(hit: Hit) -> Hit:
-    """A chunk can hold more than its parent, such as a table's repeated header or the overlap with the one before."""
-    source = hit.source
-    if source.text in source.passage:
-        return hit
-    missing = [line for line in source.text.splitlines() if line.strip() not in source.passage]
-    return replace(hit, source=replace(source, passage="\n".join([*missing, source.passage])))
 
 
 def _found(query: Query, gathered: Gathered, candidates: Mapping[int, Candidate], hits: Sequence[Hit]) -> Found:

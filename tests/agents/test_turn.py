@@ -78,7 +78,7 @@ async def test_a_reply_without_markers_gets_the_source_that_holds_it_and_a_refus
     chat_server.reply("Dogs are welcome on Fridays.")
     chat_server.reply("The sources do not mention parrots.")
     assert [each.document for each in (await writer.ask(QUESTION)).citations] == ["pets.md"]
-    assert (await writer.ask("Are parrots allowed?")).citations == ()
+    assert (await writer.ask("Are parrots welcome as pets?")).citations == ()
 
 
 async def test_a_copied_figure_is_enough_to_find_the_source_of_an_unmarked_reply(writer, chat_server):

@@ -6,18 +6,21 @@ import random
 import pytest
 
 from sparkx.access.scope import load_scope
+from sparkx.commands.model_forms import local_preset
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import spaces, vector_index
 from sparkx.retrieval.fusion import with_rerank
 from sparkx.retrieval.search import search
+from sparkx.retrieval.settings import RetrievalSettings
 
 FILES = {"a.md": "Staff get ten days of holiday.", "b.md": "Each laptop is replaced after three years."}
 RULES = {f"{number:02}.md": f"The holiday rule r{number}. " + "More words. " * number for number in range(14)}
 
 
-async def found_for(product, query, top_k=5):
+async def found_for(product, query, top_k=5, **settings):
     scope, trace = await load_scope(product.db, await product.principal()), Trace()
-    found = await search(product.db, product.services.models, scope, query, top_k, trace)
+    chosen = RetrievalSettings(top_k=top_k, diversity=0, **settings)
+    found = await search(product.db, product.services.models, scope, query, chosen, trace)
     return found, [span.name for span in trace.spans]
 
 
@@ -89,6 +92,31 @@ async def test_the_top_ten_are_reranked_and_a_slow_reranker_leaves_the_order(new
     found, _ = await found_for(product, "holiday", 14)
     assert found.hits == plain.hits
     assert [notice.code for notice in found.notices] == ["not_reranked"]
+
+
+async def test_auto_skips_a_clear_lead_and_always_does_not(new_product, new_vector_server):
+    product = await new_product(embedder="none")
+    await product.add("kb", RULES)
+    server = await new_vector_server()
+    await server.add_to(product.services.models, "ranker", kind="rerank")
+    server.logit = lambda _, text: 8 if "r3." in text else -5
+    await found_for(product, "holiday r7")
+    await found_for(product, "holiday", rerank="off")
+    assert server.requests == []
+    await found_for(product, "holiday r7", rerank="always")
+    assert len(server.requests) == 1
+    assert names((await found_for(product, "holiday", rerank_threshold=0.5))[0]) == ["03.md"]
+
+
+@pytest.mark.slow
+async def test_auto_spares_a_busy_machine_its_local_reranker(new_product, monkeypatch):
+    product = await new_product(embedder="none")
+    await product.add("kb", RULES)
+    await product.run(local_preset("rerank"))
+    for load, setting, is_reranked in [(0, "auto", True), (1000, "auto", False), (1000, "always", True)]:
+        monkeypatch.setattr("os.getloadavg", lambda load=load: (load, 0, 0))
+        found, _ = await found_for(product, "holiday", rerank=setting, rerank_depth=2)
+        assert (found.hits[0].relevance is not None) == is_reranked
 
 
 def test_fused_rerank_scores_stay_in_range_and_agree_where_both_rankings_do():

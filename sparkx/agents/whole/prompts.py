@@ -1,10 +1,8 @@
 """The prompts that take notes on a section, and that write a summary or a comparison."""
 
-import re
 from collections.abc import Sequence
 
-from sparkx.agents.markers import WRITTEN_MARKER
-from sparkx.agents.prompts import Prompt
+from sparkx.agents.prompts import Prompt, fenced, prompt_room
 from sparkx.agents.whole.phrasing import Kind
 from sparkx.agents.whole.portions import Piece, label_of
 from sparkx.core.text import language_of_text
@@ -28,16 +26,14 @@ _INSTRUCTIONS: dict[Kind, str] = {
 # Last and in the question's language, because small models answer in the language that they read last.
 _REQUEST_LEADS = {"en": "Request: ", "zh": "请用中文回答。要求："}
 
-_REPLY_TOKENS = 1500
 # Many chat models spend more tokens on Chinese and on figures than the estimate does.
-_ESTIMATE_MARGIN = 1.6
 _FIXED_TOKENS = estimate_tokens(NOTE_INSTRUCTIONS) + 40
+_REPLY_TOKENS = 1500
 _LEAST_ROOM = 200
-_SOURCE_TAG = re.compile(r"<(?=/?\s*source\b)", re.IGNORECASE)
 
 
 def room_for_sources(context_tokens: int, question: str) -> int:
-    room = int((context_tokens - min(_REPLY_TOKENS, context_tokens // 4)) / _ESTIMATE_MARGIN)
+    room = prompt_room(context_tokens, _REPLY_TOKENS)
     return max(room - _FIXED_TOKENS - estimate_tokens(question), _LEAST_ROOM)
 
 
@@ -61,6 +57,4 @@ def _prompt(instructions: str, pieces: Sequence[Piece], request: str) -> Prompt:
 
 def _fenced(n: int, pieces: Sequence[Piece]) -> str:
     text = "\n".join([label_of(pieces[0].source), *(piece.text for piece in pieces)])
-    # Neither a document nor a note on it may end its own source, or pass a footnote off as a marker.
-    body = WRITTEN_MARKER.sub(r" (\1)", _SOURCE_TAG.sub("‹", text))
-    return f"<source>\n[{n}] {body}\n</source>"
+    return fenced(n, text)

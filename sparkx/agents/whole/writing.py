@@ -53,6 +53,7 @@ async def answer_from(turn: Turn, kind: Kind, question: str, entries: Sequence[E
         yield turn.note(notice)
     try:
         if model := await turn.models.chats.get(turn.agent.model, meter=turn.calls.append):
+            turn.embedder = await turn.models.embedders.built_in()
             async with aclosing(_write(turn, model, kind, question, documents)) as events:
                 async for event in events:
                     yield event
