@@ -7,12 +7,9 @@ against the passages that the product's search finds for its question. The thres
 questions, so the odd-numbered half is the fair one.
 """
 
-import argparse
-import asyncio
 import random
 import re
 import statistics
-import tempfile
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -22,7 +19,7 @@ import cn2an
 import numpy as np
 
 from benchmarks.beir import judged_queries, read_lines
-from benchmarks.installs import loaded
+from benchmarks.installs import loaded, run_on_sets
 from sparkx.agents.checking import check
 from sparkx.agents.sentences import sentences_of
 from sparkx.core.sentences import sentence_spans
@@ -178,7 +175,8 @@ class Remembering:
         return np.array([self._vectors[text] for text in texts])
 
 
-async def main(data, home, show, limit):
+async def main(home, options):
+    data, show, limit = options.data, options.show, options.limit
     async with loaded(home, data, sorted({searched for _, searched in PAIRS})) as (services, scope_of):
         for written, searched in PAIRS:
             cases = await cases_of(services, scope_of(searched), data / written, data / searched, limit)
@@ -188,11 +186,9 @@ async def main(data, home, show, limit):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--home", type=Path, help="an install to keep the loaded sets in")
-    parser.add_argument("--show", action="store_true", help="list the failures of the tuning half")
-    parser.add_argument("--limit", type=int, help="take only the first questions of each set")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(options.data, options.home or Path(scratch), options.show, options.limit))
+    run_on_sets(
+        main,
+        __doc__,
+        show={"action": "store_true", "help": "list the failures of the tuning half"},
+        limit={"type": int, "help": "take only the first questions of each set"},
+    )

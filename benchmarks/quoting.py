@@ -6,15 +6,11 @@ DATA holds cmrc2018 and xquad-en in BEIR's layout, with `answers` in each query.
 does an answer of more than three sentences. The weights were set on the even-numbered questions.
 """
 
-import argparse
-import asyncio
 import re
 import statistics
-import tempfile
-from pathlib import Path
 
 from benchmarks.beir import judged_queries
-from benchmarks.installs import loaded
+from benchmarks.installs import loaded, run_on_sets
 from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn import Question, Trial, answer
 from sparkx.core.sentences import sentence_spans
@@ -44,19 +40,17 @@ async def measure(services, principal, folder, evidence, limit):
     print(f"| {folder.name} | {shares} | {statistics.fmean(lengths):.2f} |")
 
 
-async def main(data, home, evidence, limit):
-    async with loaded(home, data, SETS) as (services, scope_of):
+async def main(home, options):
+    async with loaded(home, options.data, SETS) as (services, scope_of):
         print("| Set | Holds a gold answer | Tuning half | Other half | Mean sentences |\n|:--|--:|--:|--:|--:|")
         for name in SETS:
-            await measure(services, scope_of(name).principal, data / name, evidence, limit)
+            await measure(services, scope_of(name).principal, options.data / name, options.evidence, options.limit)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--home", type=Path, help="an install to keep the loaded sets in")
-    parser.add_argument("--evidence", default="auto", help="the agent's setting of that name")
-    parser.add_argument("--limit", type=int, help="take only the first questions of each set")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(options.data, options.home or Path(scratch), options.evidence, options.limit))
+    run_on_sets(
+        main,
+        __doc__,
+        evidence={"default": "auto", "help": "the agent's setting of that name"},
+        limit={"type": int, "help": "take only the first questions of each set"},
+    )

@@ -5,6 +5,7 @@
 DATA holds the sets in BEIR's layout. A search asks for 16 passages, and its first ten documents are scored.
 """
 
+import os
 from statistics import fmean
 
 from benchmarks.beir import judged_queries
@@ -41,7 +42,7 @@ async def main(home, options):
     async with loaded(home, options.data, SETS) as (services, scope_of):
         columns = WITHOUT_RERANK | ({"With the reranker": {}} if options.rerank else {})
         if options.rerank and not await services.models.rerankers.get():
-            await run_command(services, local_preset("rerank"))
+            await run_command(services, local_preset("rerank") + " --first-token-seconds 120")
         print(f"| Set | {' | '.join(columns)} |")
         table, skips, asked = [], [], 0
         for corpus, questions in SETS.items():
@@ -56,4 +57,6 @@ async def main(home, options):
 
 
 if __name__ == "__main__":
+    # Ranking is measured here, so other work on the machine must not make "auto" skip the reranker.
+    os.getloadavg = lambda: (0, 0, 0)
     run_on_sets(main, __doc__, rerank={"action": "store_true", "help": "add the local reranker, and measure with it"})

@@ -61,7 +61,7 @@ async def load_ours(db, data, embedder):
     for start in range(0, len(data.texts), CHUNKS_IN_A_DOCUMENT):
         texts = data.texts[start : start + CHUNKS_IN_A_DOCUMENT]
         groups = [texts[at : at + CHUNKS_IN_A_PARENT] for at in range(0, len(texts), CHUNKS_IN_A_PARENT)]
-        parents = [Parent((), "\n".join(group), tuple(Chunk(text, ()) for text in group)) for group in groups]
+        parents = [Parent("\n".join(group), (), tuple(Chunk(text, ()) for text in group)) for group in groups]
         async with db.transaction() as tx:
             document = await tx.value(
                 "INSERT INTO documents (kb_id, name) VALUES (%s, %s) RETURNING id", [base.id, f"from-{start}"]
@@ -128,7 +128,7 @@ async def contenders(stack, server, home, size):
         space = await spaces.of_base(db, next(iter(scope.levels)))
         walked = await vector_index.nearest(db, scope, space, vector, defaults.depth, size)
         exact = np.argsort(-data.vectors @ vector)[:10] + 1
-        return len(set(list(walked)[:10]) & set(exact.tolist())) / 10
+        return len({row[0] for row in walked[:10]} & set(exact.tolist())) / 10
 
     searches = {
         "SparkX hybrid": ours,

@@ -1,7 +1,7 @@
 """Stored traces of searches and turns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -55,8 +55,15 @@ class TracedCall:
 async def save(db: Database, owner: Principal, trace: Trace, query: str, conversation_id: UUID | None = None) -> None:
     await db.execute(
         "INSERT INTO traces (id, user_id, conversation_id, query, spans) VALUES (%s, %s, %s, %s, %s)",
-        [trace.id, owner.id, conversation_id, query, Jsonb([asdict(span) for span in trace.spans])],
+        [trace.id, owner.id, conversation_id, query, Jsonb([_stored(span) for span in trace.spans])],
     )
+
+
+def _stored(span: Span) -> dict[str, Any]:
+    details = span.details
+    if "hits" in details:
+        details = details | {"hits": [[chunk_id, round(score, 4)] for chunk_id, score in details["hits"]]}
+    return {"name": span.name, "start": span.start, "milliseconds": span.milliseconds, "details": details}
 
 
 async def file_search(db: Database, trace_id: UUID, agent: str, conversation_id: UUID | None) -> None:

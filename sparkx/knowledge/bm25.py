@@ -16,7 +16,7 @@ RECORD = np.dtype([("chunk", "<u4"), ("frequency", "<u2"), ("length", "<u2")])
 _PACK_RECORD = struct.Struct("<IHH").pack
 _LARGEST_COUNT = 0xFFFF
 # Summing into one slot for each id in range beats sorting, until the range is this many times the postings.
-_DENSE_RANGE = 24
+_DENSE_RANGE = 2
 
 Ids = NDArray[np.int64]
 
@@ -156,5 +156,8 @@ def _sum_by_chunk(ids: Ids, gains: NDArray[np.float64]) -> tuple[Ids, NDArray[np
         sums = np.asarray(np.bincount(ids - lowest, gains), np.float64)
         present = np.flatnonzero(sums > 0)
         return present + lowest, sums[present]
-    distinct, slots = np.unique(ids, return_inverse=True)
-    return distinct, np.asarray(np.bincount(slots, gains), np.float64)
+    # Each term's ids are nearly in order already, and a stable sort only merges such runs.
+    order = np.argsort(ids, kind="stable")
+    ids = ids[order]
+    starts = np.flatnonzero(np.concatenate(([True], ids[1:] != ids[:-1])))
+    return ids[starts], np.add.reduceat(gains[order], starts)

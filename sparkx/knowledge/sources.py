@@ -2,22 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sparkx.access.scope import Scope, visible
 from sparkx.core.content import Place
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
-from sparkx.storage.database import Database
+from sparkx.storage.database import Database, id_array
 
+# Written as lookups that leave the planner no choice, so that it plans once and not for each search.
 _SELECT = f"""
     SELECT c.id AS chunk_id, c.is_hint, c.parent_id, d.origin, d.id AS document_id,
            coalesce(b.name, '') AS kb, d.name AS document,
-           v.title, p.headings, c.text, p.text AS passage, c.places, v.blob, v.format, v.page_count,
+           v.title, p.headings, c.text, p.text AS passage, v.blob, v.format, v.page_count,
            v.id IS NOT DISTINCT FROM d.live_version_id AS is_current,
-           d.enabled AND c.enabled AS is_enabled
-    FROM chunks c JOIN parents p ON p.id = c.parent_id JOIN versions v ON v.id = c.version_id
-    JOIN documents d ON d.id = v.document_id JOIN knowledge_bases b ON b.id = d.kb_id
-    WHERE {visible("d.kb_id", "d.id")}
+           d.enabled AND c.enabled AS is_enabled, c.places
+    FROM unnest((SELECT %(ids)s::int[])) wanted,
+         LATERAL (SELECT * FROM chunks WHERE {{column}} = wanted OFFSET 0) c,
+         LATERAL (SELECT * FROM parents WHERE id = c.parent_id OFFSET 0) p,
+         LATERAL (SELECT * FROM versions WHERE id = c.version_id OFFSET 0) v,
+         LATERAL (SELECT * FROM documents WHERE id = v.document_id OFFSET 0) d,
+         LATERAL (SELECT * FROM knowledge_bases WHERE id = d.kb_id OFFSET 0) b
+    WHERE {visible("d.kb_id", "d.id")} ORDER BY c.id
 """
 
 
@@ -36,12 +42,12 @@ class Source:
     headings: list[str]
     text: str
     passage: str
-    places: tuple[Place, ...]
     blob: str
     format: str
     page_count: int | None
     is_current: bool
     is_enabled: bool
+    places: tuple[Place, ...]
 
     @property
     def page(self) -> int | None:
@@ -54,7 +60,7 @@ class Source:
 
 async def open_source(db: Database, scope: Scope, chunk_id: int) -> Source:
     """Chunks of earlier versions open too, so a citation shows what it quoted."""
-    found = await _select(db, scope, "c.id", [chunk_id]) if 0 < chunk_id < 2**31 else []
+    found = await _select(db, scope, "id", [chunk_id]) if 0 < chunk_id < 2**31 else []
     if not found:
         raise NotFound(Text("This source was deleted, or is not shared with you.", "该来源已被删除，或未与您共享。"))
     return found[0]
@@ -62,7 +68,7 @@ async def open_source(db: Database, scope: Scope, chunk_id: int) -> Source:
 
 async def of_chunks(db: Database, scope: Scope, chunk_ids: Sequence[int]) -> dict[int, Source]:
     """In place of a hint stands the first chunk of its parent."""
-    found = await _select(db, scope, "c.id", chunk_ids)
+    found = await _select(db, scope, "id", chunk_ids)
     siblings = await of_parents(db, scope, [source.parent_id for source in found if source.is_hint])
     firsts = {source.parent_id: source for source in reversed(siblings)}
     shown = {source.chunk_id: firsts.get(source.parent_id) if source.is_hint else source for source in found}
@@ -71,15 +77,16 @@ async def of_chunks(db: Database, scope: Scope, chunk_ids: Sequence[int]) -> dic
 
 async def of_parents(db: Database, scope: Scope, parent_ids: Sequence[int]) -> list[Source]:
     """The chunks of these parents that may be quoted, in reading order."""
-    return [
-        each for each in await _select(db, scope, "c.parent_id", parent_ids) if each.is_enabled and not each.is_hint
-    ]
+    return [each for each in await _select(db, scope, "parent_id", parent_ids) if each.is_enabled and not each.is_hint]
 
 
 async def _select(db: Database, scope: Scope, column: str, ids: Sequence[int]) -> list[Source]:
     if not ids:
         return []
-    rows = await db.rows(
-        f"{_SELECT} AND {column} = ANY(%(ids)b::int[]) ORDER BY c.id", {"ids": list(ids), **scope.params}
-    )
-    return [Source(places=tuple(map(Place.from_json, row.pop("places"))), **row) for row in rows]
+    rows = await db.tuples(_SELECT.format(column=column), {"ids": id_array(set(ids)), **scope.params})
+    return [_source(*row) for row in rows]
+
+
+def _source(*columns: Any) -> Source:
+    fields: list[Any] = [*columns[:-1], tuple(map(Place.from_json, columns[-1]))]
+    return Source(*fields)

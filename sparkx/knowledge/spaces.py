@@ -11,6 +11,8 @@ from sparkx.storage.database import Database
 
 MOST_HNSW_DIMENSIONS = 4000
 
+# With pgvector's 64, a search must look twice as far for the same recall at 100,000 chunks.
+_BUILDING_BREADTH = 160
 _BUILDING_LOCK = "hashtext('sparkx vector graphs')"
 
 
@@ -97,7 +99,8 @@ async def build_graphs(db: Database) -> None:
                     await session.execute(f"DROP INDEX CONCURRENTLY IF EXISTS vectors_space_{space.id:d}")
                     await session.execute(
                         f"CREATE INDEX CONCURRENTLY vectors_space_{space.id:d} ON vectors"
-                        f" USING hnsw (({indexed_column(space)}) halfvec_ip_ops) WHERE space_id = {space.id:d}"
+                        f" USING hnsw (({indexed_column(space)}) halfvec_ip_ops)"
+                        f" WITH (ef_construction = {_BUILDING_BREADTH}) WHERE space_id = {space.id:d}"
                     )
         finally:
             await session.execute("SELECT pg_advisory_unlock_all()")

@@ -9,10 +9,18 @@ from sparkx.access.scope import Scope, visible
 from sparkx.knowledge.spaces import MOST_HNSW_DIMENSIONS, indexed_column
 from sparkx.models.embedder import Vectors
 from sparkx.models.embedders import Space
-from sparkx.storage.database import Database
+from sparkx.storage.database import Database, id_array
 
 # Up to here, reading every vector in scope is about as quick as walking the graph, and it is exact.
 EXACT_SCAN_LIMIT = 3000
+
+Compared = tuple[int, int, bytes, Any]
+"""A chunk's id, parent, digest and cosine."""
+
+_DESCRIBED = """
+    SELECT chunk_id, parent_id, digest, -distance
+    FROM ({}) found, LATERAL (SELECT parent_id, digest FROM chunks WHERE id = chunk_id OFFSET 0) c
+"""
 
 
 async def stage(tx: Database, space: Space, texts: Mapping[int, str], vectors: Vectors) -> int:
@@ -75,8 +83,8 @@ async def unpublish(tx: Database, chunk_ids: Sequence[int]) -> None:
     )
 
 
-async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, count: int, size: int) -> dict[int, float]:
-    """The cosine of the nearest chunks in scope, best first. `size` is how many chunks the scope's bases hold."""
+async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, count: int, size: int) -> list[Compared]:
+    """The nearest chunks in scope, best first. `size` is how many chunks the scope's bases hold."""
     params = {"vector": HalfVector(vector), "count": count, **scope.params}
     in_scope = f"FROM vectors WHERE space_id = {space.id:d} AND {visible('kb_id', 'document_id')}"
     if size > EXACT_SCAN_LIMIT and (scope.hidden_documents or scope.only_documents is not None):
@@ -84,14 +92,14 @@ async def nearest(db: Database, scope: Scope, space: Space, vector: Vectors, cou
     rows = []
     if size > EXACT_SCAN_LIMIT and space.dimensions <= MOST_HNSW_DIMENSIONS:
         distance = f"{indexed_column(space)} <#> %(vector)b"
-        walk = f"SELECT chunk_id, {distance} AS distance {in_scope} ORDER BY distance LIMIT %(count)s"
+        walk = f"SELECT chunk_id, {distance} AS distance {in_scope} ORDER BY distance LIMIT {count:d}"
         # Until a freshly loaded base is analysed, the planner takes it for small and would sort all of it.
-        rows = await db.tuples(walk, params, first="SELECT set_config('enable_sort', 'off', true)")
+        rows = await db.tuples(_DESCRIBED.format(walk), params, first="SELECT set_config('enable_sort', 'off', true)")
     # A walk gives up after a fixed number of steps, which can come too soon for someone who sees little of the graph.
     if len(rows) < count:
         scan = f"SELECT chunk_id, embedding <#> %(vector)b AS distance {in_scope} ORDER BY 2, 1 LIMIT %(count)s"
-        rows = await db.tuples(scan, params)
-    return {chunk_id: -distance for chunk_id, distance in sorted(rows, key=lambda row: row[1])}
+        rows = await db.tuples(_DESCRIBED.format(scan), params)
+    return sorted(rows, key=lambda row: -row[3])
 
 
 async def nearest_questions(db: Database, scope: Scope, space: Space, vector: Vectors, count: int) -> dict[int, float]:
@@ -111,8 +119,8 @@ async def nearest_questions(db: Database, scope: Scope, space: Space, vector: Ve
 
 async def compare(
     db: Database, chunk_ids: Collection[int], to: tuple[Space, Collection[int], Vectors] | None
-) -> list[tuple[Any, ...]]:
-    """The id, parent, digest and cosine of chunks that were found within a scope.
+) -> list[Compared]:
+    """Chunks that were found within a scope.
 
     `to` is a space, its bases and a vector. The cosine is None for a chunk that has no vector there.
     """
@@ -122,10 +130,10 @@ async def compare(
         SELECT id, parent_id, digest, (
             SELECT -(embedding <#> %b::halfvec) FROM vectors WHERE chunk_id = c.id AND space_id = %s::int
             -- A base that is being reindexed has vectors in two spaces. Adding 0 keeps the planner on the primary key.
-            AND kb_id + 0 = ANY(%b::int[])
-        ) FROM unnest(%b::int[]) wanted, LATERAL (SELECT * FROM chunks WHERE id = wanted OFFSET 0) c ORDER BY id
+            AND kb_id + 0 = ANY(%s::int[])
+        ) FROM unnest((SELECT %s::int[])) wanted, LATERAL (SELECT * FROM chunks WHERE id = wanted OFFSET 0) c
         """,
-        [None if vector is None else HalfVector(vector), space and space.id, list(base_ids), list(chunk_ids)],
+        [None if vector is None else HalfVector(vector), space and space.id, id_array(base_ids), id_array(chunk_ids)],
     )
 
 

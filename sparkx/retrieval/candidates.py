@@ -1,10 +1,11 @@
 """The chunks that any channel found, each scored by both keywords and vectors, without repeats."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sparkx.knowledge import vector_index
-from sparkx.retrieval.channels import Gathered
+from sparkx.knowledge.bm25 import KeywordMatches
+from sparkx.knowledge.vector_index import Compared
 from sparkx.retrieval.query import Meaning, Query
 
 
@@ -21,36 +22,35 @@ class Candidate:
     closeness: float | None = None
     meaning: Meaning | None = None
 
-
-async def described(query: Query, gathered: Gathered) -> list[Candidate]:
-    """In the order of their ids."""
-    keywords, vectors = gathered.keywords, gathered.vectors
-    ids = {
-        chunk_id
-        for hits in (keywords.hits if keywords else (), vectors.hits if vectors else (), *gathered.others.values())
-        for chunk_id in hits
-    }
-    if keywords and keywords.whole.is_narrowed:
-        ids = {chunk_id for chunk_id, score in keywords.whole.scores_of(list(ids)).items() if score > 0}
-    found = await _with_cosines(query, ids, [meaning for meaning, _ in vectors.whole] if vectors else [])
-    if keywords:
-        scores, coverages = keywords.whole.scores_of(list(found)), keywords.whole.coverage_of(list(found))
-        for chunk_id, candidate in found.items():
-            candidate.bm25, candidate.coverage = scores[chunk_id], coverages[chunk_id]
-    return list(found.values())
+    @classmethod
+    def of(cls, row: Compared, meaning: Meaning | None) -> "Candidate":
+        chunk_id, parent_id, digest, cosine = row
+        if meaning is None or cosine is None:
+            return cls(chunk_id, parent_id, digest)
+        return cls(chunk_id, parent_id, digest, None, None, cosine, meaning.asked.closeness(cosine), meaning)
 
 
-async def _with_cosines(query: Query, ids: Collection[int], meanings: Sequence[Meaning]) -> dict[int, Candidate]:
+async def compared(query: Query, ids: Collection[int], meanings: Sequence[Meaning]) -> dict[int, Candidate]:
+    """Chunks that another channel found, each with its cosine under the embedder of its base."""
     found: dict[int, Candidate] = {}
-    for meaning in meanings or [None]:
-        compared = (meaning.space, meaning.base_ids, meaning.asked.vector) if meaning else None
-        for chunk_id, parent_id, digest, cosine in await vector_index.compare(query.db, ids, compared):
-            candidate = found.get(chunk_id) or Candidate(chunk_id, parent_id, digest)
-            if meaning and cosine is not None:
-                candidate.cosine, candidate.closeness = cosine, meaning.asked.closeness(cosine)
-                candidate.meaning = meaning
-            found[chunk_id] = candidate
+    readers: Sequence[Meaning | None] = meanings or [None]
+    for meaning in readers if ids else ():
+        to = (meaning.space, meaning.base_ids, meaning.asked.vector) if meaning else None
+        for row in await vector_index.compare(query.db, ids, to):
+            if row[3] is not None or row[0] not in found:
+                found[row[0]] = Candidate.of(row, meaning)
     return found
+
+
+def with_keywords(found: Mapping[int, Candidate], matches: KeywordMatches | None) -> list[Candidate]:
+    """In the order of their ids. Quoted phrases hold every channel to the chunks that have them."""
+    ids = sorted(found)
+    if matches is None:
+        return [found[chunk_id] for chunk_id in ids]
+    scores, coverages = matches.scores_of(ids), matches.coverage_of(ids)
+    for chunk_id, candidate in found.items():
+        candidate.bm25, candidate.coverage = scores[chunk_id], coverages[chunk_id]
+    return [found[chunk_id] for chunk_id in ids if scores[chunk_id] or not matches.is_narrowed]
 
 
 def without_repeats(candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[list[int]]]:

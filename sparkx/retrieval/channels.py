@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from sparkx.core.errors import SparkXError
@@ -12,6 +12,7 @@ from sparkx.core.text import Text
 from sparkx.core.tracing import STAGES
 from sparkx.knowledge import keyword_index, vector_index
 from sparkx.knowledge.bm25 import KeywordMatches
+from sparkx.retrieval.candidates import Candidate, compared
 from sparkx.retrieval.query import Meaning, Query
 
 logger = logging.getLogger(__name__)
@@ -48,22 +49,29 @@ class Outcome(Generic[Result]):
 
 @dataclass(frozen=True)
 class Gathered:
+    """`candidates` has every chunk that a channel found, with its cosine but not yet its keyword score."""
+
     keywords: Outcome[KeywordMatches] | None
-    vectors: Outcome[Sequence[tuple[Meaning, Scores]]] | None
-    others: Mapping[Channel, Scores] = field(default_factory=dict)
+    meanings: Sequence[Meaning]
+    others: Mapping[Channel, Scores]
+    candidates: dict[int, Candidate]
 
 
 async def gather(query: Query, others: Sequence[Channel]) -> Gathered:
     mode = query.settings.mode
     async with asyncio.TaskGroup() as group:
-        vectors = group.create_task(_guarded(query, "vector", _by_meaning(query))) if mode != "keyword" else None
-        keywords = group.create_task(_guarded(query, "keyword", _by_keywords(query))) if mode != "vector" else None
+        by_meaning = group.create_task(_guarded(query, "vector", _by_meaning(query))) if mode != "keyword" else None
         tasks = {each: group.create_task(_guarded(query, each.name, _by_other(query, each))) for each in others}
-    return Gathered(
-        keywords.result() if keywords else None,
-        vectors.result() if vectors else None,
-        {channel: outcome.hits for channel, task in tasks.items() if (outcome := task.result())},
-    )
+        keywords = await _guarded(query, "keyword", _by_keywords(query)) if mode != "vector" else None
+        # The graph's walk takes longest, so the keywords' hits are compared with the question meanwhile.
+        early = await query.meanings_before(by_meaning) if by_meaning else []
+        found = await compared(query, keywords.hits if keywords else (), early)
+    vectors = by_meaning.result() if by_meaning else None
+    meanings, nearest = vectors.whole if vectors else ([], {})
+    found = (found if meanings is early else {}) | nearest
+    rest = {channel: outcome.hits for channel, task in tasks.items() if (outcome := task.result())}
+    missing = {each for hits in (keywords.hits if keywords else (), *rest.values()) for each in hits} - found.keys()
+    return Gathered(keywords, meanings, rest, found | await compared(query, missing, meanings))
 
 
 async def _guarded(query: Query, name: str, finding: Awaitable[Outcome[Result] | None]) -> Outcome[Result] | None:
@@ -80,7 +88,7 @@ async def _guarded(query: Query, name: str, finding: Awaitable[Outcome[Result] |
     if outcome is None:
         query.trace.spans.remove(span)
     else:
-        span.details["hits"] = [[chunk_id, round(score, 4)] for chunk_id, score in outcome.hits.items()]
+        span.details["hits"] = list(outcome.hits.items())
     return outcome
 
 
@@ -96,24 +104,21 @@ async def _by_keywords(query: Query) -> Outcome[KeywordMatches]:
     return Outcome(matches.best(query.depth), matches)
 
 
-async def _by_meaning(query: Query) -> Outcome[Sequence[tuple[Meaning, Scores]]] | None:
-    found = [(meaning, await _nearest(query, meaning)) for meaning in await query.meanings()]
+async def _by_meaning(query: Query) -> Outcome[tuple[Sequence[Meaning], dict[int, Candidate]]] | None:
+    found = await _nearest(query, meanings := await query.meanings())
     if await query.embedder_has_changed():
-        found = [(meaning, await _nearest(query, meaning)) for meaning in await query.meanings()]
-    ranked = sorted(
-        (
-            (meaning.asked.closeness(cosine), chunk_id, cosine)
-            for meaning, hits in found
-            for chunk_id, cosine in hits.items()
-        ),
-        key=lambda each: -each[0],
-    )
-    return Outcome({chunk_id: cosine for _, chunk_id, cosine in ranked[: query.depth]}, found) if found else None
+        found = await _nearest(query, meanings := await query.meanings())
+    best = {each.chunk_id: each for each in sorted(found, key=lambda each: -(each.closeness or 0))[: query.depth]}
+    return Outcome({key: each.cosine or 0 for key, each in best.items()}, (meanings, best)) if meanings else None
 
 
-async def _nearest(query: Query, meaning: Meaning) -> Scores:
-    scope, size = query.scope.narrowed_to(meaning.base_ids), sum(base.chunk_count for base in meaning.bases)
-    return await vector_index.nearest(query.db, scope, meaning.space, meaning.asked.vector, query.depth, size)
+async def _nearest(query: Query, meanings: Sequence[Meaning]) -> list[Candidate]:
+    found = []
+    for meaning in meanings:
+        scope, size = query.scope.narrowed_to(meaning.base_ids), sum(base.chunk_count for base in meaning.bases)
+        rows = await vector_index.nearest(query.db, scope, meaning.space, meaning.asked.vector, query.depth, size)
+        found += [Candidate.of(row, meaning) for row in rows]
+    return found
 
 
 async def _by_other(query: Query, channel: Channel) -> Outcome[None] | None:
@@ -123,8 +128,6 @@ async def _by_other(query: Query, channel: Channel) -> Outcome[None] | None:
 
 async def _by_stored_questions(query: Query) -> Scores | None:
     """An editor wrote these answers for these very questions, so a close one should lead whatever else is found."""
-    if query.settings.mode == "keyword":
-        return None
     meanings = [each for each in await query.meanings() if any(base.has_pairs for base in each.bases)]
     scores: dict[int, float] = {}
     for meaning in meanings:

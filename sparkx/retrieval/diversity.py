@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sparkx.retrieval.found import Hit
 
 _RUN = 6
-_SLOTS = 1 << 13
+_SLOTS = 1 << 12
 # A quarter of the runs are kept, chosen by their hash, so two texts keep the same ones.
 _KEPT_BITS = 2
 _MIXER = np.uint32(0x9E3779B1)
@@ -22,7 +22,7 @@ def diversified(hits: Sequence[Hit], count: int, diversity: float) -> list[Hit]:
     """
     if not diversity or len(hits) < 2:
         return list(hits[:count])
-    repeated = _shares_repeated([hit.source.passage for hit in hits]).tolist()
+    repeated = _shares_repeated([hit.source.text for hit in hits]).tolist()
     scores = {index: hit.score for index, hit in enumerate(hits)}
     chosen: list[Hit] = []
     while scores and len(chosen) < count:
@@ -33,7 +33,7 @@ def diversified(hits: Sequence[Hit], count: int, diversity: float) -> list[Hit]:
     return chosen
 
 
-def _shares_repeated(texts: Sequence[str]) -> NDArray[np.float32]:
+def _shares_repeated(texts: Sequence[str]) -> NDArray[np.float64]:
     """Row i, column j: the share of the wording of text i that text j has too."""
     letters = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
     hashes = np.zeros(max(0, len(letters) - _RUN + 1), np.uint32)
@@ -43,8 +43,10 @@ def _shares_repeated(texts: Sequence[str]) -> NDArray[np.float32]:
     ends = np.cumsum([len(text) for text in texts])
     owners = np.searchsorted(ends, starts, side="right")
     inside = starts + _RUN <= ends[owners]
-    marks = np.zeros((len(texts), _SLOTS), np.float32)
-    marks[owners[inside], (hashes[starts[inside]] >> 16) % _SLOTS] = 1
-    shared = marks @ marks.T
-    shares: NDArray[np.float32] = shared / np.maximum(shared.diagonal(), 1)[:, None]
+    marks = np.zeros((len(texts), _SLOTS), np.bool_)
+    marks[owners[inside], (hashes[starts[inside]] >> 16) % _SLOTS] = True
+    # Counting bits, because a matrix product this small spends its time waking the BLAS threads.
+    bits = np.packbits(marks, axis=1).view(np.uint64)
+    shared = np.bitwise_count(bits[:, None] & bits).sum(axis=2)
+    shares: NDArray[np.float64] = shared / np.maximum(shared.diagonal(), 1)[:, None]
     return shares

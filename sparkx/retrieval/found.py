@@ -51,5 +51,5 @@ class Found:
     usual_closeness: float | None = None
 
 
-def traced(hits: Sequence[Hit]) -> list[list[float]]:
-    return [[hit.source.chunk_id, round(hit.score, 4)] for hit in hits]
+def traced(hits: Sequence[Hit]) -> list[tuple[int, float]]:
+    return [(hit.source.chunk_id, hit.score) for hit in hits]

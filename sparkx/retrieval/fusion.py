@@ -29,7 +29,8 @@ def fuse(channels: Sequence[ChannelScores]) -> dict[int, float]:
     scaled = []
     for channel in channels:
         if (spread := max(channel.scores.values(), default=channel.floor) - channel.floor) > 0:
-            shares = {each: max(0.0, (score - channel.floor) / spread) for each, score in channel.scores.items()}
+            floor = channel.floor
+            shares = {each: (score - floor) / spread if score > floor else 0 for each, score in channel.scores.items()}
             scaled.append((shares, channel.weight))
     return _weighted_mean(scaled)
 
@@ -53,7 +54,8 @@ def boosted(ranking: Mapping[int, float], boosts: Mapping[int, float], weight: f
 
 
 def best_first(scores: Mapping[int, float]) -> dict[int, float]:
-    return dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
+    """The lower id wins a tie."""
+    return {each: scores[each] for each in sorted(sorted(scores), key=scores.__getitem__, reverse=True)}
 
 
 def with_rerank(retrieved: Sequence[float], reranked: Sequence[float]) -> list[float]:
@@ -82,7 +84,7 @@ def _weighted_mean(channels: Sequence[tuple[Mapping[int, float], float]]) -> dic
             for candidate, share in shares.items():
                 sums[candidate] = sums.get(candidate, 0.0) + weight * share
                 weights[candidate] = weights.get(candidate, 0.0) + weight
-    return best_first({candidate: min(1.0, total / weights[candidate]) for candidate, total in sums.items()})
+    return best_first({candidate: total / weights[candidate] for candidate, total in sums.items()})
 
 
 def _z_scores(scores: Sequence[float]) -> list[float]:

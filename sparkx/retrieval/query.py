@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sparkx.access.scope import Scope
 from sparkx.core.errors import Unavailable
@@ -55,9 +56,9 @@ class Query:
     text: str
     settings: RetrievalSettings
     trace: Trace
+    placements: Sequence[Placement]
     notices: list[Notice] = field(default_factory=list)
     _embedding: "asyncio.Task[list[Meaning]] | None" = None
-    _placements: Sequence[Placement] = ()
 
     @property
     def depth(self) -> int:
@@ -69,13 +70,20 @@ class Query:
         self._embedding = self._embedding or asyncio.create_task(self._embed())
         return await asyncio.shield(self._embedding)
 
+    async def meanings_before(self, deadline: "asyncio.Task[Any]") -> list[Meaning]:
+        """None of them, unless they are ready by the time that `deadline` ends."""
+        embedding = self._embedding = self._embedding or asyncio.create_task(self._embed())
+        if not embedding.done():
+            await asyncio.wait([embedding, deadline], return_when=asyncio.FIRST_COMPLETED)
+        return embedding.result() if embedding.done() and not embedding.exception() else []
+
     async def embedder_has_changed(self) -> bool:
         """Whether a base switched during the search, and so is losing the vectors that were read."""
-        if not any(each.next_space_id for each in self._placements):
+        if not any(each.next_space_id for each in self.placements):
             return False
         now = await spaces.of_bases(self.db, self.scope.levels)
-        if changed := [each.space for each in now] != [each.space for each in self._placements]:
-            self._embedding = None
+        if changed := [each.space for each in now] != [each.space for each in self.placements]:
+            self._embedding, self.placements = None, now
         return changed
 
     def close(self) -> None:
@@ -83,12 +91,12 @@ class Query:
             self._embedding.cancel()
 
     async def _embed(self) -> list[Meaning]:
-        self._placements = await spaces.of_bases(self.db, self.scope.levels)
         by_space: dict[Space, list[Placement]] = {}
-        for placement in self._placements:
+        for placement in self.placements:
             if placement.space:
                 by_space.setdefault(placement.space, []).append(placement)
-        outcomes = await asyncio.gather(*(self._in_space(space, bases) for space, bases in by_space.items()))
+        each_space = [self._in_space(space, bases) for space, bases in by_space.items()]
+        outcomes = [await each_space[0]] if len(each_space) == 1 else await asyncio.gather(*each_space)
         found = [each for each in outcomes if isinstance(each, Meaning)]
         self.notices += [Notice("exact_scan", text) for each in found if (text := spaces.scan_warning(each.space))]
         if any(isinstance(each, Unavailable) for each in outcomes) or await self._default_is_missed():
@@ -109,6 +117,6 @@ class Query:
 
     async def _default_is_missed(self) -> bool:
         """Whether a base has gone without vectors because the default embedder cannot be had."""
-        if not any(each.chunk_count and each.space is None for each in self._placements):
+        if not any(each.chunk_count and each.space is None for each in self.placements):
             return False
         return await self.models.embedders.default() is None and self.models.embedders.problem is not None

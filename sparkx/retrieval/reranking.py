@@ -12,7 +12,7 @@ from sparkx.retrieval.found import Hit, traced
 from sparkx.retrieval.fusion import with_rerank
 from sparkx.retrieval.query import Query
 
-_CLEAR_LEAD = 0.4
+_CLEAR_LEAD = 0.3
 
 _NOT_RERANKED = Notice(
     "not_reranked",

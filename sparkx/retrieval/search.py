@@ -10,9 +10,10 @@ from sparkx.conversations import traces, usage
 from sparkx.core.errors import InvalidInput, Unavailable
 from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
+from sparkx.knowledge import spaces
 from sparkx.models.gateway import Models
 from sparkx.retrieval import channels
-from sparkx.retrieval.candidates import Candidate, described, without_repeats
+from sparkx.retrieval.candidates import Candidate, with_keywords, without_repeats
 from sparkx.retrieval.channels import STORED_QUESTIONS, Channel, Gathered
 from sparkx.retrieval.diversity import diversified
 from sparkx.retrieval.filters import NO_FILTERS, Filters, filtered
@@ -68,10 +69,15 @@ async def search(
     others: Sequence[Channel] = (),
 ) -> Found:
     """`filters` are only recorded: `scope` has been `filtered` already."""
-    with trace.span("retrieve") as span, closing(Query(db, models, scope, text, settings, trace)) as query:
+    with trace.span("retrieve") as span:
         chosen = {name: getattr(settings, name) for name in RetrievalSettings.model_fields}
         span.details |= {"query": text, "settings": chosen, "bases": list(scope.levels), "filters": filters.as_data()}
-        return await _run(query, [STORED_QUESTIONS, *others]) if scope.levels else Found(query=text)
+        if not scope.levels:
+            return Found(query=text)
+        placements = await spaces.of_bases(db, scope.levels)
+        has_pairs = settings.mode != "keyword" and any(each.has_pairs for each in placements)
+        with closing(Query(db, models, scope, text, settings, trace, placements)) as query:
+            return await _run(query, [*[STORED_QUESTIONS] * has_pairs, *others])
 
 
 async def _run(query: Query, others: Sequence[Channel]) -> Found:
@@ -80,7 +86,8 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
     reranker = None if settings.rerank == "off" else reranker
     _require_a_channel(query, gathered)
     with trace.span("dedupe") as span:
-        distinct, span.details["dropped"] = without_repeats(await described(query, gathered))
+        scored = with_keywords(gathered.candidates, gathered.keywords.whole if gathered.keywords else None)
+        distinct, span.details["dropped"] = without_repeats(scored)
     candidates = {each.chunk_id: each for each in distinct}
     ranking = _fused(query, candidates, gathered)
     count = max(settings.top_k + _SPARE * bool(settings.diversity), settings.rerank_depth * bool(reranker))
@@ -99,7 +106,7 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
 def _require_a_channel(query: Query, gathered: Gathered) -> None:
     """With every channel down, an empty list would pass for documents that hold nothing."""
     failures = [notice.text for notice in query.notices if notice.code == "channel_failed"]
-    if failures and not (gathered.keywords or gathered.vectors or gathered.others):
+    if failures and not (gathered.keywords or gathered.meanings or gathered.others):
         raise Unavailable(
             Text(
                 "The search failed or took too long. Try again; if it lasts, an admin should check /status.",
@@ -113,7 +120,7 @@ def _fused(query: Query, candidates: Mapping[int, Candidate], gathered: Gathered
         ranking = ranked(list(candidates.values()), query.settings, query.depth)
         for channel, hits in gathered.others.items():
             ranking = boosted(ranking, {each: hits[each] for each in hits if each in candidates}, channel.weight)
-        span.details["hits"] = [[chunk_id, round(score, 4)] for chunk_id, score in ranking.items()]
+        span.details["hits"] = list(ranking.items())
         if query.settings.vector_threshold or query.settings.keyword_threshold:
             low = {each: name for each in ranking if (name := missed_threshold(candidates[each], query.settings))}
             span.details["below_threshold"] = [list(pair) for pair in low.items()]
@@ -137,7 +144,7 @@ def _found(query: Query, gathered: Gathered, candidates: Mapping[int, Candidate]
 
 def _for_quoting(gathered: Gathered, candidates: Mapping[int, Candidate], hits: Sequence[Hit]) -> Meaning | None:
     """A local embedder, or a server that has seen all these passages: no base's text goes to another's provider."""
-    meanings = [meaning for meaning, _ in gathered.vectors.whole] if gathered.vectors else []
+    meanings = gathered.meanings
     readers = {each.parent_id: each.meaning for each in candidates.values() if each.meaning}
     for meaning in sorted(meanings, key=lambda each: each.space.is_remote):
         if not meaning.space.is_remote or all(readers.get(hit.source.parent_id) is meaning for hit in hits):

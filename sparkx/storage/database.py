@@ -23,6 +23,11 @@ DATABASE_DOWN = Text(
 )
 
 
+def id_array(ids: Iterable[int]) -> str:
+    """For `%s::int[]` on a hot path: psycopg takes microseconds over each element of a list."""
+    return "{" + ",".join(map(str, ids)) + "}"
+
+
 class Database:
     """Each call is a transaction of its own, except on the `Database` that `transaction()` yields."""
 
@@ -36,8 +41,11 @@ class Database:
             yield self._pinned
             return
         try:
-            async with self.pool.connection() as connection:
+            connection = await self.pool.getconn()
+            try:
                 yield connection
+            finally:
+                await self.pool.putconn(connection)
         except psycopg.OperationalError as error:
             if error.sqlstate and not error.sqlstate.startswith(("08", "57P")):
                 raise

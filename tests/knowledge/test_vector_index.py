@@ -29,7 +29,8 @@ async def test_the_hnsw_graph_finds_the_nearest_chunks_in_scope(new_product, hid
 
     query = next(iter(stored.values()))
     async with db.transaction() as tx:
-        found = await vector_index.nearest(tx, scope, space, query, 10, vector_index.EXACT_SCAN_LIMIT + 30)
+        rows = await vector_index.nearest(tx, scope, space, query, 10, vector_index.EXACT_SCAN_LIMIT + 30)
+        found = {chunk_id: cosine for chunk_id, _, _, cosine in rows}
         walks = await tx.value("SELECT pg_stat_get_xact_numscans(%s::regclass)", [f"vectors_space_{space.id}"])
 
     expected = sorted((float(vector @ query) for vector in stored.values()), reverse=True)[:10]

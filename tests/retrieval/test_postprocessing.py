@@ -13,7 +13,7 @@ from sparkx.retrieval.passages import keeping_its_match
 from sparkx.retrieval.ranking import ranked
 from sparkx.retrieval.settings import RetrievalSettings
 
-BLANK = Source(0, False, 0, "", 0, "kb", "doc", "", [], "", "", (), "", "text", None, True, True)
+BLANK = Source(0, False, 0, "", 0, "kb", "doc", "", [], "", "", "", "text", None, True, True, ())
 
 
 def hit(number, passage, score=1.0, text=None):
