@@ -42,7 +42,8 @@ async def main(home, options):
     async with loaded(home, options.data, SETS) as (services, scope_of):
         columns = WITHOUT_RERANK | ({"With the reranker": {}} if options.rerank else {})
         if options.rerank and not await services.models.rerankers.get():
-            await run_command(services, local_preset("rerank") + " --first-token-seconds 120")
+            await run_command(services, local_preset("rerank"))
+            await run_command(services, "model set local-rerank first_token_seconds=120")
         print(f"| Set | {' | '.join(columns)} |")
         table, skips, asked = [], [], 0
         for corpus, questions in SETS.items():

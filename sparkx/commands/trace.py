@@ -77,8 +77,9 @@ def _overview(call: Call, waterfall: Waterfall) -> Text:
         f"{counted(len(calls), 'model call')}, {counted(tokens, 'token')}", f"{len(calls)} 次模型调用，{tokens:,} token"
     )
     asker = Text(f"Asked by {stored.user_name}", f"提问者：{stored.user_name}")
-    parts = [*[asker] * (stored.user_id != call.principal.id), _when(stored), duration(stored.milliseconds)]
-    return joined([*parts, *[used] * bool(calls)], " · ", " · ")
+    parts: list[Text | str] = [asker] if stored.user_id != call.principal.id else []
+    parts += [_when(stored), duration(stored.milliseconds)]
+    return joined([*parts, used] if calls else parts, " · ", " · ")
 
 
 def _when(stored: StoredTrace) -> str:
