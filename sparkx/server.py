@@ -16,6 +16,7 @@ from sparkx.access import passwords, users
 from sparkx.api.application import build_api
 from sparkx.core.errors import Unavailable
 from sparkx.core.settings import Settings
+from sparkx.core.tasks import end
 from sparkx.core.text import Language, Text, say
 from sparkx.knowledge.terms import terms
 from sparkx.services import Services, open_services
@@ -60,6 +61,8 @@ async def _serve(
         await loading
         if with_worker:
             await stack.enter_async_context(services.worker.running())
+        # Not waited for: a first question joins it, and everything else can be served meanwhile.
+        stack.push_async_callback(end, asyncio.create_task(services.models.chats.prepare()))
         await _announce(services, language)
         await _WebServer(config).serve([listener])
 

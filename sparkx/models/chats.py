@@ -2,6 +2,7 @@
 
 import asyncio
 import weakref
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -66,6 +67,11 @@ class Chats:
 
         first = next((candidate for candidate in candidates if candidate.breaker.admits), candidates[0]).endpoint
         return ChatModel(first.name, Router(candidates=candidates, meter=meter), first.context_tokens)
+
+    async def prepare(self) -> None:
+        """Connect ahead of the first question, which would otherwise wait seconds for the libraries."""
+        with suppress(Unavailable):
+            await self.get()
 
     async def describe(self, kind: str = "chat") -> str | None:
         record = await self.store.first(kind)

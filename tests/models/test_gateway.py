@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sparkx.core.errors import ModelFailure
+from sparkx.core.errors import ModelFailure, Unavailable
 from sparkx.models.store import ModelRecord
 
 
@@ -98,3 +98,17 @@ def test_importing_the_gateway_loads_no_heavy_library():
 
 async def test_a_given_embedder_replaces_the_configured_one(open_models, embedder):
     assert await open_models(given=embedder, embedder="none").embedders.default() is embedder
+
+
+async def test_preparing_connects_without_a_call_and_bears_an_unusable_model(open_models, chat_server, monkeypatch):
+    models = open_models(llm_base_url=chat_server.base_url, llm_model=chat_server.model)
+    await models.chats.prepare()
+    with monkeypatch.context() as patch:
+        patch.delattr("sparkx.models.chats._connect")
+        assert (await models.chats.get()).name == chat_server.model
+    assert not chat_server.headers
+    unusable = open_models()
+    await unusable.store.add(record_for(chat_server, "main", 1, key_env="NO_SUCH_VARIABLE"))
+    await unusable.chats.prepare()
+    with pytest.raises(Unavailable):
+        await unusable.chats.get()
