@@ -189,7 +189,7 @@ class Evidence:
         if passage.is_foreign_to(claim):
             return True
         weights = dict.fromkeys(claim.around(figure), 1.0)
-        overlaps = [sentence.overlap(weights) for sentence in passage.sentences]
+        overlaps = [each.overlap(weights) + _names_row(claim, each) for each in passage.sentences]
         meant = overlaps.index(max(overlaps))
         has_rival = any(
             figure.is_like(other) and not other.is_loose and not any(each.is_given_by(other) for each in claim.figures)
@@ -219,6 +219,16 @@ class Evidence:
 
 def _holders(figure: Figure, passage: Passage) -> list[int]:
     return [i for i, figures in enumerate(passage.figures) if any(map(figure.is_given_by, figures))]
+
+
+def _names_row(claim: Wording, row: Sentence) -> bool:
+    """Rows such as "Tier 1" and "Tier 2" have the same words, so the number in the label tells which is meant."""
+    if not row.table_head:
+        return False
+    label = Wording(row.text.strip("|").partition("|")[0])
+    if not (label.firm and label.terms and label.terms <= claim.terms):
+        return False
+    return all(any(map(figure.is_given_by, claim.figures)) for figure in label.firm)
 
 
 def _is_denied(claim: Wording, sentence: Sentence, overlap: float) -> bool:

@@ -15,7 +15,7 @@ _LONGEST_WORD = 16
 
 _NEVER_LAST = re.compile(r"mrs?|ms|dr|prof|st|mt|gen|sen|rev|hon|capt|lt|col|sgt|gov|messrs|vs?|cf|viz", re.I)
 _BEFORE_A_NUMBER = re.compile(
-    r"nos?|figs?|eqs?|vol|pp?|ch|sec|art|para|ref|approx|ca?|tel|ext|al|inc|ltd|co|corp|etc|dept|jr|sr"
+    r"nos?|figs?|eqs?|vol|pp?|ch|sec|art|para|ref|approx|max|min|avg|ca?|tel|ext|al|inc|ltd|co|corp|etc|dept|jr|sr"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec",
     re.I,
 )

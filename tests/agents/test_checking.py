@@ -158,4 +158,21 @@ async def test_a_turn_streams_at_once_then_corrects_stores_and_reports(product_w
 
     chat_server.reply("The sources do not say whether leave carries over [1].")
     declined = await product.ask("Does annual leave carry over?")
-    assert (declined.status, declined.citations, declined.notices) == ("no_evidence", (), ())
+    assert (declined.status, declined.citations) == ("no_evidence", ())
+    assert [notice.code for notice in declined.notices] == ["nearest"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "holds"),
+    [
+        ("| Tier 2 | $160 | $45 |", True),
+        ("| Tier 2 | $220 | $45 |", False),
+        ("Tier 2 has a hotel limit of $220.", False),
+        ("Tier 1 has a hotel limit of $160.", False),
+        ("The hotel limit is $220 in Tier 1 and $160 in Tier 2.", True),
+    ],
+)
+async def test_a_figure_must_come_from_the_numbered_row_that_is_named(claim, holds):
+    limits = "| City | Hotel limit | Meals |\n|-|-|-|\n| Tier 1 | $220 | $60 |\n| Tier 2 | $160 | $45 |"
+    result = await checked(claim, "What are the hotel limits?", passages=[limits])
+    assert result.unsupported == (() if holds else (claim,))

@@ -20,6 +20,7 @@ def sentences(text):
         (" ", ["Dr. Lee met J. K. Smith at 3.30 p.m. on Friday.", "They left."]),
         (" ", ["See Fig. 2, e.g. No. 5 in the U.S. Army.", "The answer is no.", "Really?", "Yes!"]),
         (" ", ['She said "Stop."', "He did (at once.)", "It cost $1.50."]),
+        (" ", ["Carry over max. 5 days.", "It takes 10 min.", "Then stop."]),
         (" ", ["1. Open the valve.", "2. Wait."]),
         ("\n", ["A heading", "a line that starts small", "第三行"]),
     ],
