@@ -13,13 +13,14 @@ from sparkx.agents.figures import figures_in
 from sparkx.agents.sentences import Sentence
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation
-from sparkx.core.text import HAN, Language, Text, say
+from sparkx.core.text import HAN, Language, Text, language_of_text, say
 from sparkx.knowledge.terms import terms
 from sparkx.retrieval.found import Found
 
 MOST_QUOTES = 3
 # Embedding a sentence costs milliseconds, so only those that words and rank make likely are compared by meaning.
 _SHORTLIST = 8
+_MOST_FOREIGN = 32
 _FEW_WORDS = 0.3
 _LONGEST_EMBEDDED = 300
 # On a scale where a sentence that holds the whole question scores 2.
@@ -32,6 +33,7 @@ _LARGEST_GAP = 0.9
 _SMALL_TABLE_ROWS = 5
 
 _HAN = re.compile(f"[{HAN}]")
+_LETTER = re.compile(r"[^\W\d_]")
 _ASKS_FOR_FIGURE = re.compile(
     r"\b(?:how (?:many|much|long|old|far|large|big|often)|when"
     r"|(?:what|which) (?:year|date|time|percent|century|decade))"
@@ -46,12 +48,12 @@ async def best_sentences(found: Found, sentences: Sequence[Sentence]) -> list[Se
     """Best first. One that clearly wins stands alone."""
     worthy = [each for each in sentences if each.is_worth_quoting] or list(sentences)
     scores, matched = await asyncio.to_thread(_by_words, found, worthy)
-    shortlist = np.argsort(-scores, kind="stable")[: _SHORTLIST if matched > _FEW_WORDS else 2 * _SHORTLIST]
+    shortlist = _shortlist(found, worthy, scores, _SHORTLIST if matched > _FEW_WORDS else 2 * _SHORTLIST)
     scores = scores[shortlist]
     if found.embedder and found.query_vector is not None and len(shortlist) > 1:
         # If the embedder has just gone down, words alone will do.
         with suppress(SparkXError):
-            vectors = await found.embedder.embed_queries([worthy[i].readable[:_LONGEST_EMBEDDED] for i in shortlist])
+            vectors = await found.embedder.embed_queries([_embedded(worthy[i], found.query) for i in shortlist])
             # Where words say little, as across languages, meaning has to decide.
             scores = scores + _COSINE_WEIGHT * (1 + 4 * (1 - matched) ** 2) * (vectors @ found.query_vector)
     order = [i for i in np.argsort(-scores, kind="stable") if scores[i] >= scores.max() - _LARGEST_GAP]
@@ -59,6 +61,22 @@ async def best_sentences(found: Found, sentences: Sequence[Sentence]) -> list[Se
     for sentence in (worthy[shortlist[i]] for i in order):
         distinct.setdefault(sentence.text, sentence)
     return list(distinct.values())[:MOST_QUOTES]
+
+
+def _shortlist(found: Found, sentences: Sequence[Sentence], scores: NDArray[np.float64], size: int) -> list[int]:
+    """Words cannot pick from a passage in another language, so there the chunk that the search matched is added."""
+    likeliest = np.argsort(-scores, kind="stable").tolist()
+    language = language_of_text(found.query)
+    foreign = {hit.source.chunk_id for hit in found.hits if language_of_text(hit.source.passage) != language}
+    matched = [i for i in likeliest[size:] if sentences[i].source.chunk_id in foreign]
+    return [*likeliest[:size], *matched[:_MOST_FOREIGN]]
+
+
+def _embedded(sentence: Sentence, question: str) -> str:
+    """Across languages, the header and the figures make all rows of a table look alike, so only its words count."""
+    words = " ".join(cell.strip() for cell in sentence.text.split("|") if _LETTER.search(cell))
+    is_foreign_row = sentence.table_head and words and language_of_text(words) != language_of_text(question)
+    return (words if is_foreign_row else sentence.readable)[:_LONGEST_EMBEDDED]
 
 
 def _by_words(found: Found, sentences: Sequence[Sentence]) -> tuple[NDArray[np.float64], float]:

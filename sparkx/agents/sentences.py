@@ -35,10 +35,16 @@ class Sentence:
         return f"{self.table_head.partition(chr(10))[0]} {self.text}".strip()
 
     @property
+    def is_blank_row(self) -> bool:
+        """A label with nothing beside it, as forms and financial statements have by the dozen."""
+        cells = self.text.split("|")[1:-1]
+        return bool(self.table_head) and len(cells) > 1 and not any(map(str.strip, cells[1:]))
+
+    @property
     def is_worth_quoting(self) -> bool:
-        """Not a heading, a title on a line of its own, or a stray word or page number."""
+        """Not a heading, a title on a line of its own, a blank row, or a stray word or page number."""
         if self.table_head:
-            return True
+            return not self.is_blank_row
         is_label = self.text in (self.source.title, *self.source.headings) or bool(_HEADING.match(self.text))
         return not is_label and len(self.terms) > 1
 

@@ -16,3 +16,12 @@ async def test_a_heading_or_a_stray_word_is_not_quoted(product):
     await product.add("office", files)
     reply = await product.ask("parking permits", trial=Trial(UNGATED))
     assert reply.text == "Quoted from your documents:\n\n> Parking permits are issued at the front desk. [1]"
+
+
+async def test_a_row_far_down_a_table_in_another_language_is_found(product):
+    items = "货币资金 应收票据 应收账款 预付款项 存货 固定资产 在建工程 无形资产 商誉 短期借款 应付票据 应付账款"
+    items += " 预收款项 应交税费 应付利息 长期借款 应付债券 资本公积 盈余公积 员工人数"
+    rows = [f"| {item} | {100 + n} |" for n, item in enumerate(items.split())]
+    await product.add("filings", {"报表.md": "\n".join(["| 项目 | 期末 |", "|-|-|", *rows])})
+    reply = await product.ask("How many employees are there?", trial=Trial(UNGATED))
+    assert reply.citations[0].quote == "| 员工人数 | 119 |"
