@@ -132,7 +132,7 @@ function Waterfall({ intervals, chat }) {
         </div>
       </div>
       {intervals.map((each, index) => (
-        <details key={index} data-tone={each.tone} data-depth={each.depth} onToggle={() => window.sparkx.relayout()}>
+        <details key={index} open={each.open} data-tone={each.tone} data-depth={each.depth} onToggle={() => window.sparkx.relayout()}>
           <summary>
             <span style={{ paddingLeft: `${each.depth * 0.75}rem` }}>
               <ChevronRight className="sx-icon" />

@@ -190,7 +190,7 @@ def _named_data(event: TurnEvent, language: Language) -> tuple[str, dict[str, An
         case Started():
             return "start", {"conversation_id": str(event.conversation_id), "trace_id": str(event.trace_id)}
         case Stage():
-            return "stage", asdict(event)
+            return "stage", event.as_data()
         case Token():
             return "token", asdict(event)
         case Reasoning():

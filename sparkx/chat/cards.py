@@ -87,6 +87,7 @@ def _interval(interval: Interval, language: Language) -> Props:
         "depth": interval.depth,
         "summary": say(interval.summary, language),
         "tone": interval.tone,
+        "open": interval.is_open,
         "tables": [_table(table, language) for table in interval.tables],
     }
 

@@ -138,7 +138,7 @@ def _notice(notice: Notice, language: Language) -> Props:
 
 
 def _summary(stages: Sequence[Stage], language: Language) -> str:
-    main = [stage for stage in stages if stage.name in ("retrieve", "notes", "generate", "quote")] or stages
+    main = [stage for stage in stages if stage.name in ("retrieve", "notes", "combine", "generate", "quote")] or stages
     return " · ".join(f"{_label(stage, language)} {_duration(stage)}".strip() for stage in main)
 
 
@@ -149,7 +149,8 @@ def _timings(stages: Sequence[Stage], language: Language) -> str:
 
 
 def _label(stage: Stage, language: Language) -> str:
-    return say(STAGES.get(stage.name, stage.name), language)
+    label = say(STAGES.get(stage.name, stage.name), language)
+    return f"{label} {stage.done}/{stage.total}" if stage.total else label
 
 
 def _duration(stage: Stage) -> str:

@@ -36,7 +36,7 @@ async def ask(
     async with aclosing(turn) as events:
         async for event in events:
             if isinstance(event, Stage) and event.milliseconds is None:
-                yield Progress(STAGES.get(event.name, event.name))
+                yield Progress(STAGES.get(event.name, event.name), event.done or 0, event.total)
             elif isinstance(event, Answer):
                 yield _result(call, event)
 

@@ -67,6 +67,7 @@ class Interval:
     summary: Words = ""
     tone: Tone = "plain"
     tables: Sequence[Table] = ()
+    is_open: bool = False
 
 
 @dataclass(frozen=True)

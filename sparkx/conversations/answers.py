@@ -29,7 +29,7 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID) -
         "route": answer.route,
         "sources": len(answer.citations),
         "notices": [asdict(notice) for notice in answer.notices],
-        "stages": [asdict(stage) for stage in answer.stages],
+        "stages": [stage.as_data() for stage in answer.stages],
         "usage": asdict(answer.usage),
         "reasoning": answer.reasoning,
         "unsupported": answer.unsupported,

@@ -21,10 +21,19 @@ class Started:
 
 @dataclass(frozen=True, slots=True)
 class Stage:
-    """Sent when a stage begins, without `milliseconds`, and again when it ends. `tracing.STAGES` labels the names."""
+    """Sent when a stage begins, without `milliseconds`, and again when it ends. `tracing.STAGES` labels the names.
+
+    One that works through parts is also sent as it goes, with how many of the `total` are `done`.
+    """
 
     name: str
     milliseconds: float | None = None
+    done: int | None = None
+    total: int | None = None
+
+    def as_data(self) -> dict[str, Any]:
+        counts = {"done": self.done, "total": self.total} if self.total else {}
+        return {"name": self.name, "milliseconds": self.milliseconds, **counts}
 
 
 @dataclass(frozen=True, slots=True)

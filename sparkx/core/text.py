@@ -13,7 +13,8 @@ Language = Literal["en", "zh"]
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _HAN_CHARACTER = re.compile(f"[{HAN}]")
-_LATIN_WORD = re.compile(r"[A-Za-z]+")
+# A file name or a code counts as one word.
+_LATIN_WORD = re.compile(r"[A-Za-z]+(?:[-_.][A-Za-z0-9]+)*")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 

@@ -25,6 +25,7 @@ STAGES = {
     "catalogue": Text("List the documents", "列出文档"),
     "read": Text("Open the documents", "读取文档"),
     "notes": Text("Read in sections", "分段阅读"),
+    "combine": Text("Combine the notes", "合并笔记"),
     "generate": Text("Write the answer", "生成回答"),
     "quote": Text("Choose quotations", "挑选引文"),
     "cite": Text("Check sources", "核对来源"),

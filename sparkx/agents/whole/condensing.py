@@ -5,7 +5,6 @@ A note stays tied to the passage it came from, so notes on notes still lead to t
 
 import asyncio
 import re
-import time
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -17,7 +16,8 @@ from sparkx.agents.whole.prompts import note_prompt
 from sparkx.core.errors import Unavailable
 from sparkx.core.events import Stage
 from sparkx.core.tasks import end
-from sparkx.core.text import Language, Text, say, storable
+from sparkx.core.text import Text, storable
+from sparkx.core.tracing import Trace
 from sparkx.knowledge.sources import Source
 from sparkx.knowledge.terms import terms
 from sparkx.models.chats import ChatModel
@@ -52,7 +52,7 @@ class _Section:
 class Condenser:
     model: ChatModel
     question: str
-    language: Language
+    trace: Trace
     room: int
     error: Unavailable | None = None
     has_dropped_notes: bool = False
@@ -63,9 +63,13 @@ class Condenser:
             sections = await asyncio.to_thread(self._plan, readings, most_calls, is_first=not number)
             if not sections:
                 return
-            async with aclosing(self._work_through(sections, is_first=not number)) as events:
-                async for event in events:
-                    yield event
+            name = "combine" if number else "notes"
+            with self.trace.span(name) as span:
+                span.details["sections"] = len(sections)
+                async with aclosing(self._work_through(sections, name)) as events:
+                    async for event in events:
+                        yield event
+            yield Stage(name, span.milliseconds)
             self._collect(sections, is_first=not number)
         for reading, share in self._too_long(readings):
             reading.pieces, self.has_dropped_notes = thinned(reading.pieces, share), True
@@ -89,16 +93,14 @@ class Condenser:
             sections += [_Section(reading, part, most_notes) for part in kept]
         return sections
 
-    async def _work_through(self, sections: Sequence[_Section], *, is_first: bool) -> Events:
+    async def _work_through(self, sections: Sequence[_Section], stage: str) -> Events:
         slots = asyncio.Semaphore(_SIDE_BY_SIDE)
         tasks = [asyncio.create_task(self._take_notes(section, slots)) for section in sections]
         try:
-            for n, task in enumerate(tasks, start=1):
-                name, started = say(_progress(n, len(tasks), is_first), self.language), time.perf_counter()
-                yield Stage(name)
+            for done, task in enumerate(tasks):
+                yield Stage(stage, done=done, total=len(tasks))
                 await asyncio.wait([task])
                 task.result()
-                yield Stage(name, round((time.perf_counter() - started) * 1000, 2))
         finally:
             # All at once, or a waiting section would take the slot of one that was just stopped.
             for task in tasks:
@@ -148,9 +150,3 @@ def notes_in(reply: str, sources: Sequence[Source]) -> list[Piece]:
 
 def _passages(pieces: Sequence[Piece]) -> set[int]:
     return {piece.source.parent_id for piece in pieces}
-
-
-def _progress(n: int, total: int, is_first: bool) -> Text:
-    if is_first:
-        return Text(f"Read section {n} of {total}", f"阅读第 {n}/{total} 部分")
-    return Text(f"Combine notes {n} of {total}", f"合并笔记 {n}/{total}")

@@ -23,6 +23,7 @@ _COMPARISON = Text("Key sentences, quoted from each document in its own order:",
 
 def central_sentences(sentences: Sequence[Sentence], most: int) -> list[Sentence]:
     """One from each stretch of the document, in reading order. What one has said counts less for the next."""
+    sentences = [each for each in sentences if not each.is_blank_row] or sentences
     count = min(most, len(sentences), max(_FEWEST_QUOTES, len(sentences) // 2))
     holding = Counter(term for sentence in sentences for term in sentence.terms)
     # A document is about the terms that recur in it, but not those that stand in nearly every sentence.
@@ -86,5 +87,6 @@ def _cited(sentence: Sentence, citations: list[Citation]) -> str:
     text = sentence.text
     if sentence.table_head:
         names, cells = (row.strip("|").split(" | ") for row in (sentence.table_head.splitlines()[0], text))
-        text = "; ".join(f"{name.strip()}: {cell.strip()}" for name, cell in zip_longest(names, cells, fillvalue=""))
+        pairs = zip_longest(map(str.strip, names), map(str.strip, cells), fillvalue="")
+        text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
     return f"{as_text(shortened(text.removeprefix('- '), _LONGEST_QUOTE))} [{len(citations)}]"

@@ -12,8 +12,10 @@ from sparkx.agents.whole.phrasing import BETWEEN_NAMES, ends_like_a_document, po
 _MOST_PARTS = 10
 _QUOTED = re.compile(r"[《“\"'‘「`](.+)[》”\"'’」`]")
 _LABELS = re.compile(
-    r"^(?:(?:the|our|my) )?(?:(?:document|doc|file) (?:called |named )?)?(?:文档|文件)?"
-    r"|(?: (?:document|doc|file|pdf)s?|(?:这[个份篇本])?(?:文档|文件)|这[个份篇本].{1,3})$",
+    r"^(?:(?:the|our|my) )?(?:(?:document|doc|file) (?:called |named )?)?"
+    r"(?:这[两三四几]?[个份篇本](?=文))?(?:(?:文档|文件):?)?"
+    r"|(?: (?:document|doc|file|pdf)s?|(?:这?[两三四几]?[个份篇本])?(?:文档|文件)"
+    r"|这[两三四几]?[个份篇本].{1,3})$",
     re.IGNORECASE,
 )
 # Formats of code and data are left out: "package.json" is more often a topic than a document.

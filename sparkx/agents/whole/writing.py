@@ -42,7 +42,8 @@ async def answer_from(turn: Turn, kind: Kind, question: str, entries: Sequence[E
     yield Stage("read")
     with turn.trace.span("read") as span:
         documents = await _open(turn, entries)
-        span.details |= {"kind": kind, "documents": [[each.entry.id, each.total] for each in documents]}
+        # Each by its first chunk, which is what a trace can turn back into a name.
+        span.details["documents"] = [[each.passages[0].chunk_id, each.total] for each in documents if each.passages]
     yield Stage("read", span.milliseconds)
     if empty := [each.entry for each in documents if not each.passages]:
         turn.status = "no_evidence"
@@ -79,17 +80,11 @@ async def _open(turn: Turn, entries: Sequence[Entry]) -> list[_Opened]:
 
 async def _write(turn: Turn, model: ChatModel, kind: Kind, question: str, documents: Sequence[_Opened]) -> Events:
     readings = await asyncio.to_thread(_readings, documents)
-    condenser = Condenser(model, question, turn.language, room_for_sources(model.context_tokens, question))
+    condenser = Condenser(model, question, turn.trace, room_for_sources(model.context_tokens, question))
     if sum(size_of(reading.pieces) for reading in readings) > condenser.room:
-        yield Stage("notes")
-        with turn.trace.span("notes") as span:
-            try:
-                async with aclosing(condenser.condense(readings)) as events:
-                    async for event in events:
-                        yield event
-            finally:
-                span.details["calls"] = [[call.model, call.succeeded] for call in turn.calls]
-        yield Stage("notes", span.milliseconds)
+        async with aclosing(condenser.condense(readings)) as events:
+            async for event in events:
+                yield event
     prompt = answer_prompt(kind, question, [piece for reading in readings for piece in reading.pieces])
     # Noted before the answer is written, so that one which is stopped half-way has them too.
     left_out = list(_left_out(documents, readings, condenser))

@@ -204,6 +204,9 @@ def _ranked_out(case: Case) -> Verdict | None:
         )
         return Verdict("reranked_down", text, "rerank", ["rerank"], reranked)
     if rank := expanded or fused:
-        text = Text(f"It ranked {rank}, below the cut at {limit}.", f"它排第 {rank} 位，落在 {limit} 之外。")
+        text = Text(
+            f"Counting the hits of one passage as one, it ranked {rank}, below the cut at {limit}.",
+            f"同一段落的命中合并计算后，它排第 {rank} 位，落在 {limit} 之外。",
+        )
         return Verdict("below_top_k", text, "diversify", (), rank)
     return None

@@ -157,5 +157,5 @@ async def _latest(call: Call) -> StoredTrace:
 
 def _chunk_ids(span: Span) -> list[int]:
     details = span.details
-    firsts = [pair[0] for key in ("hits", "below_threshold") for pair in details.get(key, ())]
+    firsts = [pair[0] for key in ("hits", "below_threshold", "documents") for pair in details.get(key, ())]
     return [*firsts, *(chunk_id for pair in details.get("dropped", ()) for chunk_id in pair)]

@@ -33,6 +33,10 @@ _LABELS = {
     "cut": Text("Needed", "所需得分"),
     "enough": Text("Enough", "是否足够"),
     "calls": Text("Models tried", "尝试的模型"),
+    "documents": Text("Documents", "文档"),
+    "sections": Text("Sections", "分段数"),
+    "checked": Text("Sentences checked", "已核对的句子"),
+    "unsupported": Text("Not in the sources", "来源中未找到"),
 }
 _YES_NO = {True: Text("Yes", "是"), False: Text("No", "否")}
 # The settings that each stage reads.
@@ -63,12 +67,16 @@ class Waterfall:
             return None
         is_own = stages.trace.user_id == stages.scope.principal.id
         drawn_on = [*answer.cited, *(hit.chunk_id for hit in stages.hits("pack"))]
+        drawn_on += [chunk_id for chunk_id, _ in stages.details("read").get("documents", ())]
         is_readable = len(answer.cited) == answer.source_count and all(each in stages.sources for each in drawn_on)
         return answer.text if is_own or is_readable else None
 
     def intervals(self) -> list[Interval]:
         spans = self.stages.trace.spans
         last_writer = next((span for span in reversed(spans) if span.name in _WRITERS), spans[-1] if spans else None)
+        # The reply that nothing was found sends its reader here for the nearest passages.
+        is_refused = self.stages.answer is not None and self.stages.answer.status == "no_evidence"
+        nearest = next((span for span in reversed(spans) if span.details.get("hits")), None)
         return [
             Interval(
                 label_of(span.name),
@@ -78,6 +86,7 @@ class Waterfall:
                 summary=_summary(span.details),
                 tone=_tone(span.details),
                 tables=[table for table in self._tables(span, span is last_writer) if table.rows],
+                is_open=is_refused and span is nearest,
             )
             for index, span in enumerate(spans)
         ]
@@ -122,7 +131,7 @@ class Waterfall:
                 return FAILURES.get(value, value)
             case "skipped", str():
                 return SKIPS.get(value, value)
-            case "dropped" | "below_threshold", list():
+            case "dropped" | "below_threshold" | "documents", list():
                 names = list(dict.fromkeys(self._name(pair[0]) for pair in value))
                 return joined([*names[:_HITS_SHOWN], *["…"] * (len(names) > _HITS_SHOWN)], "\n", "\n")
             case "calls", [[str(), bool()], *_]:

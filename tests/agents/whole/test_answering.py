@@ -10,6 +10,7 @@ from sparkx.agents.history import stored_answers
 from sparkx.agents.whole.condensing import ROUNDS
 from sparkx.conversations import store
 from sparkx.core.events import Stage
+from sparkx.core.tracing import STAGES
 from sparkx.knowledge.sources import open_source
 from sparkx.retrieval.filters import Filters
 
@@ -196,7 +197,12 @@ async def test_a_long_document_is_read_in_sections_and_still_cited(writer, chat_
     note_taker()
     *events, reply = [event async for event in await writer.turn("Summarise depots.md")]
     assert reply.usage.model_calls == len(chat_server.requests) > 3
-    assert any(isinstance(event, Stage) and event.name.startswith("Read section 2 of") for event in events)
+    stages = [event for event in events if isinstance(event, Stage)]
+    assert {stage.name for stage in stages} <= STAGES.keys()
+    *counted, ended = [stage.as_data() for stage in stages if stage.name == "notes"]
+    assert len(counted) > 2
+    assert [(each["done"], each["total"]) for each in counted] == [(n, len(counted)) for n in range(len(counted))]
+    assert ended["milliseconds"] > 0
     assert [each.quote for each in reply.citations] == [f"Depot {n} holds {7000 + n} crates." for n in range(1, 13)]
     assert not reply.notices
 
@@ -246,3 +252,25 @@ async def test_stop_ends_every_call_and_counts_them(writer, chat_server):
     await asyncio.to_thread(chat_server.wait_for_disconnect)
     [stored] = (await stored_answers(writer.db, await writer.principal(), here)).values()
     assert (stored.answer.status, stored.answer.usage.model_calls, len(chat_server.requests)) == ("stopped", 3, 3)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "对比 staff-leave-rules.md 和 office-pet-rules.md",
+        "对比 staff-leave-rules 和 office-pet-rules 这两份文档的区别",
+        "对比一下这两份文档：staff-leave-rules.md 和 office-pet-rules.md",
+    ],
+)
+async def test_a_chinese_request_may_name_english_files(library, question):
+    await library.add("ops", {"staff-leave-rules.md": FILES["leave.md"], "office-pet-rules.md": FILES["pets.md"]})
+    reply = await library.ask(question)
+    assert cited(reply) == ["office-pet-rules.md", "staff-leave-rules.md"]
+    assert reply.text.startswith("以下关键句")
+
+
+async def test_blank_rows_and_cells_are_not_quoted(library):
+    rows = ["| Gains on assets held for sale and other assets |  |  |", "| Sales | 40 |  |", "| Costs | 30 | 20 |"]
+    await library.add("ops", {"accounts.md": "\n".join(["| Item | Now | Before |", "|-|-|-|", *rows])})
+    quotes = (await library.ask("Summarise accounts.md")).text.split("\n\n")[1:]
+    assert quotes == ["> Item: Sales; Now: 40 [1]", "> Item: Costs; Now: 30; Before: 20 [2]"]

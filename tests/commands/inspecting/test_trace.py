@@ -74,3 +74,25 @@ async def test_an_admin_is_not_shown_an_answer_from_a_private_file(product):
     seen = str(await product.run(f"trace {answer.trace_id}"))
     assert "17 days" not in seen
     assert "mine.md" not in seen
+
+
+async def test_an_admin_is_not_shown_an_uncited_summary_of_a_private_file(product_with_model, chat_server):
+    product = product_with_model
+    await product.run("user create mia")
+    conversation_id = (await product.ask("hello", user="mia")).conversation_id
+    within = {"user": "mia", "conversation_id": conversation_id}
+    await product.run("doc attach", files={"mine.md": HANDBOOK["leave.md"]}, **within)
+    chat_server.reply("Its author means to resign within 99 weeks.")
+    answer = await product.ask("Summarise this", **within)
+    assert not answer.citations
+    own, seen = [str(await product.run(f"trace {answer.trace_id}", user=user)) for user in ("mia", "admin")]
+    assert all(words in own and words not in seen for words in ("resign", "mine.md"))
+
+
+async def test_the_trace_of_a_refusal_opens_on_the_nearest_passages(office):
+    await office.ask(LEAVE)
+    assert not any(bar.is_open for bar in (await office.run("trace")).waterfall)
+    refusal = await office.ask("Who painted the ceiling of the Sistine Chapel?")
+    (opened,) = [bar for bar in (await office.run(refusal.notices[0].command)).waterfall if bar.is_open]
+    assert opened.label.en == "Choose passages"
+    assert opened.tables[-1].rows[0].chunk_id
