@@ -97,9 +97,12 @@ class Condenser:
         slots = asyncio.Semaphore(_SIDE_BY_SIDE)
         tasks = [asyncio.create_task(self._take_notes(section, slots)) for section in sections]
         try:
-            for done, task in enumerate(tasks):
+            # As they end, since a server may take the calls in any order.
+            waiting = set(tasks)
+            for done in range(len(tasks)):
                 yield Stage(stage, done=done, total=len(tasks))
-                await asyncio.wait([task])
+                ended, _ = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+                waiting.remove(task := ended.pop())
                 task.result()
         finally:
             # All at once, or a waiting section would take the slot of one that was just stopped.
