@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.beir import judged_queries, unanswerable_queries
 from benchmarks.installs import loaded, run_on_sets
 from sparkx.core.tracing import Trace
-from sparkx.retrieval.evidence import evidence_of, kind_of, signals_of
+from sparkx.retrieval.evidence import LENIENT, STRICT, evidence_of, kind_of, signals_of
 from sparkx.retrieval.search import search
 from sparkx.retrieval.settings import RetrievalSettings
 
@@ -32,7 +32,7 @@ async def searched(services, scope, queries, **changes):
 
 
 def stopped(founds, cut):
-    verdicts = [evidence.score < getattr(evidence, cut) for evidence in map(evidence_of, founds)]
+    verdicts = [evidence_of(found) < cut for found in founds]
     return f"{fmean(verdicts):.1%}" if verdicts else ""
 
 
@@ -85,7 +85,7 @@ async def main(home, options):
             folder, scope = options.data / questions, scope_of(corpus)
             no = await searched(services, scope, unanswerable_queries(folder))
             yes = await searched(services, scope, [query for query, _ in judged_queries(folder)])
-            shares = [stopped(founds, cut) for cut in ("strict", "lenient") for founds in (no, yes)]
+            shares = [stopped(founds, cut) for cut in (STRICT, LENIENT) for founds in (no, yes)]
             print(f"| {corpus} | {questions} | {' | '.join(shares)} |", flush=True)
 
 

@@ -10,9 +10,10 @@ from sparkx.agents.prompts import own_knowledge_prompt
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.events import Notice, TurnEvent
 from sparkx.core.text import Text, say
-from sparkx.retrieval.evidence import evidence_of
+from sparkx.retrieval.evidence import LENIENT, STRICT, evidence_of
 from sparkx.retrieval.found import Found
 
+_CUTS = {"strict": STRICT, "lenient": LENIENT, "off": 0.0}
 _NEAREST_SHOWN = 3
 # Part of the text, so that it goes wherever the answer is copied.
 _OWN_KNOWLEDGE = Text(
@@ -24,11 +25,10 @@ _OWN_KNOWLEDGE = Text(
 async def has_evidence(turn: Turn, found: Found, *, has_model: bool) -> bool:
     """A model may still decline, so with one the gate stops only what is clearly unanswerable."""
     with turn.trace.span("evidence") as span:
-        evidence = await asyncio.to_thread(evidence_of, found)
-        cuts = {"strict": evidence.strict, "lenient": evidence.lenient, "off": 0.0}
-        cut = cuts.get(turn.agent.evidence, evidence.lenient if has_model else evidence.strict)
-        enough = bool(found.hits) and evidence.score >= cut
-        span.details |= {"score": round(evidence.score, 3), "cut": cut, "enough": enough}
+        score = await asyncio.to_thread(evidence_of, found)
+        cut = _CUTS.get(turn.agent.evidence, LENIENT if has_model else STRICT)
+        enough = bool(found.hits) and score >= cut
+        span.details |= {"score": round(score, 3), "cut": cut, "enough": enough}
     return enough
 
 

@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from sparkx.core.sentences import sentence_spans
 from sparkx.core.text import HAN
@@ -13,7 +15,12 @@ from sparkx.retrieval.found import Found, Hit
 
 Kind = Literal["english", "chinese", "meaning only", "words only"]
 
-_HITS_READ = 3
+STRICT = 0.2
+"""About 4% of answerable questions score less."""
+LENIENT = 0.05
+"""Under 1% do."""
+
+_HITS_GROUPED, _HITS_READ = 5, 3
 # Stands in where the scope is too small to show how close an unrelated chunk comes.
 _USUAL_CLOSENESS = 0.14
 # In a large base on one subject even the 50th chunk is close, and that must not count against the first.
@@ -49,34 +56,36 @@ class _Calibration(NamedTuple):
 _CALIBRATIONS: Mapping[Kind, _Calibration] = {
     "english": _Calibration(-5.2, Signals(7.6, 0.0, 4.0), strict=0.182, lenient=0.035),
     "chinese": _Calibration(-7.5, Signals(13.0, 5.2, 2.0), strict=0.25, lenient=0.02),
-    "meaning only": _Calibration(-3.8, Signals(11.3, 0.0, 0.0), strict=0.204, lenient=0.083),
+    # This lenient cut is half the fitted one: a question of a few words comes less close than those of the sets.
+    "meaning only": _Calibration(-3.8, Signals(11.3, 0.0, 0.0), strict=0.204, lenient=0.04),
     "words only": _Calibration(-3.4, Signals(0.0, 3.7, 2.9), strict=0.15, lenient=0.049),
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
-    """`score` runs from 0 to 1. About 4% of answerable questions fall below `strict`, and under 1% below `lenient`."""
+def evidence_of(found: Found) -> float:
+    """From 0 to 1. Passages in the question's language and those in another are weighed apart, and the better count."""
+    by_kind: dict[Kind, list[Hit]] = {}
+    for hit in found.hits[:_HITS_GROUPED]:
+        by_kind.setdefault(_kind(found, hit), []).append(hit)
+    return max((_score(replace(found, hits=hits)) for hits in by_kind.values()), default=0.0)
 
-    score: float
-    strict: float
-    lenient: float
 
-
-def evidence_of(found: Found) -> Evidence:
-    if not found.hits:
-        return Evidence(0.0, 1.0, 1.0)
+def _score(found: Found) -> float:
+    """Stretched so that the cuts of each kind fall on `LENIENT` and `STRICT`."""
     chosen = _CALIBRATIONS[kind_of(found)]
     odds = chosen.bias + sum(weight * signal for weight, signal in zip(chosen.weights, signals_of(found), strict=True))
-    return Evidence(1 / (1 + math.exp(-odds)), chosen.strict, chosen.lenient)
+    return float(np.interp(1 / (1 + math.exp(-odds)), [0, chosen.lenient, chosen.strict, 1], [0, LENIENT, STRICT, 1]))
 
 
 def kind_of(found: Found) -> Kind:
+    return _kind(found, found.hits[0])
+
+
+def _kind(found: Found, hit: Hit) -> Kind:
     """Shared words say nothing when the question and the passage are in different languages."""
-    best = found.hits[0]
-    if best.closeness is None:
+    if hit.closeness is None:
         return "words only"
-    if not found.term_weights or _is_chinese(found.query) != _is_chinese(best.source.passage):
+    if not found.term_weights or _is_chinese(found.query) != _is_chinese(hit.source.passage):
         return "meaning only"
     return "chinese" if _is_chinese(found.query) else "english"
 

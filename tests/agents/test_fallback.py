@@ -53,3 +53,10 @@ async def test_the_models_own_knowledge_is_marked_and_cites_nothing(writer, chat
     assert reply.text.endswith("Michelangelo did.")
     assert (reply.status, reply.citations) == ("no_evidence", ())
     assert "annual leave" not in str(chat_server.requests[-1])
+
+
+async def test_a_passage_in_another_language_counts_behind_an_unrelated_first_hit(product_with_model, chat_server):
+    files = {"leave.md": FILES["leave.md"], "账期.md": "# 账期\n\n应收账款的周转天数每年有多少天，由财务部统计。"}
+    await product_with_model.add("hr", files)
+    chat_server.reply("每年有 10 天年假 [1]。")
+    assert (await product_with_model.ask("年假有多少天？")).usage.model_calls == 1
