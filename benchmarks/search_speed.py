@@ -32,7 +32,7 @@ from sparkx.services import open_services
 from sparkx.storage.startup import ready_database
 
 SIZES = (10_000, 100_000)
-QUERIES, WARM_UP, ROUNDS = 300, 20, 10
+QUERIES, ROUNDS = 320, 10
 CHUNKS_IN_A_DOCUMENT, CHUNKS_IN_A_PARENT = 500, 2
 
 TS_RANK = """
@@ -105,7 +105,7 @@ async def contenders(stack, server, home, size):
         if not connection.execute("SELECT FROM pg_database WHERE datname = %s", [f"size_{size}"]).rowcount:
             connection.execute(f"CREATE DATABASE size_{size}")
     settings = Settings(home=home, database_url=make_conninfo(server, dbname=f"size_{size}"))
-    conninfo, data = stack.enter_context(ready_database(settings)), corpus(size, QUERIES + WARM_UP)
+    conninfo, data = stack.enter_context(ready_database(settings)), corpus(size, QUERIES)
     embedder = GivenVectors(data.queries)
     services = await stack.enter_async_context(open_services(settings, conninfo, embedder))
     db = services.db
@@ -152,12 +152,15 @@ async def main(home):
         server = stack.enter_context(ready_database(Settings(home=home)))
         sides = {size: await contenders(stack, server, home, size) for size in SIZES}
         times = {}
+        # Postgres has just started, so every side first gets an untimed pass that reads its pages into memory.
+        for searches, queries, _ in sides.values():
+            for searcher in searches.values():
+                await timed(searcher, queries)
         # In turns, so that a change in the machine's speed falls on all sides alike.
         for turn in range(ROUNDS):
             for size, (searches, queries, _) in sides.items():
                 for name, searcher in searches.items():
-                    await timed(searcher, queries[:WARM_UP] if turn == 0 else [])
-                    times.setdefault((size, name), []).extend(await timed(searcher, queries[WARM_UP:][turn::ROUNDS]))
+                    times.setdefault((size, name), []).extend(await timed(searcher, queries[turn::ROUNDS]))
         for (size, name), each in times.items():
             ratio = median(each) / median(times[size, "SparkX hybrid"])
             print(
