@@ -18,6 +18,20 @@ DEFAULT_AGENT = "default"
 class AgentSettings(RetrievalSettings):
     """`evidence` is how readily a question is refused: "auto" is lenient with a chat model, and strict without."""
 
+    title: str = Field("", max_length=80)
+    avatar: str = Field("", max_length=16)
+    description: str = Field("", max_length=500)
+    welcome: str = Field("", max_length=2000)
+    suggestions: tuple[str, ...] = Field((), max_length=8)
+    prompt: str = Field("", max_length=8000)
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    max_tokens: int | None = Field(None, ge=16, le=200_000)
+    knowledge: Literal["all", "chosen", "none"] = "all"
+    kbs: tuple[str, ...] = Field((), max_length=100)
+    documents: tuple[str, ...] = Field((), max_length=1000)
+    samples: bool = True
+    long_memory: bool = False
     history_turns: int = Field(4, ge=0, le=50)
     # Names of chat models, tried before the others. The small one is for rewriting, intents and summaries.
     model: str | None = None

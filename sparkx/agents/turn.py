@@ -123,6 +123,9 @@ async def _prepare(
         question.filters,
         trace,
         question.conversation_id,
+        agent_id=await db.value("SELECT id FROM agents WHERE name = %s", [question.agent]),
+        is_trial=question.trial is not None,
+        awaited=await answers.awaited(db, principal, conversation_id, question.agent),
     )
 
 
@@ -203,7 +206,7 @@ async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Ans
         trace_id=started.trace_id,
         text=checked.text,
         status=turn.status,
-        route="knowledge",
+        route=turn.route,
         citations=tuple(turn.citations),
         notices=tuple(turn.notices),
         stages=tuple(Stage(span.name, span.milliseconds) for span in turn.trace.spans),
@@ -211,11 +214,13 @@ async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Ans
         reasoning="".join(turn.thoughts),
         unsupported=checked.unsupported,
         checked=checked.checked,
+        replies=tuple(turn.replies),
+        agent=turn.agent_name,
     )
     # Apart from the answer, so that deleting a conversation in mid-answer does not undo what it used.
     await usage.record(turn.db, turn.calls, principal=principal, agent=turn.agent_name, trace_id=started.trace_id)
     if question_id:
         async with turn.db.transaction() as tx:
-            await answers.save(tx, principal, finished, question_id)
+            await answers.save(tx, principal, finished, question_id, turn.awaiting)
             await traces.save(tx, principal, turn.trace, turn.question, started.conversation_id)
     return finished

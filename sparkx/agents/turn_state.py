@@ -1,14 +1,15 @@
 """What the stages of a turn share, and the answer so far."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from sparkx.access.scope import Scope
 from sparkx.agents.history import Exchange
 from sparkx.agents.markers import MarkerFilter
 from sparkx.agents.settings import AgentSettings
-from sparkx.core.events import Citation, Notice, Reasoning, Reset, Status, Token, TurnEvent, Usage
+from sparkx.core.events import Citation, Notice, QuickReply, Reasoning, Reset, Route, Status, Token, TurnEvent, Usage
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Language, storable
 from sparkx.core.tracing import Trace
@@ -59,6 +60,19 @@ class Turn:
     embedder: Embedder | None = None
     markers: MarkerFilter = field(default_factory=lambda: MarkerFilter(0))
     checked: Checked | None = None
+    agent_id: int = 0
+    is_trial: bool = False
+    # The question as it stands alone.
+    asked: str = ""
+    route: Route = "knowledge"
+    template: str = ""
+    replies: list[QuickReply] = field(default_factory=list)
+    # What the last answer asked back, and what this one does.
+    awaited: Mapping[str, Any] = field(default_factory=dict)
+    awaiting: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.asked = self.asked or self.question
 
     @property
     def usage(self) -> Usage:

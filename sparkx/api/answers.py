@@ -24,6 +24,7 @@ from sparkx.core.events import (
     Answer,
     Citation,
     Notice,
+    QuickReply,
     Reasoning,
     Reset,
     Route,
@@ -118,6 +119,7 @@ class AskReply(BaseModel):
     citations: list[CitationReply]
     unsupported: list[str] = Field(description="The sentences of the answer that its sources do not seem to support.")
     notices: list[NoticeReply]
+    replies: list[QuickReply] = Field(description="Choices to offer. Send the `message` of one as the next question.")
     conversation_id: UUID
     trace_id: UUID
     usage: Usage

@@ -1,7 +1,7 @@
 """Stored answers. Citations are kept by the answer's id, and read back under the reader's present rights."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
@@ -9,7 +9,7 @@ from uuid import UUID
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, visible
 from sparkx.conversations import store
-from sparkx.core.events import Answer, Citation, Notice, Stage, Usage
+from sparkx.core.events import Answer, Citation, Notice, QuickReply, Stage, Usage
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
@@ -23,7 +23,8 @@ class StoredAnswer:
     lost_sources: int
 
 
-async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID) -> None:
+async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID, awaiting: Mapping[str, Any]) -> None:
+    """`awaiting` is what the answer asked back, for the next turn."""
     details = {
         "status": answer.status,
         "route": answer.route,
@@ -32,6 +33,9 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID) -
         "stages": [stage.as_data() for stage in answer.stages],
         "usage": asdict(answer.usage),
         "reasoning": answer.reasoning,
+        "replies": [asdict(reply) for reply in answer.replies],
+        "agent": answer.agent,
+        "awaiting": dict(awaiting),
         "unsupported": answer.unsupported,
         "checked": answer.checked,
     }
@@ -54,6 +58,17 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID) -
                 " SELECT %s, %s, id, %s, %s FROM chunks WHERE id = %s FOR KEY SHARE",
                 [answer.message_id, citation.n, citation.page, citation.quote, citation.chunk_id],
             )
+
+
+async def awaited(db: Database, owner: Principal, conversation_id: UUID, agent: str) -> dict[str, Any]:
+    """What the conversation's last answer asked back, if it is this agent's."""
+    last = await db.row(
+        "SELECT details -> 'awaiting' AS awaiting, details ->> 'agent' AS agent"
+        " FROM messages m JOIN conversations c ON c.id = m.conversation_id"
+        " WHERE c.id = %s AND c.user_id = %s AND kind = 'answer' ORDER BY position DESC LIMIT 1",
+        [conversation_id, owner.id],
+    )
+    return (last["awaiting"] or {}) if last and last["agent"] == agent else {}
 
 
 async def load(
@@ -96,6 +111,8 @@ def _restored(conversation_id: UUID, message: store.Message, citations: tuple[Ci
         citations=citations,
         notices=tuple(_notice(stored) for stored in details["notices"]),
         stages=tuple(Stage(**stored) for stored in details["stages"]),
+        replies=tuple(QuickReply(**stored) for stored in details.get("replies", ())),
+        agent=details.get("agent", ""),
         usage=Usage(**details["usage"]),
         # Reasoning repeats its sources at length, so it goes when one of them does.
         reasoning=details.get("reasoning", "") if len(citations) == details["sources"] else "",

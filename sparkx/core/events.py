@@ -85,6 +85,14 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class QuickReply:
+    """A button under an answer, in the turn's language. Pressing it is the same as typing `message`."""
+
+    label: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Usage:
     """Calls that failed count too. `cost` is None where no model that was called has prices."""
 
@@ -115,6 +123,8 @@ class Answer:
     reasoning: str = ""
     unsupported: tuple[str, ...] = ()
     checked: int = 0
+    replies: tuple[QuickReply, ...] = ()
+    agent: str = ""
 
     def as_data(self, language: Language) -> dict[str, Any]:
         """The form that programs get, from the API and from the shell."""
@@ -125,6 +135,7 @@ class Answer:
             "citations": [citation.as_data() for citation in self.citations],
             "unsupported": list(self.unsupported),
             "notices": [notice.as_data(language) for notice in self.notices],
+            "replies": [asdict(reply) for reply in self.replies],
             "conversation_id": str(self.conversation_id),
             "trace_id": str(self.trace_id),
             "usage": asdict(self.usage),

@@ -1,6 +1,7 @@
 """The one object through which the rest of SparkX reaches its models."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 from sparkx.core.settings import Settings
 from sparkx.models.chats import Chats
@@ -27,6 +28,8 @@ class Models:
         self._servers = Servers(db, self.store, self.health)
         self.embedders = Embedders(db, settings, self.store, self._servers, embedder)
         self.query_vectors = QueryVectors()
+        # What other parts derive from the models' vectors and keep for this process, such as a fitted classifier.
+        self.fitted: dict[Hashable, Any] = {}
         self.rerankers = Rerankers(settings, self.store, self._servers)
 
     async def aclose(self) -> None:
