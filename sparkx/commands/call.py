@@ -8,6 +8,7 @@ from uuid import UUID
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, load_scope
+from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.commands.events import Confirm, Words
 from sparkx.core.text import Language
 from sparkx.services import Services
@@ -24,7 +25,10 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Call:
-    """The registry fills in `line`: the command with all its arguments but the secret ones."""
+    """The registry fills in `line`: the command with all its arguments but the secret ones.
+
+    `agent` is that of the conversation in which the command was typed, which its user may since have lost.
+    """
 
     services: Services
     principal: Principal
@@ -33,6 +37,7 @@ class Call:
     conversation_id: UUID | None = None
     attachments: Sequence[Attachment] = ()
     line: str = ""
+    agent: str = DEFAULT_AGENT
 
     @property
     def db(self) -> Database:
