@@ -64,8 +64,9 @@ async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt, lead: str 
     yield Stage("generate")
     if lead:
         yield turn.write(lead)
+    sampling = turn.agent.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
     with turn.trace.span("generate") as span:
-        stream = model.llm.astream(prompt.messages, resettable=turn.resettable)
+        stream = model.llm.astream(prompt.messages, resettable=turn.resettable, **sampling)
         try:
             async with aclosing(stream):
                 async for chunk in stream:

@@ -1,5 +1,6 @@
 """Timed spans of one search or turn."""
 
+import copy
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +11,21 @@ from uuid import UUID, uuid4
 from sparkx.core.text import Text
 
 STAGES = {
+    "rewrite": Text("Rewrite the question", "改写问题"),
+    "classify": Text("Ask the model for the intent", "由模型判断意图"),
     "retrieve": Text("Search", "检索"),
     "keyword": Text("Keyword search", "关键词检索"),
     "embed": Text("Embed the question", "问题向量化"),
     "vector": Text("Vector search", "向量检索"),
     "qa": Text("Stored questions", "问答对检索"),
+    "topic": Text("Topic of the conversation", "对话主题检索"),
     "dedupe": Text("Drop repeats", "去重"),
     "fuse": Text("Merge results", "融合结果"),
     "rerank": Text("Rerank", "重排"),
     "expand": Text("Read passages", "读取段落"),
     "diversify": Text("Choose passages", "选取段落"),
+    "reserve": Text("Add other knowledge bases", "补充其他知识库"),
+    "parts": Text("Merge the questions' results", "合并各问题的结果"),
     "evidence": Text("Weigh the evidence", "评估依据"),
     "pack": Text("Fit the prompt", "装入提示词"),
     "catalogue": Text("List the documents", "列出文档"),
@@ -56,6 +62,12 @@ class Trace:
             yield span
         finally:
             span.milliseconds = round(self._elapsed() - span.start, 2)
+
+    def aside(self) -> "Trace":
+        """On the same clock, for work whose spans are wanted only if its result is."""
+        other = copy.copy(self)
+        other.spans = []
+        return other
 
     def last(self, name: str) -> Span:
         return next(span for span in reversed(self.spans) if span.name == name)

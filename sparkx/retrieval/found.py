@@ -39,7 +39,8 @@ class Hit:
 class Found:
     """`term_weights` has the IDF of each of the query's terms. `embedder` made `query_vector`.
 
-    `usual_closeness` is that of the 50th nearest chunk, where there are so many.
+    `usual_closeness` is that of the 50th nearest chunk, where there are so many. `parts` are the searches of a
+    message that held several questions, the best supported first.
     """
 
     hits: Sequence[Hit] = ()
@@ -49,6 +50,7 @@ class Found:
     embedder: Embedder | None = None
     query: str = ""
     usual_closeness: float | None = None
+    parts: Sequence["Found"] = ()
 
 
 def traced(hits: Sequence[Hit]) -> list[tuple[int, float]]:
