@@ -22,7 +22,7 @@ class Level(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Resource:
-    kind: Literal["kb", "document"]
+    kind: Literal["kb", "document", "agent"]
     id: int
 
 

@@ -1,7 +1,7 @@
-"""An agent is a row of settings. Those it does not set take their defaults."""
+"""An agent is a row of settings. Those it does not set come from the default agent, then from the defaults here."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from psycopg.types.json import Jsonb
 from pydantic import Field, ValidationError
@@ -13,6 +13,10 @@ from sparkx.retrieval.settings import RetrievalSettings
 from sparkx.storage.database import Database
 
 DEFAULT_AGENT = "default"
+# How an agent presents itself, which it never inherits.
+IDENTITY = ("title", "avatar", "description", "welcome", "suggestions")
+# Inherited together or not at all, so that an agent's own choice gains nothing from the default agent's.
+KNOWLEDGE = ("knowledge", "kbs", "documents")
 
 
 class AgentSettings(RetrievalSettings):
@@ -28,8 +32,9 @@ class AgentSettings(RetrievalSettings):
     top_p: float | None = Field(None, ge=0, le=1)
     max_tokens: int | None = Field(None, ge=16, le=200_000)
     knowledge: Literal["all", "chosen", "none"] = "all"
-    kbs: tuple[str, ...] = Field((), max_length=100)
-    documents: tuple[str, ...] = Field((), max_length=1000)
+    # Ids, since a name may pass to somebody else's base, and may not be for every user of the agent to see.
+    kbs: tuple[int, ...] = Field((), max_length=100)
+    documents: tuple[int, ...] = Field((), max_length=1000)
     samples: bool = True
     long_memory: bool = False
     history_turns: int = Field(4, ge=0, le=50)
@@ -49,16 +54,40 @@ class AgentSettings(RetrievalSettings):
             raise setting_error(type(self), error) from None
 
 
-async def load_agent(db: Database, name: str) -> AgentSettings:
-    stored = await db.value("SELECT settings FROM agents WHERE name = %s", [storable(name)])
-    if stored is None:
-        raise NotFound(
-            Text(
-                f"There is no agent named “{name}”. Leave it out to ask “{DEFAULT_AGENT}”.",
-                f"没有名为“{name}”的智能体。不指定时将使用“{DEFAULT_AGENT}”。",
-            )
+def handed_down(own: Mapping[str, Any], parent: Mapping[str, Any]) -> dict[str, Any]:
+    """What an agent takes from the default agent's own settings."""
+    withheld = {*IDENTITY, *own, *(KNOWLEDGE if "knowledge" in own else ())}
+    return {name: value for name, value in parent.items() if name not in withheld}
+
+
+def inherited(own: Mapping[str, Any], parent: Mapping[str, Any]) -> AgentSettings:
+    return AgentSettings(**own, **handed_down(own, parent))
+
+
+def own_after(own: Mapping[str, Any], changes: Mapping[str, object]) -> dict[str, Any]:
+    """What an agent itself sets after the changes, checked and as it is stored. None unsets a setting."""
+    stored = AgentSettings(**own).changed(changes).model_dump(mode="json", exclude_unset=True)
+    stored = {name: value for name, value in stored.items() if value not in ("", [])}
+    return {"knowledge": "chosen"} | stored if stored.keys() & KNOWLEDGE else stored
+
+
+def no_agent(name: str) -> NotFound:
+    return NotFound(
+        Text(
+            f"There is no agent named “{name}”. Leave it out to ask “{DEFAULT_AGENT}”.",
+            f"没有名为“{name}”的智能体。不指定时将使用“{DEFAULT_AGENT}”。",
         )
-    return AgentSettings(**stored)
+    )
+
+
+async def load_agent(db: Database, name: str) -> AgentSettings:
+    """It checks nobody's access. What a person asks for goes through `store.usable`."""
+    stored = dict(
+        await db.tuples("SELECT name, settings FROM agents WHERE name IN (%s, %s)", [storable(name), DEFAULT_AGENT])
+    )
+    if name not in stored:
+        raise no_agent(name)
+    return inherited(stored[name], stored[DEFAULT_AGENT])
 
 
 async def every_agent(db: Database) -> dict[str, AgentSettings]:

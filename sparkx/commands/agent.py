@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Annotated
 
+from sparkx.access.grants import Level
+from sparkx.agents import store
 from sparkx.agents.settings import AgentSettings, change_agent, every_agent, load_agent
 from sparkx.commands import agent_settings
 from sparkx.commands.agent_settings import SETTINGS, shown
@@ -24,10 +26,15 @@ _NO_RERANKER = Text("Off, until a rerank model is added", "关闭（尚未添加
 
 
 async def _agent_names(call: Call) -> list[str]:
-    return list(await every_agent(call.db))
+    return [agent.name for agent in await store.usable_agents(call.db, call.principal)]
+
+
+async def _editable_names(call: Call) -> list[str]:
+    return [agent.name for agent in await store.usable_agents(call.db, call.principal) if agent.level >= Level.EDITOR]
 
 
 AgentName = Annotated[str, Ask(Text("Agent", "智能体"), choices=_agent_names)]
+EditableAgent = Annotated[str, Ask(Text("Agent", "智能体"), choices=_editable_names)]
 
 
 @commands.verb("list", Text("List the agents", "列出智能体"), role="member", changes=False)
