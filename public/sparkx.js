@@ -6,6 +6,9 @@ document.documentElement.lang = navigator.language.toLowerCase().startsWith("zh"
 window.sparkx = {
   components: {},
 
+  // What each Agents element found, by its id. It outlives the element, which the page may draw anew.
+  newAgents: {},
+
   say: (en, zh) => (document.documentElement.lang === "en" ? en : zh),
 
   // Chainlit evaluates an element's file again whenever the chat changes, and React would see a new component and

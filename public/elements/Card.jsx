@@ -1,11 +1,9 @@
 // Shows any command event. sparkx/chat/cards.py makes the props, and every string in them is plain text.
-import { useContext, useEffect, useRef, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { useSetRecoilState } from "recoil";
 import { toast } from "sonner";
 import { AlertCircle, AlertTriangle, Check, CheckCircle2, ChevronRight, Copy, Loader2, Upload } from "lucide-react";
 import {
-  ChainlitContext,
-  configState,
   sideViewState,
   useChatData,
   useChatInteract,
@@ -359,15 +357,6 @@ function AskFiles({ card, chat }) {
   );
 }
 
-// Chainlit reads the starters once for each page load, but a command may change what there is to ask about.
-function useFreshStarters(stale) {
-  const api = useContext(ChainlitContext);
-  const setConfig = useSetRecoilState(configState);
-  useEffect(() => {
-    if (stale) api.get(`/project/settings?language=${navigator.language}`).then((reply) => reply.json()).then(setConfig);
-  }, [stale]);
-}
-
 const BODIES = { result: Result, form: Form, confirm: Confirm, files: AskFiles };
 
 const Card = window.sparkx.stable("Card", ({ card, send }) => {
@@ -375,7 +364,6 @@ const Card = window.sparkx.stable("Card", ({ card, send }) => {
   const { session } = useChatSession();
   const reply = (answer) => session.socket.emit("card_reply", { card: card.id, ...answer });
   const Body = BODIES[card.kind];
-  useFreshStarters(card.fresh);
   useEffect(() => window.sparkx.relayout(), [card.kind, card.line, card.error]);
   return (
     <div className="sx-card" data-kind={card.kind} data-tone={card.tone}>

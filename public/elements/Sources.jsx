@@ -1,15 +1,21 @@
-// Under an answer: a chip for each source, then the notices.
+// Under an answer: a chip for each source, the notices, then the buttons.
 import { useEffect } from "react";
 import { useRecoilState } from "recoil";
-import { AlertCircle, GanttChart, Info } from "lucide-react";
+import { AlertCircle, BookmarkPlus, GanttChart, Info } from "lucide-react";
 import { sideViewState, useChatData } from "@chainlit/react-client";
 
 const { say } = window.sparkx;
 
-const Sources = window.sparkx.stable("Sources", ({ citations, notices, trace, send }) => {
+const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, trace, save, send }) => {
   const [sideView, setSideView] = useRecoilState(sideViewState);
   const { loading, connected } = useChatData();
   useEffect(() => window.sparkx.relayout(), []);
+  const button = (style, message, label, icon) => (
+    <button key={message} className="sx-button" data-style={style} disabled={loading || !connected} onClick={() => send(message)}>
+      {icon}
+      {label}
+    </button>
+  );
   const shown = sideView?.elements[0]?.props;
   return (
     <div className="sx-under">
@@ -38,11 +44,14 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, trace, se
           {line && <button className="sx-button" disabled={loading || !connected} onClick={() => send(line)}>{label}</button>}
         </div>
       ))}
-      {trace && (
-        <button className="sx-button" data-style="quiet" disabled={loading || !connected} onClick={() => send(trace)}>
-          <GanttChart />
-          {say("Trace", "追踪")}
-        </button>
+      {replies.length > 0 && (
+        <div className="sx-buttons">{replies.map(({ label, message }) => button("suggestion", message, label))}</div>
+      )}
+      {(trace || save) && (
+        <div className="sx-buttons">
+          {trace && button("quiet", trace, say("Trace", "追踪"), <GanttChart />)}
+          {save && button("quiet", save, say("Save as a sample", "保存为样例"), <BookmarkPlus />)}
+        </div>
       )}
     </div>
   );

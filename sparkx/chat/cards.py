@@ -42,7 +42,7 @@ def outcome_card(outcome: Outcome, language: Language) -> Props:
 
 def shown_once(result: Result) -> Props:
     """A body is a document's text, and a stored copy would outlive the document and the right to read it."""
-    return {"secret": result.secret, "body": result.body, "note": "", "fresh": result.tone == "success"}
+    return {"secret": result.secret, "body": result.body, "note": ""}
 
 
 def progress_bar(progress: Progress, language: Language) -> Props:

@@ -1,4 +1,4 @@
-"""The hooks that app.py gives Chainlit: logging in, the history and the welcome screen."""
+"""The hooks that app.py gives Chainlit: logging in, the history and the welcome screens."""
 
 import os
 import sys
@@ -11,9 +11,7 @@ from chainlit.types import ThreadDict
 
 from sparkx.chat import login
 from sparkx.chat.data_layer import DataLayer
-from sparkx.chat.markdown import literal
-from sparkx.chat.views import ASSISTANT
-from sparkx.commands import welcome
+from sparkx.chat.profiles import profiles_for
 from sparkx.core.text import language_of_locale
 from sparkx.services import Services
 
@@ -25,13 +23,7 @@ def register_hooks() -> None:
         return await login.log_in(services.db, name, password)
 
     async def welcome_screen(_user: cl.User | None, locale: str | None) -> list[cl.ChatProfile]:
-        """A profile is the only way to put words on that screen. With just one, no picker shows."""
-        principal, language = login.reader(), language_of_locale(locale)
-        text = await welcome.welcome_text(services, principal, language)
-        offered = await welcome.starters(services, principal, language)
-        starters = [cl.Starter(label, message) for label, message in offered]
-        description = f"# {ASSISTANT}\n\n{literal(text)}"
-        return [cl.ChatProfile(ASSISTANT, description, icon="/public/favicon.svg", starters=starters)]
+        return await profiles_for(services, login.reader(), language_of_locale(locale))
 
     async def resume(_thread: ThreadDict) -> None:
         """The page lets people go on with a conversation only if this hook is set. sockets.py does the work."""

@@ -6,8 +6,9 @@ from uuid import UUID
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, load_scope
+from sparkx.chat.agent_access import may_edit
 from sparkx.chat.cards import Props
-from sparkx.chat.views import Draft, View, answer_view, card_view, user_view
+from sparkx.chat.views import Draft, View, answer_view, card_view, makes_a_sample, user_view
 from sparkx.conversations import answers, feedback, store
 from sparkx.core.errors import NotFound
 from sparkx.core.events import Notice
@@ -33,10 +34,14 @@ async def conversation_view(db: Database, principal: Principal, conversation_id:
     messages = await store.messages(db, principal, conversation_id)
     stored = await answers.load(db, scope, conversation_id, messages)
     await _hide_lost_passages(db, scope, [message.details for message in messages if message.kind == "card"], language)
+    good = {key: one.answer.agent for key, one in stored.items() if makes_a_sample(one.answer) and not one.lost_sources}
+    editable = {agent for agent in set(good.values()) if await may_edit(db, principal, agent)}
     view = View()
     for message in messages:
         if message.kind == "answer":
-            view.include(answer_view(_draft(stored[message.id]), language))
+            draft = _draft(stored[message.id])
+            draft.sample_for = good[message.id] if good.get(message.id) in editable else None
+            view.include(answer_view(draft, language))
         elif message.kind == "card":
             view.include(card_view(message.id, message.details))
         else:

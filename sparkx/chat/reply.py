@@ -9,19 +9,22 @@ from uuid import UUID, uuid4
 
 from sparkx.access.principal import Principal
 from sparkx.agents import turn
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.turn_state import Events
 from sparkx.chat import history
+from sparkx.chat.agent_access import AgentGone, is_gone, may_edit
 from sparkx.chat.cards import Props, outcome_card, progress_bar, shown_once
 from sparkx.chat.pictures import pictures_among
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Upload, Uploads
-from sparkx.chat.views import Draft, View, answer_view, card_view, user_view
+from sparkx.chat.views import Draft, View, answer_view, card_view, makes_a_sample, user_view
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.events import Outcome, Progress, Result
 from sparkx.commands.line import is_command
 from sparkx.commands.registry import Registry
 from sparkx.conversations import store
 from sparkx.core.errors import UNEXPECTED, Conflict, SparkXError
-from sparkx.core.events import Notice, Started
+from sparkx.core.events import Answer, Notice, Started
 from sparkx.core.text import Language, Text, say
 from sparkx.services import Services
 
@@ -43,6 +46,13 @@ _INTERRUPTED = Result(
     Text("This command has not finished. Check its effect, or run it again.", "此命令尚未完成。请检查结果或重新运行。"),
     tone="warning",
 )
+_NOT_BEGUN = Result(
+    Text(
+        "Stopped before the answer began. Send the question again to get one.",
+        "回答开始前已停止。如需回答，请重新发送问题。",
+    ),
+    tone="warning",
+)
 _ANSWERED_ALREADY = Text("This card was answered already. Reload the page.", "这张卡片已处理过，请刷新页面。")
 
 
@@ -55,7 +65,10 @@ def explain(error: Exception) -> Text:
 
 
 def error_view(error: Exception, language: Language) -> View:
-    return card_view(uuid4(), outcome_card(Result(explain(error), tone="error"), language))
+    view = card_view(uuid4(), outcome_card(Result(explain(error), tone="error"), language))
+    if isinstance(error, AgentGone):
+        view.refresh_agents()
+    return view
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,7 @@ class Reply:
     principal: Principal
     conversation_id: UUID
     language: Language
+    agent: str
 
     async def to_message(self, message_id: UUID, text: str, file_ids: Sequence[str]) -> None:
         files = self.uploads.get(self.principal, file_ids)
@@ -74,6 +88,8 @@ class Reply:
             await self._keep_message(message_id, self.registry.redact(text), files)
             await self._run(uuid4(), text, files)
             return
+        if self.agent != DEFAULT_AGENT and await is_gone(self.services.db, self.principal, self.agent):
+            raise AgentGone(self.agent)
         pictures = await pictures_among(self.services, files)
         text = text or (say(_DESCRIBE, self.language) if pictures else "")
         if files:
@@ -99,8 +115,9 @@ class Reply:
         await self.screen.show(user_view(message_id, text, names))
         await store.ensure(db, self.principal, self.conversation_id)
         # Under an id of its own, because the turn stores a question under the browser's.
+        details = {"files": names, "agent": self.agent}
         await store.save_message(
-            db, self.principal, self.conversation_id, "command", text, details={"files": names}, reply_to=message_id
+            db, self.principal, self.conversation_id, "command", text, details=details, reply_to=message_id
         )
         await self._refresh_sidebar()
 
@@ -134,7 +151,9 @@ class Reply:
         card = outcome_card(outcome, self.language)
         if isinstance(outcome, Result):
             self.uploads.discard(files)
-            await self._finish(card_id, card, shown_once(outcome))
+            # A command may change what there is to ask about, and /agent may list one that was made elsewhere.
+            is_news = outcome.tone == "success" or line.lstrip("/／").startswith("agent")
+            await self._finish(card_id, card, shown_once(outcome), is_news=is_news)
         else:
             await self._finish(card_id, card | {"uploads": [file.id for file in files]})
 
@@ -142,7 +161,9 @@ class Reply:
         self, card_id: UUID, line: str, files: Sequence[Upload], values: Mapping[str, str] | None, form: Props | None
     ) -> Outcome:
         attachments = tuple(Attachment(file.name, file.path) for file in files)
-        call = Call(self.services, self.principal, "chat", self.language, self.conversation_id, attachments)
+        call = Call(
+            self.services, self.principal, "chat", self.language, self.conversation_id, attachments, agent=self.agent
+        )
         progress = _WORKING
 
         def draw() -> View:
@@ -158,9 +179,14 @@ class Reply:
                     outcome = event
         return outcome
 
-    async def _finish(self, card_id: UUID, card: Props, unstored: Props | None = None) -> None:
+    async def _finish(
+        self, card_id: UUID, card: Props, unstored: Props | None = None, *, is_news: bool = False
+    ) -> None:
         # Shown first: a secret that exists by now must not be lost with a failed write.
-        await self.screen.show(card_view(card_id, card | (unstored or {})))
+        view = card_view(card_id, card | (unstored or {}))
+        if is_news:
+            view.refresh_agents()
+        await self.screen.show(view)
         await self._store(card_id, card)
         await self._refresh_sidebar()
 
@@ -172,15 +198,15 @@ class Reply:
 
     async def _answer(self, message_id: UUID, text: str, pictures: Sequence[bytes]) -> None:
         await self.screen.show(user_view(message_id, text))
-        question = turn.Question(text, self.conversation_id, self.language, message_id, pictures=pictures)
+        question = turn.Question(text, self.conversation_id, self.language, message_id, self.agent, pictures=pictures)
         async with aclosing(turn.answer(self.services.db, self.services.models, self.principal, question)) as events:
-            started = await anext(events)
-            assert isinstance(started, Started)
-            draft = Draft(started.message_id)
+            draft = Draft((await self._begin(events)).message_id)
             try:
                 async with self.screen.following(lambda: answer_view(draft, self.language)) as changed:
                     await self._refresh_sidebar()
                     async for event in events:
+                        if isinstance(event, Answer) and await self._may_save(event):
+                            draft.sample_for = event.agent
                         draft.take(event)
                         changed.set()
             except asyncio.CancelledError:
@@ -198,6 +224,19 @@ class Reply:
             finally:
                 draft.finished = True
                 await self.screen.show(answer_view(draft, self.language))
+
+    async def _begin(self, events: Events) -> Started:
+        """This waits while another server answers in the same conversation."""
+        try:
+            started = await anext(events)
+        except asyncio.CancelledError:
+            await self.screen.show(card_view(uuid4(), outcome_card(_NOT_BEGUN, self.language)))
+            raise
+        assert isinstance(started, Started)
+        return started
+
+    async def _may_save(self, answer: Answer) -> bool:
+        return makes_a_sample(answer) and await may_edit(self.services.db, self.principal, answer.agent)
 
     async def _refresh_sidebar(self) -> None:
         """Whenever `interaction` changes, the page fetches the titles again and moves to the conversation's address."""

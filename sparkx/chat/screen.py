@@ -1,7 +1,7 @@
 """Send a reply, as it grows, to every tab that has its conversation open."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -13,9 +13,15 @@ FRAME_SECONDS = 0.05
 
 
 class Screen:
-    """`shown` is all that was sent so far, which a tab that opens in the middle of the reply needs too."""
+    """`shown` is all that was sent so far, which a tab that opens in the middle of the reply needs too.
 
-    def __init__(self, server: socketio.AsyncServer, room: str) -> None:
+    `on_growth` is awaited after a message is added to the end of the page.
+    """
+
+    def __init__(
+        self, server: socketio.AsyncServer, room: str, on_growth: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        self._on_growth = on_growth
         self.shown = View()
         self._server = server
         self._room = room
@@ -25,6 +31,10 @@ class Screen:
 
     async def show(self, view: View) -> None:
         """Sends what differs from before."""
+        for step_id in view.dropped & self.shown.steps.keys():
+            del self.shown.steps[step_id]
+            await self.emit("delete_message", {"id": step_id})
+        has_grown = any("parentId" not in step and step["id"] not in self.shown.steps for step in view.steps.values())
         after_a_new_step = False
         for step_id, step in view.steps.items():
             # The page puts a new step last, so those that belong after it are taken off and sent again.
@@ -39,6 +49,15 @@ class Screen:
             before, self.shown.elements[element_id] = self.shown.elements.get(element_id), element
             if before != element:
                 await self.emit("element", element)
+        if has_grown and self._on_growth:
+            await self._on_growth()
+
+    async def remove(self, view: View) -> None:
+        """Takes off the page what another screen showed."""
+        for element_id in view.elements:
+            await self.emit("remove_element", {"id": element_id})
+        for step_id in view.steps:
+            await self.emit("delete_message", {"id": step_id})
 
     @asynccontextmanager
     async def following(self, draw: Callable[[], View]) -> AsyncIterator[asyncio.Event]:

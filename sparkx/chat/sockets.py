@@ -9,26 +9,32 @@ import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 import socketio
 from chainlit.session import WebsocketSession
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import cookie_parser
 
 from sparkx.access.principal import Principal
+from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.chat import history
+from sparkx.chat.agent_access import AgentGone, is_gone
 from sparkx.chat.login import principal_of, reading_as
+from sparkx.chat.queues import Entry, Queue
 from sparkx.chat.reply import Reply, error_view
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Uploads
+from sparkx.chat.views import View, user_view
 from sparkx.commands.catalogue import build_registry
+from sparkx.commands.line import is_command
 from sparkx.conversations import store
-from sparkx.core.errors import Conflict, InvalidInput, NotFound, SparkXError, Unauthenticated
+from sparkx.core.errors import InvalidInput, NotFound, SparkXError, Unauthenticated
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
 from sparkx.services import Services
 
-_BUSY = Text("A reply is still being written. Wait for it, or press Stop.", "上一条回复尚未完成。请稍候，或点击停止。")
 _MALFORMED = Text("SparkX could not read that message. Reload the page.", "SparkX 无法读取这条消息，请刷新页面。")
 
 
@@ -36,6 +42,7 @@ class _Greeting(BaseModel):
     # Chainlit makes a folder name of the session's id, and deletes that folder later.
     sessionId: UUID
     threadId: str | None = None
+    chatProfile: str | None = Field(None, max_length=1000)
 
 
 class _Step(BaseModel):
@@ -91,7 +98,8 @@ class Sockets:
         self._server = server
         self._registry = build_registry()
         self._stock = server.handlers["/"]
-        self._running: dict[str, tuple[asyncio.Task[None], Screen]] = {}
+        self._queues: dict[str, Queue] = {}
+        self._arrivals: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def take_over(self) -> None:
         """Any other event, such as editing a message, now has no handler."""
@@ -117,7 +125,10 @@ class Sockets:
                 )
         except (ValidationError, SparkXError, ConnectionRefusedError):
             return False
-        WebsocketSession.require(sid).thread_id_to_resume = greeting.threadId
+        session = WebsocketSession.require(sid)
+        session.thread_id_to_resume = greeting.threadId
+        # Only a name. Whatever uses the agent checks that it is theirs to use.
+        session.chat_profile = storable(unquote(greeting.chatProfile or ""))
         return True
 
     async def _principal(self, environ: dict[str, Any]) -> Principal:
@@ -128,13 +139,15 @@ class Sockets:
             return
         language = language_of_locale(session.environ.get("HTTP_ACCEPT_LANGUAGE"))
         try:
-            await handler(_Tab(sid, session, await self._principal(session.environ), language), payload)
+            # Each event has a task of its own, and without the lock a later one could pass the login check first.
+            async with self._arrivals.setdefault(session.thread_id, asyncio.Lock()):
+                await handler(_Tab(sid, session, await self._principal(session.environ), language), payload)
         except Exception as error:  # noqa: BLE001
             # The text of a validation error repeats its input, which may be a secret.
             shown = InvalidInput(_MALFORMED) if isinstance(error, ValidationError) else error
             screen = Screen(self._server, sid)
             await screen.show(error_view(shown, language))
-            if session.thread_id not in self._running:
+            if session.thread_id not in self._queues:
                 await screen.emit("task_end", {})
             if isinstance(error, Unauthenticated):
                 await screen.emit("reload", {})
@@ -146,7 +159,8 @@ class Sockets:
                 await self._resume(tab, history.conversation_id_of(wanted), screen)
             except NotFound as error:
                 await screen.emit("resume_thread_error", say(error.message, tab.language))
-        await screen.emit("task_start" if tab.room in self._running else "task_end", {})
+        await self._server.enter_room(tab.sid, tab.room)
+        await screen.emit("task_start" if tab.room in self._queues else "task_end", {})
         commands = [
             {"id": noun.name, "description": say(noun.summary, tab.language), "icon": noun.icon}
             for noun in self._registry.nouns_for(tab.principal)
@@ -159,17 +173,28 @@ class Sockets:
         tab.session.thread_id = str(conversation_id)
         await self._server.enter_room(tab.sid, tab.room)
         # Taken before the read, as a reply that ends during it may be missing from what is read.
-        running = self._running.get(tab.room)
+        queue = self._queues.get(tab.room)
+        written = queue.written if queue else View()
         view = await history.conversation_view(db, tab.principal, conversation_id, tab.language)
-        if running := self._running.get(tab.room, running):
-            view.include(running[1].shown)
+        agent = queue.agent if queue else await store.agent_of(db, tab.principal, conversation_id) or DEFAULT_AGENT
+        tab.session.chat_profile = agent
+        has_lost_agent = await is_gone(db, tab.principal, agent)
+        view.include(written)
+        if queue := self._queues.get(tab.room):
+            view.include(queue.written)
+            view.include(queue.waiting)
+        if has_lost_agent:
+            view.include(error_view(AgentGone(agent), tab.language))
+        else:
+            view.refresh_agents(agent)
         await screen.emit("first_interaction", {"interaction": "resume", "thread_id": tab.room})
         await screen.emit("resume_thread", history.thread(tab.principal, conversation, conversation.title or "", view))
 
     async def _message(self, tab: _Tab, payload: Any) -> None:
         sent = _Message.model_validate(payload)
         file_ids = [file.id for file in sent.fileReferences or ()]
-        await self._start(tab, lambda reply: reply.to_message(sent.message.id, sent.text, file_ids))
+        shown = user_view(sent.message.id, self._registry.redact(sent.text) if is_command(sent.text) else sent.text)
+        await self._start(tab, lambda reply: reply.to_message(sent.message.id, sent.text, file_ids), shown)
 
     async def _card_reply(self, tab: _Tab, payload: Any) -> None:
         sent = _CardReply.model_validate(payload)
@@ -179,31 +204,24 @@ class Sockets:
             await self._start(tab, lambda reply: reply.to_card(sent.card, sent.values, sent.files))
 
     async def _stop(self, tab: _Tab, _payload: Any) -> None:
-        # A second cancellation would interrupt the storing of the partial answer.
-        if (running := self._running.get(tab.room)) and not running[0].cancelling():
-            running[0].cancel()
+        if queue := self._queues.get(tab.room):
+            queue.stop()
 
-    async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]]) -> None:
+    async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]], message: View | None = None) -> None:
         await self._server.enter_room(tab.sid, tab.room)
-        # The page takes a new message as soon as Stop is pressed.
-        if (running := self._running.get(tab.room)) and running[0].cancelling():
-            await asyncio.wait([running[0]])
-        if tab.room in self._running:
-            raise Conflict(_BUSY)
-        screen = Screen(self._server, tab.room)
-        reply = Reply(
-            self._services, self._registry, self._uploads, screen, tab.principal, tab.conversation_id, tab.language
-        )
-        task = asyncio.current_task()
-        assert task is not None
-        self._running[tab.room] = (task, screen)
-        try:
-            await screen.emit("task_start", {})
-            await work(reply)
-        except asyncio.CancelledError:
-            pass  # Stop was pressed. socket.io gives each event a task of its own, and this one ends here.
-        except Exception as error:  # noqa: BLE001
-            await screen.show(error_view(error, tab.language))
-        finally:
-            del self._running[tab.room]
-            await screen.emit("task_end", {})
+        room, conversation_id, environ = tab.room, tab.conversation_id, tab.session.environ
+        remembered = await store.agent_of(self._services.db, tab.principal, conversation_id)
+        if room not in self._queues:
+            agent = remembered or tab.session.chat_profile or DEFAULT_AGENT
+            self._queues[room] = Queue(self._server, room, agent, lambda: self._queues.pop(room))
+        queue = self._queues[room]
+
+        async def reply(screen: Screen, has_waited: bool) -> None:
+            try:
+                principal = await self._principal(environ) if has_waited else tab.principal
+                parts = self._services, self._registry, self._uploads
+                await work(Reply(*parts, screen, principal, conversation_id, tab.language, queue.agent))
+            except Exception as error:  # noqa: BLE001
+                await screen.show(error_view(error, tab.language))
+
+        await queue.add(Entry(reply, tab.language, message or View()))

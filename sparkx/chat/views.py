@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from sparkx.chat.cards import Props, as_typed
 from sparkx.chat.markdown import escape_markdown, literal, with_flags
-from sparkx.core.events import Answer, Citation, Notice, Reasoning, Reset, Stage, Token, TurnEvent
+from sparkx.commands.line import command_line
+from sparkx.core.events import Answer, Citation, Notice, QuickReply, Reasoning, Reset, Stage, Token, TurnEvent
 from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import STAGES
 
@@ -19,10 +20,11 @@ _STOPPED = Notice("stopped", Text("You stopped this answer.", "您已停止这�
 
 @dataclass
 class View:
-    """Both by id, in the order shown."""
+    """Both by id, in the order shown. `dropped` are steps to take off the page, if they are on it."""
 
     steps: dict[str, dict[str, Any]] = field(default_factory=dict)
     elements: dict[str, dict[str, Any]] = field(default_factory=dict)
+    dropped: set[str] = field(default_factory=set)
 
     def include(self, other: "View") -> None:
         self.steps |= other.steps
@@ -36,10 +38,15 @@ class View:
         element = {"id": element_id, "forId": step_id, "type": "custom", "name": name, "display": "inline"}
         self.elements[element_id] = element | {"props": props}
 
+    def refresh_agents(self, current: str | None = None) -> None:
+        """Has the page read the agents again, or turn its picker to `current`."""
+        if step_id := next(iter(self.steps), None):
+            self.add_element(step_id, "Agents", {"id": str(uuid4()), "current": current})
+
 
 @dataclass
 class Draft:
-    """An answer as far as it has come."""
+    """An answer as far as it has come. `sample_for` is the agent for which the reader may save it as a sample."""
 
     message_id: UUID
     text: str = ""
@@ -52,6 +59,9 @@ class Draft:
     unsupported: Sequence[str] = ()
     finished: bool = False
     trace_id: UUID | None = None
+    replies: Sequence[QuickReply] = ()
+    is_light: bool = False
+    sample_for: str | None = None
 
     def take(self, event: TurnEvent) -> None:
         match event:
@@ -71,7 +81,8 @@ class Draft:
                 self.text, self.citations, self.notices = event.text, list(event.citations), list(event.notices)
                 self.reasoning, self.unsupported = event.reasoning, event.unsupported
                 self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
-                self.trace_id = event.trace_id
+                self.trace_id, self.replies = event.trace_id, event.replies
+                self.is_light = event.route in ("smalltalk", "system") and "generate" not in self.stages
                 if event.status == "stopped":
                     self.stop()
 
@@ -80,6 +91,13 @@ class Draft:
         # An answer also stops when its model fails, and then the error says so.
         if not any(notice.is_error or notice == _STOPPED for notice in self.notices):
             self.notices.append(_STOPPED)
+
+
+def makes_a_sample(answer: Answer) -> bool:
+    """A complete answer that its sources bear out. A file dropped into the conversation is no source for others."""
+    is_sound = answer.status == "answered" and not answer.unsupported and not any(n.is_error for n in answer.notices)
+    is_sourced = bool(answer.citations) and all(citation.kb for citation in answer.citations)
+    return answer.route == "knowledge" and is_sound and is_sourced
 
 
 def user_view(message_id: UUID, text: str, file_names: Sequence[str] = ()) -> View:
@@ -103,7 +121,9 @@ def answer_view(draft: Draft, language: Language) -> View:
     state = {"start": True, "end": draft.finished}
     # Chainlit knows a run by this name.
     view.add_step(run, "run", name="on_message", **state)
-    if stages := list(draft.stages.values()):
+    if draft.is_light:
+        view.dropped.add(f"{run}-stages")
+    elif stages := list(draft.stages.values()):
         name = _summary(stages, language) if draft.finished else f"{_label(stages[-1], language)}…"
         # Without `avatarName`, the page asks the server for a picture named after the step.
         timings = {"output": _timings(stages, language), "metadata": {"avatarName": ASSISTANT}}
@@ -118,12 +138,20 @@ def answer_view(draft: Draft, language: Language) -> View:
         flagged = with_flags(draft.text, draft.unsupported, say(_UNSUPPORTED, language))
         text = escape_markdown(flagged, {citation.n for citation in draft.citations})
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
-    if draft.finished and (draft.citations or draft.notices or draft.trace_id):
-        citations = [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)]
-        notices = [_notice(notice, language) for notice in draft.notices]
-        trace = draft.trace_id and f"/trace {draft.trace_id}"
-        view.add_element(f"{run}-text", "Sources", {"citations": citations, "notices": notices, "trace": trace})
+    if draft.finished and any((under := _under(draft, language)).values()):
+        view.add_element(f"{run}-text", "Sources", under)
     return view
+
+
+def _under(draft: Draft, language: Language) -> Props:
+    agent = draft.sample_for
+    return {
+        "citations": [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)],
+        "notices": [_notice(notice, language) for notice in draft.notices],
+        "replies": [{"label": reply.label, "message": reply.message} for reply in draft.replies],
+        "trace": f"/trace {draft.trace_id}" if draft.trace_id and not draft.is_light else None,
+        "save": as_typed(command_line("sample add", agent, from_answer=str(draft.message_id))) if agent else None,
+    }
 
 
 def _chip(citation: Citation) -> Props:

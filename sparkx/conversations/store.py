@@ -59,6 +59,17 @@ async def owner_name(db: Database, conversation_id: UUID) -> str | None:
     return name
 
 
+async def agent_of(db: Database, owner: Principal, conversation_id: UUID) -> str | None:
+    """The name of the agent that last answered or took a command there. It may since be deleted or unshared."""
+    name: str | None = await db.value(
+        "SELECT details ->> 'agent' FROM messages m JOIN conversations c ON c.id = m.conversation_id"
+        " WHERE c.id = %s AND c.user_id = %s AND kind IN ('answer', 'command') AND details ->> 'agent' <> ''"
+        " ORDER BY position DESC LIMIT 1",
+        [conversation_id, owner.id],
+    )
+    return name
+
+
 async def ensure(db: Database, owner: Principal, conversation_id: UUID, title: str | None = None) -> None:
     """Create the conversation or mark it as just used. `title` is taken only if it has none."""
     if not await db.execute(

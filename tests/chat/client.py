@@ -83,6 +83,10 @@ class ChatClient:
             self.steps[data["id"]]["output"] += data["token"]
         elif event == "element":
             self.elements[data["id"]] = data
+        elif event == "delete_message":
+            self.steps.pop(data["id"], None)
+        elif event == "remove_element":
+            self.elements.pop(data["id"], None)
         elif event == "first_interaction":
             self.thread_id = data["thread_id"]
         elif event == "resume_thread":
