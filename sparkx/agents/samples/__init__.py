@@ -1,0 +1,1 @@
+"""Stored answers, and telling when a question is the same as theirs."""
