@@ -7,7 +7,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from sparkx.agents.settings import no_agent, own_after
+from sparkx.agents.settings import MODELS, no_agent, own_after
 from sparkx.storage.database import Database
 
 
@@ -52,3 +52,12 @@ async def of_agent(db: Database, agent_id: int) -> list[Revision]:
         " FROM agent_revisions WHERE agent_id = %s ORDER BY number DESC",
         [agent_id],
     )
+
+
+async def naming_model(db: Database, model: str) -> dict[str, dict[str, None]]:
+    """The agents that name a model themselves, each with the changes that free it."""
+    return {
+        name: cleared
+        for name, own in await db.tuples("SELECT name, settings FROM agents ORDER BY id")
+        if (cleared := dict.fromkeys(each for each in MODELS if own.get(each) == model))
+    }

@@ -1,13 +1,13 @@
 """An agent is a row of settings. Those it does not set come from the default agent, then from the defaults here."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from psycopg.types.json import Jsonb
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from sparkx.agents.setting_errors import setting_error
-from sparkx.core.errors import NotFound
+from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, storable
 from sparkx.retrieval.settings import RetrievalSettings
 from sparkx.storage.database import Database
@@ -17,6 +17,7 @@ DEFAULT_AGENT = "default"
 IDENTITY = ("title", "avatar", "description", "welcome", "suggestions")
 # Inherited together or not at all, so that an agent's own choice gains nothing from the default agent's.
 KNOWLEDGE = ("knowledge", "kbs", "documents")
+MODELS = ("model", "small_model")
 
 
 class AgentSettings(RetrievalSettings):
@@ -44,6 +45,17 @@ class AgentSettings(RetrievalSettings):
     evidence: Literal["auto", "strict", "lenient", "off"] = "auto"
     fallback: Literal["say", "text", "model"] = "say"
     fallback_text: str = Field("", max_length=2000)
+
+    @field_validator("avatar")
+    @classmethod
+    def _fits_a_circle(cls, avatar: str) -> str:
+        # Marks, skin tones and tags take no room, and a joiner makes one picture of its two neighbours.
+        drawn = sum(unicodedata.category(each) not in ("Mn", "Me", "Sk", "Cf") for each in avatar)
+        if drawn - avatar.count("\u200d") > 2:
+            raise InvalidInput(
+                Text("avatar must be an emoji, or a character or two.", "avatar 须为一个表情符号，或一两个字符。")
+            )
+        return avatar
 
     def changed(self, changes: Mapping[str, object]) -> Self:
         """A checked copy. Values may be strings, and None puts a setting back to its default."""
@@ -88,20 +100,6 @@ async def load_agent(db: Database, name: str) -> AgentSettings:
     if name not in stored:
         raise no_agent(name)
     return inherited(stored[name], stored[DEFAULT_AGENT])
-
-
-async def every_agent(db: Database) -> dict[str, AgentSettings]:
-    rows = await db.rows("SELECT name, settings FROM agents ORDER BY id")
-    return {row["name"]: AgentSettings(**row["settings"]) for row in rows}
-
-
-async def change_agent(db: Database, name: str, changes: Mapping[str, object]) -> None:
-    """None puts a setting back to its default."""
-    checked = (await load_agent(db, name)).changed(changes)
-    stored = {key: None if value is None else getattr(checked, key) for key, value in changes.items()}
-    await db.execute(
-        "UPDATE agents SET settings = jsonb_strip_nulls(settings || %s) WHERE name = %s", [Jsonb(stored), name]
-    )
 
 
 async def default_small_model(db: Database) -> str | None:

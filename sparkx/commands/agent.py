@@ -1,28 +1,36 @@
 """/agent: the agents and their settings."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
+from sparkx.access import grants
 from sparkx.access.grants import Level
-from sparkx.agents import store
-from sparkx.agents.settings import AgentSettings, change_agent, every_agent, load_agent
+from sparkx.agents import chosen_knowledge, store
+from sparkx.agents.settings import DEFAULT_AGENT, MODELS, handed_down
+from sparkx.agents.store import Agent
 from sparkx.commands import agent_settings
 from sparkx.commands.agent_settings import SETTINGS, shown
 from sparkx.commands.call import Call
-from sparkx.commands.common import NAME
-from sparkx.commands.events import Button, Form, Result, Row, Table, Words
+from sparkx.commands.common import DELETE, GROUP, NAME, ROLE, USER, BaseNames, NewName, one_line
+from sparkx.commands.events import Button, Confirm, Result, Row, Table, Words
 from sparkx.commands.line import command_line
 from sparkx.commands.model_forms import local_preset
-from sparkx.commands.parameters import Ask
+from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
-from sparkx.core.text import Text
+from sparkx.core.text import Text, joined
 
 commands = Noun("agent", Text("Agents and their settings", "智能体及其设置"), "bot")
 
 ADD_RERANKER = Button(Text("Add the local rerank model", "添加本地重排模型"), local_preset("rerank"))
 
-_MODELS = [name for name, setting in SETTINGS.items() if setting.is_chat_model]
 _NO_RERANKER = Text("Off, until a rerank model is added", "关闭（尚未添加重排模型）")
+_INHERITED = Text(f"(from “{DEFAULT_AGENT}”)", f"（继承自“{DEFAULT_AGENT}”）")
+_BUILT_IN = Text("(built in)", "（内置默认）")
+_READS_NOTHING = Text(
+    "No base or document that you can read is chosen, so it finds nothing for you.",
+    "没有指定任何您可读的知识库或文档，因此它为您找不到内容。",
+)
 
 
 async def _agent_names(call: Call) -> list[str]:
@@ -39,66 +47,127 @@ EditableAgent = Annotated[str, Ask(Text("Agent", "智能体"), choices=_editable
 
 @commands.verb("list", Text("List the agents", "列出智能体"), role="member", changes=False)
 async def list_agents(call: Call) -> Result:
-    agents = await every_agent(call.db)
+    agents = await store.usable_agents(call.db, call.principal)
     rows = [
         Row(
-            [name, *(shown(setting, getattr(agent, setting)) for setting in _MODELS)],
-            [Button(Text("Show", "查看"), command_line("agent show", name)), *_buttons(call, name)],
+            [
+                f"{agent.settings.avatar} {agent.name}".strip(),
+                one_line(agent.settings.description or agent.settings.title),
+                agent.level.label,
+            ],
+            [Button(Text("Show", "查看"), command_line("agent show", agent.name)), *_buttons(call, agent)[:1]],
         )
-        for name, agent in agents.items()
+        for agent in agents
     ]
     return Result(
         "",
-        {"agents": [{"name": name} | agent.model_dump(include=set(_MODELS)) for name, agent in agents.items()]},
+        {"agents": [{"name": agent.name} | agent.settings.model_dump(include=set(MODELS)) for agent in agents]},
         title=Text("Agents", "智能体"),
-        tables=[Table([NAME, *(SETTINGS[setting].label for setting in _MODELS)], rows)],
+        tables=[Table([NAME, SETTINGS["description"].label, ROLE], rows)],
+        buttons=[Button(Text("New agent", "新建智能体"), "agent create", "primary")],
+    )
+
+
+@commands.verb("create", Text("Create an agent of your own", "创建自己的智能体"), role="member")
+async def create(
+    call: Call,
+    name: NewName,
+    *,
+    kb: BaseNames = (),
+    doc: Annotated[Sequence[str], Ask(SETTINGS["documents"].label, in_form=False)] = (),
+) -> Result:
+    scope, given = await call.scope(), {"kbs": kb, "documents": doc}
+    own = {each: await chosen_knowledge.ids_of(call.db, scope, each, names) for each, names in given.items()}
+    agent = await store.create(call.db, call.principal, name, own)
+    return Result(
+        Text(
+            f"Created “{agent.name}”. Only you and admins can use it.", f"已创建“{agent.name}”，仅您和管理员可以使用。"
+        ),
+        {"name": agent.name, "settings": await chosen_knowledge.named(call.db, scope, agent.settings.model_dump())},
+        tone="success",
+        buttons=_buttons(call, agent),
     )
 
 
 @commands.verb("show", Text("Show an agent's settings", "查看智能体的设置"), role="member", changes=False)
 async def show(call: Call, name: AgentName) -> Result:
-    agent = await load_agent(call.db, name)
+    agent = await store.usable(call.db, call.principal, name)
     can_rerank = await call.services.models.rerankers.get() is not None
-    values = _values(agent, can_rerank)
-    # An advanced setting that was changed explains the agent's behaviour, so it is not folded away.
-    folded = [each for each in values if SETTINGS[each].advanced and agent_settings.is_default(agent, each)]
-    rows = {setting: agent_settings.row(setting, value) for setting, value in values.items()}
+    values = await chosen_knowledge.named(call.db, await call.scope(), agent.settings.model_dump())
+    inherits = handed_down(agent.own, agent.parent)
+    rows = {each: agent_settings.row(each, _with_source(agent, each, values, inherits)) for each in SETTINGS}
+    if not can_rerank:
+        rows["rerank"] = agent_settings.row("rerank", _NO_RERANKER)
+    # A setting that somebody changed explains the agent's behaviour, so it is not folded away.
+    untouched = SETTINGS.keys() - agent.own.keys() - inherits.keys()
+    folded = [each for each in SETTINGS if each in untouched and (SETTINGS[each].advanced or values[each] in ("", []))]
+    is_blind = values["knowledge"] == "chosen" and not (values["kbs"] or values["documents"])
     return Result(
-        "",
-        {"name": name, "settings": agent.model_dump(), "reranks": can_rerank and agent.rerank != "off"},
-        name,
+        _READS_NOTHING if is_blind else "",
+        {
+            "name": agent.name,
+            "settings": values,
+            "own": list(agent.own),
+            "inherited": list(inherits),
+            "reranks": can_rerank and agent.settings.rerank != "off",
+        },
+        agent.name,
         tables=[
             Table([], [row for setting, row in rows.items() if setting not in folded]),
             Table([], [rows[setting] for setting in folded], Text("More settings", "更多设置"), folded=True),
+            *await sharing_tables(call, agent),
         ],
-        buttons=[*_buttons(call, name), *[ADD_RERANKER] * (call.principal.is_admin and not can_rerank)],
+        buttons=[*_buttons(call, agent), *[ADD_RERANKER] * (call.principal.is_admin and not can_rerank)],
     )
 
 
-@commands.verb(
-    "set", Text("Change an agent's settings", "更改智能体的设置"), role="admin", options=agent_settings.options()
-)
-async def set_agent(call: Call, name: AgentName, **typed: str) -> Result | Form:
-    agent = await load_agent(call.db, name)
-    chat_models = [record.name for record in await call.services.models.store.all() if record.kind == "chat"]
-    if not typed and call.door == "chat":
-        return Form(
-            Text(f"Settings of “{name}”", f"“{name}”的设置"),
-            call.line,
-            agent_settings.fields(agent, chat_models),
-            Text("An empty field keeps the default.", "留空则使用默认值。"),
-            Text("Save", "保存"),
+@commands.verb("delete", Text("Delete an agent", "删除智能体"), role="member")
+async def delete(call: Call, name: EditableAgent, *, yes: Yes = False) -> Result | Confirm:
+    agent = await store.editable(call.db, call.principal, name, Level.OWNER)
+    store.refuse_default(agent)
+    if not yes:
+        return call.confirm(
+            Text(
+                f"Delete “{agent.name}” with its intents, samples, memories and history?",
+                f"要删除“{agent.name}”及其意图、示例问答、记忆和修订历史吗？",
+            )
         )
-    if not typed:
-        return await show(call, name)
-    await change_agent(call.db, name, agent_settings.changes_from(typed, chat_models))
-    return replace(await show(call, name), title="", text=Text(f"Saved “{name}”.", f"已保存“{name}”。"), tone="success")
+    await store.delete(call.db, agent)
+    return Result(Text(f"Deleted “{agent.name}”.", f"已删除“{agent.name}”。"), {"name": agent.name}, tone="success")
 
 
-def _values(agent: AgentSettings, can_rerank: bool) -> dict[str, Words]:
-    values = {setting: shown(setting, getattr(agent, setting)) for setting in SETTINGS}
-    return values if can_rerank else values | {"rerank": _NO_RERANKER}
+async def saved(call: Call, name: str, said: Text) -> Result:
+    card = await show(call, name)
+    return replace(card, title="", text=joined([said, card.text]) if card.text else said, tone="success")
 
 
-def _buttons(call: Call, name: str) -> list[Button]:
-    return [Button(Text("Change settings", "更改设置"), command_line("agent set", name))] * call.principal.is_admin
+async def sharing_tables(call: Call, agent: Agent) -> list[Table]:
+    """For its owners alone."""
+    held = await grants.held_on(call.db, agent.resource) if agent.level == Level.OWNER else {}
+    rows = [
+        Row(
+            [holder.name, USER if holder.kind == "user" else GROUP, level.label],
+            [Button(Text("Remove", "移除"), command_line("agent unshare", agent.name, **{holder.kind: holder.name}))],
+        )
+        for holder, level in held.items()
+    ]
+    return [Table([NAME, Text("Kind", "类型"), ROLE], rows, Text("Shared with", "共享对象"))] if rows else []
+
+
+def _with_source(agent: Agent, setting: str, values: Mapping[str, Any], inherits: Mapping[str, Any]) -> Words:
+    value = shown(setting, values[setting])
+    if setting in inherits:
+        return joined([value, _INHERITED])
+    is_plain = setting in agent.own or agent.name == DEFAULT_AGENT or values[setting] in ("", [], ())
+    return value if is_plain else joined([value, _BUILT_IN])
+
+
+def _buttons(call: Call, agent: Agent) -> list[Button]:
+    owns = agent.level == Level.OWNER and agent.name != DEFAULT_AGENT
+    offered = [
+        (Text("Change settings", "更改设置"), "set", agent.level >= Level.EDITOR),
+        (Text("History", "修订历史"), "history", agent.level >= Level.EDITOR),
+        (Text("Share", "共享"), "share", owns and call.principal.has_role("editor")),
+        (DELETE, "delete", owns),
+    ]
+    return [Button(label, command_line(f"agent {verb}", agent.name)) for label, verb, may in offered if may]

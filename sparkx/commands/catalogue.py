@@ -23,8 +23,9 @@ from sparkx.commands import (
     why,
 )
 
-# These add verbs to /doc, /kb and /eval.
+# These add verbs to /agent, /doc, /kb and /eval.
 from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_words  # noqa: F401  # isort: skip
+from sparkx.commands import agent_changing, agent_sharing  # noqa: F401  # isort: skip
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope
-from sparkx.agents.settings import every_agent, load_agent
+from sparkx.agents.store import usable, usable_agents
 from sparkx.commands.call import Call
 from sparkx.commands.common import BASE, DELETE, NAME, BaseName, NewName, Page, PageNumber, clears, one_line
 from sparkx.commands.events import Button, Choice, Confirm, Field, Form, Result, Row, Table, Words
@@ -38,7 +38,7 @@ async def _set_names(call: Call) -> list[str]:
 
 
 async def _agent_names(call: Call) -> list[str]:
-    return list(await every_agent(call.db))
+    return [agent.name for agent in await usable_agents(call.db, call.principal)]
 
 
 SetName = Annotated[str, Ask(Text("Test set", "测试集"), choices=_set_names)]
@@ -64,7 +64,7 @@ class Target:
         scope = await call.scope()
         kb_id = (await bases.get(call.db, scope, kb)).id if kb else None
         if agent:
-            await load_agent(call.db, agent)
+            agent = (await usable(call.db, call.principal, agent)).name
         if not (found := await sets.find(call.db, scope, name)):
             return cls(scope, name, None, kb_id, agent)
         target = cls(scope, found.name, found, kb_id or found.kb_id, agent or found.agent)
@@ -157,7 +157,7 @@ async def tie(
     kb = chosen.kb if kb is None else None if clears(kb) else kb
     agent = chosen.agent if agent is None else None if clears(agent) else agent
     if agent:
-        await load_agent(call.db, agent)
+        agent = (await usable(call.db, call.principal, agent)).name
     await sets.tie(call.db, chosen, (await bases.get(call.db, scope, kb)).id if kb else None, agent)
     return await saved(call, chosen, Text(f"Saved “{chosen.name}”.", f"已保存“{chosen.name}”。"))
 

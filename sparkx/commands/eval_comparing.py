@@ -5,6 +5,8 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Annotated
 
+from sparkx.access.grants import Level
+from sparkx.agents.store import usable
 from sparkx.commands.call import Call
 from sparkx.commands.eval import AgentName, SetName, commands, model_labelled
 from sparkx.commands.eval_figures import (
@@ -100,14 +102,15 @@ async def _tuning_card(call: Call, tuner: Tuner, name: str, agent: str) -> Resul
         f"最好的是 {' '.join(best)}。以下指标来自其余 {held} 个用例。",
     )
     verdict = verdict_of(comparison, tuner.check.bench.k, Text("It", "它"))
-    is_gain, line = comparison.verdict == "better", command_line("agent set", agent, *best)
+    is_gain, line = comparison.verdict == "better", command_line("agent set", agent, *best, yes=True)
+    may_edit = (await usable(call.db, call.principal, agent)).level >= Level.EDITOR
     advice = Text("There is no good reason to change.", "没有充分理由更改设置。")
     if is_gain:
-        advice = Text(f"An admin can apply it with /{line}", f"管理员可用 /{line} 应用。")
-    said = [tried, found, verdict, *[advice] * (not is_gain or call.door != "chat" or not call.principal.is_admin)]
+        advice = Text(f"Whoever edits the agent can apply it with /{line}", f"可编辑该智能体的人可用 /{line} 应用。")
+    said = [tried, found, verdict, *[advice] * (not is_gain or call.door != "chat" or not may_edit)]
     card = _comparison_card(tuner.check, comparison, title, said, _TUNING_SIDES)
     label = Text(f"Apply to “{agent}”", f"应用到“{agent}”") if is_gain else Text("Apply anyway", "仍然应用")
-    offered = call.principal.is_admin and comparison.verdict != "worse"
+    offered = may_edit and comparison.verdict != "worse"
     buttons = [*[Button(label, line, "primary" if is_gain else "plain")] * offered, *card.buttons]
     return replace(card, data={**card.data, **data, "apply": line}, buttons=buttons)
 

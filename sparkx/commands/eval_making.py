@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Annotated
 from uuid import uuid4
 
-from sparkx.agents.settings import DEFAULT_AGENT, load_agent
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.store import usable
 from sparkx.commands.call import Call
 from sparkx.commands.common import BaseName
 from sparkx.commands.eval import AgentName, AnySetName, Target, commands, saved
@@ -55,7 +56,7 @@ async def generate(
     if count > _MOST_GENERATED:
         raise InvalidInput(Text(f"--count can be {_MOST_GENERATED} at most.", f"--count 最大为 {_MOST_GENERATED}。"))
     target, calls = await Target.of(call, name, kb, agent), list[ModelCall]()
-    settings = await load_agent(call.db, target.agent or DEFAULT_AGENT)
+    settings = (await usable(call.db, call.principal, target.agent or DEFAULT_AGENT)).settings
     if not (model := await call.services.models.chats.get(settings.model, meter=calls.append)):
         raise Unavailable(_NO_MODEL)
     chosen = target.existing

@@ -6,7 +6,8 @@ from contextlib import aclosing
 from dataclasses import asdict
 from typing import Annotated
 
-from sparkx.agents.settings import DEFAULT_AGENT, load_agent
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.store import usable
 from sparkx.commands.agent_settings import SETTINGS, changes_from
 from sparkx.commands.call import Call
 from sparkx.commands.common import Page, PageNumber, one_line
@@ -161,8 +162,8 @@ async def configuration_from(call: Call, chosen: EvalSet, text: str) -> Configur
         listing = Text("/agent show lists the settings.", "可用 /agent show 查看设置。")
         raise InvalidInput(joined([missing, did_you_mean(unknown, SETTINGS, listing)]))
     chat_models = [record.name for record in await call.services.models.store.all() if record.kind == "chat"]
-    agent = agent or chosen.agent_name
-    return Configuration(agent, await load_agent(call.db, agent)).changed(changes_from(typed, chat_models))
+    found = await usable(call.db, call.principal, agent or chosen.agent_name)
+    return Configuration(found.name, found.settings).changed(changes_from(typed, chat_models))
 
 
 def progress_of(done: int, total: int) -> Progress:

@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import Annotated, Any
 
-from sparkx.agents.settings import change_agent, every_agent
+from sparkx.agents import revisions
 from sparkx.commands import model_forms
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, NAME, NewName, clears
@@ -140,11 +140,7 @@ async def test(call: Call, name: ModelName) -> Result:
 @commands.verb("delete", Text("Delete a model and its key", "删除模型及其密钥"), role="admin")
 async def delete(call: Call, name: ModelName, *, yes: Yes = False) -> Result | Confirm:
     record = await _added(call, name)
-    naming = {
-        agent: cleared
-        for agent, settings in (await every_agent(call.db)).items()
-        if (cleared := {each: None for each in ("model", "small_model") if getattr(settings, each) == name})
-    }
+    naming = await revisions.naming_model(call.db, name)
     follows = await _loss_to_bases(call, record) if record.kind == "embedding" else []
     if naming:
         agents = joined(naming, ", ", "、")
@@ -159,7 +155,7 @@ async def delete(call: Call, name: ModelName, *, yes: Yes = False) -> Result | C
     await call.services.models.store.delete(name)
     await call.services.models.health.forget(name)
     for agent, cleared in naming.items():
-        await change_agent(call.db, agent, cleared)
+        await revisions.change(call.db, agent, cleared, call.principal.name)
     return Result(joined([Text(f"Deleted {name}.", f"已删除 {name}。"), *follows]), {"name": name}, tone="success")
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings, load_agent
+from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
+from sparkx.agents.store import scope_of, usable
 from sparkx.commands.agent import ADD_RERANKER, AgentName
 from sparkx.commands.agent_settings import SETTINGS
 from sparkx.commands.call import Call
@@ -49,10 +50,11 @@ async def search(
 ) -> Result:
     filters = filters_from(doc, where, after, before)
     given = {name: value for name, value in {"mode": mode, "top_k": top_k, "rerank": rerank}.items() if value}
-    settings = (await load_agent(call.db, agent)).changed(given)
-    scope = await bases.narrow(call.db, await call.scope(), kb)
+    asked = await usable(call.db, call.principal, agent)
+    settings = asked.settings.changed(given)
+    scope = await scope_of(call.db, await bases.narrow(call.db, await call.scope(), kb), settings)
     found, trace_id = await traced_search(call.db, call.services.models, scope, query, settings, filters)
-    await traces.file_search(call.db, trace_id, agent, call.conversation_id)
+    await traces.file_search(call.db, trace_id, asked.name, call.conversation_id)
     traced = await stages.read(call, await stages.chosen(call, str(trace_id), "search"))
     paths = [traced.path_of(hit.source.chunk_id) for hit in found.hits]
     skipped = await _why_not_reranked(call, traced, settings)

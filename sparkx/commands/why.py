@@ -8,7 +8,8 @@ from uuid import UUID
 from sparkx.access import users
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope, load_scope, visible
-from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings, load_agent
+from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
+from sparkx.agents.store import scope_of, usable
 from sparkx.commands.agent_settings import spelled
 from sparkx.commands.call import Call
 from sparkx.commands.common import BaseName, DocumentName, one_line
@@ -131,7 +132,8 @@ async def _filtered(call: Call, scope: Scope, traced: Stages) -> Scope:
 async def _advice(call: Call, case: Case, verdict: Verdict) -> Advice:
     search = case.stages.details("retrieve")
     name = search.get("agent", DEFAULT_AGENT)
-    agent = await load_agent(call.db, name)
+    found = await usable(call.db, call.principal, name)
+    agent, may_edit = found.settings, found.level >= Level.EDITOR
     used, replay = agent.changed(search["settings"]), await _replay(call, case, agent, verdict.code in _NARROWED)
     can_rerank = await call.services.models.rerankers.get() is not None
     ladders = ladders_from(used, can_rerank=can_rerank, is_gated=replay.is_gated)
@@ -144,16 +146,16 @@ async def _advice(call: Call, case: Case, verdict: Verdict) -> Advice:
     applies = bool(changes) and agent.changed(changes) != agent and await replay.keeps(agent.changed(changes))
     line = " ".join([command_line("agent set", name), _assignments(changes)])
     apply = Button(Text(f"Apply to “{name}”", f"应用到“{name}”"), line, "primary")
-    if applies and not call.principal.is_admin:
+    if applies and not may_edit:
         text = joined([text, Text("An admin can set that.", "可请管理员修改此设置。")])
-    return Advice(text, changes, missing, [apply] * (applies and call.principal.is_admin))
+    return Advice(text, changes, missing, [apply] * (applies and may_edit))
 
 
 async def _replay(call: Call, case: Case, agent: AgentSettings, widened: bool) -> Replay:
     traced = case.stages
     search, is_turn = traced.details("retrieve"), traced.answer is not None
     scope = case.asker.narrowed_to({*search["bases"], case.document.kb_id})
-    scope = scope if widened else await _filtered(call, scope, traced)
+    scope = scope if widened else await scope_of(call.db, await _filtered(call, scope, traced), agent)
     model = await call.services.models.chats.get(agent.model) if is_turn else None
     context_tokens = model.context_tokens if model else None
     working = set(traced.channels) - set(traced.failed_channels)

@@ -11,6 +11,7 @@ from uuid import UUID
 from sparkx.access.scope import Scope
 from sparkx.agents.markers import WRITTEN_MARKER
 from sparkx.agents.settings import AgentSettings
+from sparkx.agents.store import scope_of
 from sparkx.agents.turn import Question, Trial, answer
 from sparkx.conversations import usage
 from sparkx.core.errors import UNEXPECTED, SparkXError
@@ -113,7 +114,8 @@ class Bench:
         )
 
     async def _search(self, case: Case, configuration: Configuration) -> Outcome:
-        db, models, scope = self.services.db, self.services.models, self.set.searched(self.scope)
+        db, models = self.services.db, self.services.models
+        scope = await scope_of(db, self.set.searched(self.scope), configuration.settings)
         trace, began = Trace(), time.perf_counter()
         with usage.charged_to(scope.principal, configuration.agent, trace.id):
             found = await search(db, models, scope, case.question, configuration.settings, trace)

@@ -9,7 +9,7 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from sparkx.access.scope import Scope
-from sparkx.agents.settings import AgentSettings
+from sparkx.agents.settings import IDENTITY, AgentSettings
 from sparkx.core.errors import InvalidInput
 from sparkx.core.events import Usage
 from sparkx.core.text import Text
@@ -20,6 +20,9 @@ from sparkx.evaluation.measuring import Bench, Configuration, Outcome
 from sparkx.evaluation.sets import EvalSet
 from sparkx.services import Services
 from sparkx.storage.database import Database
+
+# A run is read by everyone who reads its set, and they may have no access to its agent.
+_UNRECORDED = {*IDENTITY, "prompt", "kbs", "documents"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +111,9 @@ async def before_and_after(
     """
     if not (chosen := await sets.of_agent(services.db, scope, agent)):
         return None
-    changes = {name: value for name, value in after.model_dump().items() if value != getattr(before, name)}
+    changes = {
+        name: value for name, value in after.model_dump(exclude=_UNRECORDED).items() if value != getattr(before, name)
+    }
     sides = [Configuration(agent, before), Configuration(agent, after, changes)]
     try:
         runner = await Runner.of(services, scope, chosen, sides, judges_answers=judges_answers, limit=limit)
@@ -132,7 +137,7 @@ async def results(db: Database, run: Run, shown: Sequence[Case]) -> list[tuple[C
 
 
 async def _start(db: Database, bench: Bench, configuration: Configuration) -> Run:
-    settings = Jsonb(configuration.settings.model_dump(mode="json"))
+    settings = Jsonb(configuration.settings.model_dump(mode="json", exclude=_UNRECORDED))
     [run] = await db.records(
         Run,
         "INSERT INTO eval_runs (set_id, agent, changes, settings, judges_answers, k)"

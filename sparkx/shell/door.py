@@ -30,10 +30,11 @@ _CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
 
 def line_from(arguments: Sequence[str]) -> str:
     """The shell has split the words already, so each stays one word."""
-    words = []
+    words: list[str] = []
     for argument in arguments:
         name, equals, value = argument.partition("=")
         is_option = name.startswith("--") and name[2:3].isalpha() and " " not in name
+        is_option |= bool(equals) and words[1:2] == ["set"] and name.replace("-", "_").isidentifier()
         words.append((f"{name}={quote(value)}" if equals else name) if is_option else quote(argument))
     return " ".join(words)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sparkx.agents.settings import change_agent
+from sparkx.agents import revisions
 
 FILES = {
     "leave.md": "# Leave\n\nStaff get 10 days of annual leave. Unused days lapse in March.",
@@ -18,7 +18,7 @@ async def test_without_a_model_only_what_the_documents_cover_is_answered(product
         assert (reply.status, reply.citations) == ("no_evidence", ()), question
         assert [notice.code for notice in reply.notices] == ["nearest"]
     assert "leave.md" in reply.notices[0].text.en
-    await change_agent(product.db, "default", {"evidence": "off"})
+    await revisions.change(product.db, "default", {"evidence": "off"})
     assert (await product.ask(UNRELATED)).status == "answered"
 
 
@@ -38,7 +38,7 @@ async def test_a_hopeless_question_costs_no_call_and_a_doubtful_one_goes_to_the_
 
 
 async def test_a_fixed_text_replaces_both_kinds_of_refusal(writer, chat_server):
-    await change_agent(writer.db, "default", {"fallback": "text", "fallback_text": "Call extension 12."})
+    await revisions.change(writer.db, "default", {"fallback": "text", "fallback_text": "Call extension 12."})
     chat_server.reply("The sources do not say who approves leave.")
     for question in (UNRELATED, "Who approves sick leave?"):
         reply = await writer.ask(question)
@@ -46,7 +46,7 @@ async def test_a_fixed_text_replaces_both_kinds_of_refusal(writer, chat_server):
 
 
 async def test_the_models_own_knowledge_is_marked_and_cites_nothing(writer, chat_server):
-    await change_agent(writer.db, "default", {"fallback": "model"})
+    await revisions.change(writer.db, "default", {"fallback": "model"})
     chat_server.reply("Michelangelo did [1].")
     reply = await writer.ask(UNRELATED)
     assert reply.text.startswith("**Not from your documents.**")

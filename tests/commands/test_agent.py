@@ -24,7 +24,11 @@ async def test_models_are_named_on_the_line_and_cleared_in_the_form(product):
         "agents": [{"name": "default", "model": "large", "small_model": "tiny"}]
     }
     form = await product.run("agent set default")
-    assert [choice.value for choice in form.fields[0].choices] == ["", "large", "tiny"]
+    assert [choice.value for choice in next(f for f in form.fields if f.name == "model").choices] == [
+        "",
+        "large",
+        "tiny",
+    ]
     await product.run(form.line, values={"model": "", "small_model": "tiny"})
     assert await models_of(product) == (None, "tiny")
     await product.run("agent set default small_model=none")

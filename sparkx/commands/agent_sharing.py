@@ -1,0 +1,69 @@
+"""/agent share and unshare."""
+
+from typing import Annotated, Literal
+
+from sparkx.access import grants
+from sparkx.access.grants import Level
+from sparkx.agents import store
+from sparkx.commands.agent import EditableAgent, commands, sharing_tables
+from sparkx.commands.call import Call
+from sparkx.commands.common import ROLE, GroupNames, UserNames, ask_for_holders
+from sparkx.commands.events import Form, Result
+from sparkx.commands.parameters import Ask
+from sparkx.core.errors import NotFound
+from sparkx.core.text import Text, joined
+
+_ROLES = {"reader": Text("May use it", "可使用"), "editor": Text("May use and change it", "可使用和更改")}
+
+
+@commands.verb("share", Text("Share an agent with a user or a group", "与用户或用户组共享智能体"), role="editor")
+async def share(
+    call: Call,
+    name: EditableAgent,
+    *,
+    user: UserNames = (),
+    group: GroupNames = (),
+    role: Annotated[Literal["reader", "editor"], Ask(ROLE, labels=_ROLES)] = "reader",
+) -> Result | Form:
+    agent = await store.editable(call.db, call.principal, name, Level.OWNER)
+    store.refuse_default(agent)
+    if not user and not group:
+        return await ask_for_holders(call, commands.verbs["share"], {"name": agent.name, "role": role})
+    holders = await grants.find_holders(call.db, user, group)
+    async with call.db.transaction() as tx:
+        for holder in holders:
+            await grants.grant(tx, agent.resource, holder, Level[role.upper()])
+    names = joined((holder.name for holder in holders), ", ", "、")
+    return Result(
+        Text(
+            f"Shared “{agent.name}” with {names.en}. It searches only the bases that they may read themselves.",
+            f"已将“{agent.name}”共享给 {names.zh}。它只会检索对方本身有权阅读的知识库。",
+        ),
+        {"name": agent.name, "role": role, "users": list(user), "groups": list(group)},
+        tone="success",
+        tables=await sharing_tables(call, agent),
+    )
+
+
+@commands.verb("unshare", Text("Stop sharing an agent", "取消共享智能体"), role="member")
+async def unshare(call: Call, name: EditableAgent, *, user: UserNames = (), group: GroupNames = ()) -> Result | Form:
+    agent = await store.editable(call.db, call.principal, name, Level.OWNER)
+    store.refuse_default(agent)
+    if not user and not group:
+        return await ask_for_holders(call, commands.verbs["unshare"], {"name": agent.name})
+    holders = await grants.find_holders(call.db, user, group)
+    async with call.db.transaction() as tx:
+        for holder in holders:
+            if not await grants.revoke(tx, agent.resource, holder):
+                raise NotFound(
+                    Text(
+                        f"“{agent.name}” is not shared with {holder.name} by name. /agent show lists who has it.",
+                        f"“{agent.name}”并未直接共享给 {holder.name}。可用 /agent show 查看共享对象。",
+                    )
+                )
+    names = joined((holder.name for holder in holders), ", ", "、")
+    return Result(
+        Text(f"“{agent.name}” is no longer shared with {names.en}.", f"已取消 {names.zh} 对“{agent.name}”的共享。"),
+        {"name": agent.name, "users": list(user), "groups": list(group)},
+        tone="success",
+    )
