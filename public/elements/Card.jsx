@@ -172,6 +172,50 @@ function Chart({ chart }) {
   );
 }
 
+function Tree({ branches, chat }) {
+  return (
+    <ul className="sx-tree">
+      {branches.map((branch, index) => (
+        <li key={index}>
+          <div>
+            <b>{branch.label}</b>
+            {branch.badge && <mark>{branch.badge}</mark>}
+            <small title={branch.summary}>{branch.summary}</small>
+            <div className="sx-actions"><Buttons buttons={branch.buttons} chat={chat} /></div>
+          </div>
+          {branch.children.length > 0 && <Tree branches={branch.children} chat={chat} />}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Matrix({ matrix: { labels, counts, caption } }) {
+  const share = (row, count) => count / (row.reduce((sum, each) => sum + each, 0) || 1);
+  return (
+    <figure className="sx-matrix sx-scroll">
+      <table>
+        <thead>
+          <tr><td />{labels.map((label, column) => <th key={column} scope="col" title={label}>{column + 1}</th>)}</tr>
+        </thead>
+        <tbody>
+          {counts.map((row, index) => (
+            <tr key={index}>
+              <th scope="row" title={labels[index]}>{labels[index]} <small>{index + 1}</small></th>
+              {row.map((count, column) => (
+                <td key={column} title={`${labels[index]} → ${labels[column]}`} data-right={column === index} style={{ "--share": share(row, count) }}>
+                  {count || ""}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      <figcaption className="sx-hint">{caption}</figcaption>
+    </figure>
+  );
+}
+
 function Secret({ secret }) {
   const [copied, setCopied] = useState(false);
   const code = useRef();
@@ -198,6 +242,8 @@ function Result({ card, chat }) {
     <>
       <Heading {...card} />
       {card.secret && <Secret secret={card.secret} />}
+      {card.tree?.length > 0 && <div className="sx-scroll"><Tree branches={card.tree} chat={chat} /></div>}
+      {card.matrix && <Matrix matrix={card.matrix} />}
       {card.chart && <Chart chart={card.chart} />}
       {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}
       {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}

@@ -4,12 +4,14 @@ from typing import Any
 
 from sparkx.commands.events import (
     AskFiles,
+    Branch,
     Button,
     Chart,
     Confirm,
     Field,
     Form,
     Interval,
+    Matrix,
     Outcome,
     Progress,
     Result,
@@ -61,6 +63,8 @@ def _result_card(result: Result, language: Language) -> Props:
         "text": say(result.text, language),
         "tone": result.tone,
         "chart": result.chart and _chart(result.chart, language),
+        "matrix": result.matrix and _matrix(result.matrix, language),
+        "tree": [_branch(branch, language) for branch in result.tree],
         "waterfall": [_interval(interval, language) for interval in result.waterfall],
         "tables": [_table(table, language) for table in result.tables],
         "buttons": [_button(button, language) for button in result.buttons],
@@ -76,6 +80,21 @@ def _chart(chart: Chart, language: Language) -> Props:
     ]
     series = [say(name, language) for name in chart.series]
     return {"series": series, "bars": bars, "upright": chart.upright, "grouped": chart.grouped}
+
+
+def _matrix(matrix: Matrix, language: Language) -> Props:
+    counts = [list(row) for row in matrix.counts]
+    return {"labels": list(matrix.labels), "counts": counts, "caption": say(matrix.caption, language)}
+
+
+def _branch(branch: Branch, language: Language) -> Props:
+    return {
+        "label": say(branch.label, language),
+        "badge": say(branch.badge, language),
+        "summary": say(branch.summary, language),
+        "buttons": [_button(button, language) for button in branch.buttons],
+        "children": [_branch(child, language) for child in branch.children],
+    }
 
 
 def _interval(interval: Interval, language: Language) -> Props:

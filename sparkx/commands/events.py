@@ -93,6 +93,26 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """A node of a tree. `badge` says what kind of node it is."""
+
+    label: Words
+    badge: Words = ""
+    summary: Words = ""
+    buttons: Sequence[Button] = ()
+    children: Sequence["Branch"] = ()
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A confusion chart: `counts[i][j]` is how often `labels[i]` was taken for `labels[j]`. Only the chat draws it."""
+
+    labels: Sequence[str]
+    counts: Sequence[Sequence[int]]
+    caption: Words = ""
+
+
+@dataclass(frozen=True)
 class Progress:
     """Replaces the previous one. `total` is None while the size of the work is unknown."""
 
@@ -120,6 +140,8 @@ class Result:
     secret: str | None = None
     chart: Chart | None = None
     waterfall: Sequence[Interval] = ()
+    tree: Sequence[Branch] = ()
+    matrix: Matrix | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Outcomes for the doors that programs use, which cannot show a card."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sparkx.commands.events import AskFiles, Confirm, Form, Interval, Outcome, Result, Row, Table
+from sparkx.commands.events import AskFiles, Branch, Confirm, Form, Interval, Outcome, Result, Row, Table
 from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Language, Text, joined, say
 from sparkx.core.tracing import duration
@@ -51,7 +51,8 @@ def tables_of(result: Result) -> list[Table]:
         for each in result.waterfall
         for index, table in enumerate(each.tables)
     ]
-    return [*([_text_bars(result.waterfall)] if result.waterfall else []), *opened, *result.tables]
+    tree = [Table([], list(_tree_rows(result.tree)))] if result.tree else []
+    return [*([_text_bars(result.waterfall)] if result.waterfall else []), *opened, *tree, *result.tables]
 
 
 def entry_lines(table: Table, row: Row, language: Language) -> list[str]:
@@ -60,6 +61,13 @@ def entry_lines(table: Table, row: Row, language: Language) -> list[str]:
     named = zip(table.columns[1:-1], values, strict=True)
     facts = " | ".join(f"{say(column, language)} {value}" for column, value in named if value)
     return [heading, *(f"   {line}" for line in (text, facts) if line)]
+
+
+def _tree_rows(branches: Sequence[Branch], indent: str = "") -> Iterator[Row]:
+    for number, branch in enumerate(branches, 1):
+        joint, below = ("└ ", "  ") if number == len(branches) else ("├ ", "│ ")
+        yield Row([joined([indent, joint, branch.label], ""), branch.badge, branch.summary])
+        yield from _tree_rows(branch.children, indent + below)
 
 
 def _text_bars(intervals: Sequence[Interval]) -> Table:
