@@ -6,10 +6,12 @@ from sparkx.commands import (
     agent,
     ask,
     chunk,
+    config,
     doc,
     eval,
     feedback,
     group,
+    intent,
     kb,
     key,
     model,
@@ -27,13 +29,15 @@ from sparkx.commands import (
 from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_words  # noqa: F401  # isort: skip
 from sparkx.commands import agent_changing, agent_sharing  # noqa: F401  # isort: skip
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
+from sparkx.commands import eval_intent, intent_files  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
 
 def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (kb, doc, chunk, qa, source, search, why, trace, ask, agent, eval, feedback)
-    modules += (model, usage, user, group, key, status)
+    modules += (intent,)
+    modules += (model, usage, user, group, key, config, status)
     registry = Registry([module.commands for module in modules])
     registry.nouns["help"] = help_for(registry)
     return registry
