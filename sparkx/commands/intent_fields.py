@@ -30,8 +30,8 @@ ONE_PLACE = Text(
 _ARGUMENTS_HINT = Text(
     "Write each argument as name, name:TYPE or name:a|b, then any description. The types are text, number, code, email"
     " and date, and name? is optional. Put a semicolon or a new line between arguments.",
-    "每个参数写成 name、name:类型 或 name:甲|乙，后面可加说明。类型有 text、number、code、email 和 date；name? 表示选填。"
-    "参数之间用分号或换行分隔。",
+    "每个参数写成 name、name:类型 或 name:甲|乙，后面可加说明。类型有 text、number、code、email 和 date；"
+    "name? 表示选填。参数之间用分号或换行分隔。",
 )
 _HINTS: Mapping[str, Text | str] = {
     "examples": Text("Questions as people ask them, one on each line", "每行一个问法"),

@@ -84,7 +84,7 @@ async def export(call: Call, agent: EditableAgent, file: FileName = None) -> Res
 
 
 @commands.verb("test", Text("See where questions would go", "查看问题会被分到哪里"), role="member", changes=False)
-async def test(
+async def try_questions(
     call: Call,
     agent: AgentName,
     text: Annotated[str | None, Ask(_QUESTION, rest=True)] = None,

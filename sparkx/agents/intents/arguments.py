@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from sparkx.agents.intents.tree import Argument, ArgumentType
 from sparkx.agents.intents.wording import mentions
@@ -40,10 +40,16 @@ async def gathered(turn: Turn, wanted: Sequence[Argument], said: Sequence[str]) 
     said = [message[:_LONGEST_MESSAGE] for message in said]
     if (values := await _by_model(turn, wanted, said)) is not None:
         return values
-    return {name: value for message in said for name, value in by_rules(wanted, message).items()}
+    # A number or a date in an earlier message was most likely about something else, unless it is labelled.
+    earlier = {
+        name: value
+        for message in said[:-1]
+        for name, value in by_rules(wanted, message, unlabelled=("email", "code")).items()
+    }
+    return earlier | by_rules(wanted, said[-1])
 
 
-def by_rules(wanted: Sequence[Argument], message: str) -> dict[str, str]:
+def by_rules(wanted: Sequence[Argument], message: str, unlabelled: Container[str] = _SHAPES) -> dict[str, str]:
     """Takes `name: value`, a choice that is mentioned, and a value of a type that only one argument has."""
     text = unicodedata.normalize("NFKC", message)
     values = {each.name: value for each in wanted if (value := _labelled(each, text) or _choice(each, text))}
@@ -51,7 +57,7 @@ def by_rules(wanted: Sequence[Argument], message: str) -> dict[str, str]:
         text = text.replace(value, " ")
     for kind, shape in _SHAPES.items():
         takers = [each for each in wanted if each.type == kind and not each.choices and each.name not in values]
-        if len(takers) == 1 and len(found := set(shape.findall(text))) == 1:
+        if kind in unlabelled and len(takers) == 1 and len(found := set(shape.findall(text))) == 1:
             values[takers[0].name] = found.pop()
         if takers or kind in ("email", "date"):
             text = shape.sub(" ", text)

@@ -25,9 +25,11 @@ _RIDGE = 0.1
 _CENTRE_SHARE = 0.2
 # A few examples have no reliable mean, so it is shrunk as if there were this many more at the origin.
 _MEAN_PRIOR = 2
-_SOFTMAX_SCALE = 12.0
+_SOFTMAX_SCALE = 16.0
 
-_SURE_LEAD = 0.2
+# The lead is that of the best score over the next. The nearer a question is, the less of one it needs to be sure.
+_SURE_EVIDENCE = 0.5
+_NEARNESS_SHARE = 0.5
 _CLOSE_LEAD = 0.1
 
 
@@ -37,11 +39,10 @@ class _Nearness:
 
     plausible: float
     fitting: float
-    sure: float
 
 
-_BY_MEANING = _Nearness(plausible=0.35, fitting=0.5, sure=0.55)
-_BY_WORDING = _Nearness(plausible=0.1, fitting=0.3, sure=0.4)
+_BY_MEANING = _Nearness(plausible=0.35, fitting=0.5)
+_BY_WORDING = _Nearness(plausible=0.1, fitting=0.35)
 
 
 @dataclass(frozen=True)
@@ -139,11 +140,10 @@ class Classifier:
         lead = scores[best] - (scores[labels[1]] if labels[1:] else 0)
         probability = 1 / np.exp(_SOFTMAX_SCALE * (scores - scores[best])).sum()
         plausible = [label for label in labels if nearness[label] >= least.plausible]
-        close = [
-            each for each in labels if nearness[each] >= least.fitting and scores[best] - scores[each] < _CLOSE_LEAD
-        ]
-        confident = bool(lead >= _SURE_LEAD and nearness[best] >= least.sure)
-        return Reading(labels, float(probability), confident, plausible, close if best in close else [])
+        fitting = [label for label in labels if nearness[label] >= least.fitting]
+        close = [label for label in fitting if scores[best] - scores[label] < _CLOSE_LEAD] if best in fitting else []
+        is_clear = lead >= _CLOSE_LEAD and lead + _NEARNESS_SHARE * nearness[best] >= _SURE_EVIDENCE
+        return Reading(labels, float(probability), bool(is_clear and best in fitting), plausible, close)
 
 
 def _heading(intent: Intent) -> str:
