@@ -129,7 +129,7 @@ async def delete(call: Call, name: EditableAgent, *, yes: Yes = False) -> Result
         return call.confirm(
             Text(
                 f"Delete “{agent.name}” with its intents, samples, memories and history?",
-                f"要删除“{agent.name}”及其意图、示例问答、记忆和修订历史吗？",
+                f"要删除“{agent.name}”及其意图、样例、记忆和修订历史吗？",
             )
         )
     await store.delete(call.db, agent)

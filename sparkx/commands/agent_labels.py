@@ -102,7 +102,7 @@ SETTINGS = {
         is_long=True,
     ),
     "samples": Setting(
-        Text("Samples", "示例问答"),
+        Text("Samples", "样例"),
         Text("Answers a known question with its stored answer", "已知问题直接返回保存的回答"),
     ),
     "long_memory": Setting(

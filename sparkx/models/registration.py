@@ -44,13 +44,7 @@ class Trial:
 
 async def register(models: Models, new: NewModel, *, by_operator: bool, check: bool = True) -> ModelRecord:
     """Nothing is saved when the test call fails."""
-    if not _NAME.fullmatch(new.name):
-        raise InvalidInput(
-            Text(
-                "Give the model a name of up to 64 letters, digits, dots or dashes, without spaces.",
-                "模型名称最多 64 个字符，可用文字、数字、点或短横线，不能含空格。",
-            )
-        )
+    _check_name(new.name)
     record = await drafted(models, new, by_operator=by_operator)
     record = replace(record, model=_model_id(new.model, record.base_url, by_operator))
     await models.store.ensure_free(new.name)
@@ -101,6 +95,36 @@ async def change(
     await models.store.update(after)
     if _route(after) != _route(before):
         await models.health.forget(after.name)
+    return after
+
+
+def declared(before: ModelRecord | None, new: NewModel, *, by_operator: bool) -> ModelRecord:
+    """The checked record for an entry of a configuration file, which has a priority and no key. Nothing is called."""
+    _check_name(new.name)
+    base_url = checked_base_url(new.base_url, new.kind)
+    options: dict[str, Any] = {name: read_option(name, text, new.kind) for name, text in new.options.items()}
+    same_model = before is not None and before.model == new.model
+    model = new.model if same_model else _model_id(new.model, base_url, by_operator)
+    after = ModelRecord(new.name, new.kind, base_url, model, options.pop("priority"), None, new.key_env, options)
+    if before is None or (before.base_url, before.key_env) != (base_url, new.key_env):
+        _check_key_source(None, new.key_env, by_operator)
+    if before is None:
+        return after
+    if before.kind != new.kind:
+        raise Conflict(
+            Text("A model cannot change its kind. Give it another name.", "模型不能更改类型。请换一个名称。")
+        )
+    key = None if new.key_env else before.key_encrypted
+    if key and base_url != before.base_url:
+        raise InvalidInput(
+            Text(
+                "A stored key is not sent to another address. Give key_env, or change the address in /model set.",
+                "已保存的密钥不会发往其他地址。请填写 key_env，或用 /model set 更改地址。",
+            )
+        )
+    learnt = {n: v for n, v in before.options.items() if n not in OPTIONS or n in (*_LEARNT_OF_MODEL, "dimensions")}
+    after = replace(after, key_encrypted=key, options=(learnt if same_model else {}) | options)
+    _check_same_model(before, after)
     return after
 
 
@@ -185,6 +209,16 @@ def _check_same_model(before: ModelRecord, after: ModelRecord) -> None:
             Text(
                 "Stored vectors depend on an embedding model's id and dimensions. Add another, then use /kb reindex.",
                 "已有向量依赖于向量模型的 ID 和维度。请另行添加模型，再用 /kb reindex 切换。",
+            )
+        )
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(
+            Text(
+                "Give the model a name of up to 64 letters, digits, dots or dashes, without spaces.",
+                "模型名称最多 64 个字符，可用文字、数字、点或短横线，不能含空格。",
             )
         )
 

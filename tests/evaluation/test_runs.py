@@ -72,7 +72,7 @@ async def codes(product):
     await product.run("doc add parts --records", files={"parts.csv": f"_id,text\n{records}"})
     table = "\n".join(f"水泵在哪里保养？{name},d{n}" for n, name in enumerate(names))
     await product.run("eval import codes --kb parts --agent default", files={"c.csv": f"question,documents\n{table}"})
-    await product.run("agent set default vector_weight=1 top_k=1")
+    await product.run("agent set default vector_weight=1 top_k=1 --yes")
     return product
 
 
