@@ -48,7 +48,7 @@ async def check_turn(turn: Turn) -> Checked:
     if turn.checked:
         return turn.checked
     text = "".join(turn.pieces)
-    if turn.citations or not turn.calls or not text or turn.status == "no_evidence":
+    if turn.citations or not turn.was_written or turn.route != "knowledge" or not text or turn.status == "no_evidence":
         return Checked(text, tuple(turn.citations))
     is_stopped = turn.status == "stopped"
     with turn.trace.span("cite") as span, usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):

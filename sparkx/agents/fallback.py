@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from sparkx.agents import notices
 from sparkx.agents.generating import stream_answer
+from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.prompts import own_knowledge_prompt
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.events import Notice, TurnEvent
@@ -34,17 +35,23 @@ async def has_evidence(turn: Turn, found: Found, *, has_model: bool) -> bool:
 
 async def respond(turn: Turn, found: Found) -> Events:
     """Raises `Unavailable` if the fallback is the model's own knowledge, and no model could finish."""
-    chats = turn.models.chats
-    model = await chats.get(turn.agent.model, meter=turn.calls.append) if turn.agent.fallback == "model" else None
-    if model is None:
+    if turn.agent.fallback == "model" and await turn.models.chats.describe():
+        turn.status = "no_evidence"
+        async with aclosing(from_own_knowledge(turn, f"{say(_OWN_KNOWLEDGE, turn.language)}\n\n")) as events:
+            async for event in events:
+                yield event
+    else:
         for event in refusal(turn, found):
             yield event
-        return
-    turn.status = "no_evidence"
-    prompt = own_knowledge_prompt(turn.question, turn.history, model.context_tokens)
-    async with aclosing(stream_answer(turn, model, prompt, lead=f"{say(_OWN_KNOWLEDGE, turn.language)}\n\n")) as events:
-        async for event in events:
-            yield event
+
+
+async def from_own_knowledge(turn: Turn, lead: str = "") -> Events:
+    """Yields nothing when there is no chat model."""
+    if model := await turn.models.chats.get(turn.agent.model, meter=turn.calls.append):
+        prompt = own_knowledge_prompt(turn.question, turn.history, model.context_tokens, briefing=Briefing.of(turn))
+        async with aclosing(stream_answer(turn, model, prompt, lead)) as events:
+            async for event in events:
+                yield event
 
 
 async def after_declining(turn: Turn, found: Found) -> Events:

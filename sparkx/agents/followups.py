@@ -16,7 +16,8 @@ _LEANING = re.compile(
     | \b(?:this|that)\b(?!\s+(?:year|month|week|quarter|morning|evening)) | (?<!is\s)(?<!are\s)\bthere\b
     | \bi\s+meant?\b | \b(?:what|how)\s+about\b | ^\W*(?:and|but|or|so|no|yes|ok|okay|more)\b
     | 它 | (?<![其吉])[他她] | [这那](?![周月]|个?(?:月|季度|星期)) | (?<!应)该 | (?<![因彼如])此 | 其中 | 其[他它余]
-    | 上[述面] | 前[者面] | 后者 | 刚才 | 还有 | 另外 | 除此 | 我是[说问] | 呢\W*$ | ^\W*(?:再|继续|然后|不是|不对|如果是|换成|还)
+    | 上[述面] | 前[者面] | 后者 | 刚才 | 还有 | 另外 | 除此 | 我是[说问]
+    | 呢\W*$ | ^\W*(?:再|继续|然后|不是|不对|如果是|换成|还)
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -42,7 +43,13 @@ def refers_back(message: str) -> bool:
 
 
 def leans_on_history(message: str) -> bool:
+    """Whether it may. A rewrite that was not needed costs only a little time."""
     return refers_back(message) or len(set(terms(message))) < _FEWEST_TERMS
+
+
+def needs_history(message: str) -> bool:
+    """Whether it must, as "Why not?" and "How do I apply?" do."""
+    return refers_back(message) or len(set(terms(message))) < _FEWEST_TERMS - 1
 
 
 def questions_in(message: str) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
+from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.prompts import Prompt, build_prompt
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Unavailable
@@ -44,7 +45,9 @@ async def write_answer(turn: Turn, hits: Sequence[Hit]) -> Events:
             if turn.pictures_are_new or turn.pieces or turn.thoughts or not await chats.describe():
                 raise
             yield turn.note(_PICTURES_UNSEEN)
-    if (hits or turn.history or turn.calls) and (model := await chats.get(turn.agent.model, meter=turn.calls.append)):
+    if (hits or turn.history or turn.was_written or turn.memory.facts) and (
+        model := await chats.get(turn.agent.model, meter=turn.calls.append)
+    ):
         async with aclosing(_generate(turn, model, hits, ())) as events:
             async for event in events:
                 yield event
@@ -52,14 +55,16 @@ async def write_answer(turn: Turn, hits: Sequence[Hit]) -> Events:
 
 def _generate(turn: Turn, model: ChatModel, hits: Sequence[Hit], pictures: Sequence[bytes]) -> Events:
     with turn.trace.span("pack") as span:
-        prompt = build_prompt(turn.question, turn.history, hits, model.context_tokens, pictures)
+        prompt = build_prompt(
+            turn.question, turn.history, hits, model.context_tokens, pictures, briefing=Briefing.of(turn)
+        )
         span.details["hits"] = traced(prompt.hits)
     return stream_answer(turn, model, prompt)
 
 
 async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt, lead: str = "") -> Events:
     """Streams the reply to any prompt whose source n is `prompt.hits[n - 1]`. The end of the turn checks it."""
-    turn.prompted = prompt.hits
+    turn.prompted, turn.was_written = prompt.hits, True
     turn.start_over()
     yield Stage("generate")
     if lead:

@@ -8,6 +8,14 @@ NOTHING_FOUND = Text(
     "I found nothing about that in the documents you can read. Try other words, or add a document that covers it.",
     "在您可以查看的文档中没有找到相关内容。请换个说法，或添加相关文档。",
 )
+NO_MODEL_AND_NO_DOCUMENTS = Notice(
+    "no_model",
+    Text(
+        "This agent reads no documents, so it needs a chat model. An admin can add one with /model add.",
+        "该智能体不检索文档，因此需要对话模型。管理员可用 /model add 添加。",
+    ),
+    is_error=True,
+)
 _NOTHING_TO_SEARCH = Text("There are no documents for me to search yet.", "目前还没有可供检索的文档。")
 _QUOTED = Text("No chat model is set up, so this answer is quotations.", "尚未配置对话模型，因此回答为原文摘录。")
 

@@ -12,7 +12,7 @@ _PHRASES = {
         "再见|再見|再会|拜拜|回见|回头见|下次见|明天见|晚安|先这样|就这样|没有问题了|没问题了",
     ),
     "thanks": (
-        r"(?:many |big )?(?:thanks?|thank (?:you|u)|thx|ty|cheers)(?: (?:so|very) much| a lot| again)?"
+        r"(?:many |big )?(?:thank (?:you|u)|thanks?|thx|ty|cheers)(?: (?:so|very) much| a lot| again)?"
         r"(?: for (?:your|the) (?:help|answer|info))?|(?:much |i )?appreciated?(?: it)?",
         "(?:非常|十分|太|真的?)?(?:谢谢|謝謝|感谢|感謝|多谢|多謝|谢)(?:你|您)?(?:的(?:帮助|解答|回答))?|辛苦(?:你|您)?",
     ),

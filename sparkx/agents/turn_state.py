@@ -8,6 +8,7 @@ from uuid import UUID
 from sparkx.access.scope import Scope
 from sparkx.agents.history import Exchange
 from sparkx.agents.markers import MarkerFilter
+from sparkx.agents.memory.briefing import Recalled
 from sparkx.agents.settings import AgentSettings
 from sparkx.core.events import Citation, Notice, QuickReply, Reasoning, Reset, Route, Status, Token, TurnEvent, Usage
 from sparkx.core.metering import ModelCall
@@ -62,10 +63,13 @@ class Turn:
     checked: Checked | None = None
     agent_id: int = 0
     is_trial: bool = False
+    # Whether a model was asked for the answer itself, and not only to read the question.
+    was_written: bool = False
     # The question as it stands alone.
     asked: str = ""
     route: Route = "knowledge"
     template: str = ""
+    memory: Recalled = field(default_factory=Recalled)
     replies: list[QuickReply] = field(default_factory=list)
     # What the last answer asked back, and what this one does.
     awaited: Mapping[str, Any] = field(default_factory=dict)

@@ -14,7 +14,8 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.background import BackgroundTask
 
-from sparkx.agents.settings import DEFAULT_AGENT, load_agent
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn import Question, answer
 from sparkx.api.caller import Caller
 from sparkx.api.errors import error_body
@@ -129,7 +130,8 @@ class AskReply(BaseModel):
 async def search(call: Caller, body: SearchRequest) -> SearchReply:
     """The passages that the chat would answer from, best first."""
     scope = await bases.narrow(call.db, await call.scope(), body.kbs or ())
-    agent = await load_agent(call.db, body.agent or DEFAULT_AGENT)
+    agent = (await usable(call.db, call.principal, body.agent or DEFAULT_AGENT)).settings
+    scope = await scope_of(call.db, scope, agent)
     settings = agent.changed({"top_k": body.top_k, "mode": body.mode or agent.mode})
     found, trace_id = await traced_search(
         call.db, call.services.models, scope, body.query, settings, body.filters.filters()
@@ -144,9 +146,11 @@ async def search(call: Caller, body: SearchRequest) -> SearchReply:
 @router.post("/ask", response_model=AskReply, responses={200: {"content": {"text/event-stream": {}}}})
 async def ask(call: Caller, body: AskRequest) -> Response:
     """Answer a question, with sources."""
+    agent = body.agent
     if body.conversation_id:
         await store.get(call.db, call.principal, body.conversation_id)
-    agent, resettable = body.agent or DEFAULT_AGENT, body.resets or not body.stream
+        agent = agent or await store.agent_of(call.db, call.principal, body.conversation_id)
+    agent, resettable = agent or DEFAULT_AGENT, body.resets or not body.stream
     question = Question(
         body.question,
         body.conversation_id,

@@ -1,0 +1,104 @@
+"""Answering from what a search found: written by a model, quoted, or refused."""
+
+from contextlib import aclosing
+
+from sparkx.agents import fallback, notices, quoting
+from sparkx.agents.checking import check_turn
+from sparkx.agents.followups import refers_back
+from sparkx.agents.generating import write_answer
+from sparkx.agents.sentences import Sentence, sentences_of
+from sparkx.agents.turn_state import Events, Turn
+from sparkx.core.errors import Unavailable
+from sparkx.core.events import Notice, Stage
+from sparkx.core.text import Text
+from sparkx.retrieval.found import Found
+
+_QUOTES_FOR_A_PART = 2
+
+
+async def answer_from(turn: Turn, found: Found) -> Events:
+    turn.embedder = found.embedder
+    for notice in found.notices:
+        yield turn.note(notice)
+    reason = notices.quoted(turn.scope.principal)
+    try:
+        async with aclosing(_with_a_model(turn, found)) as events:
+            async for event in events:
+                yield event
+        if turn.was_written or turn.status == "no_evidence":
+            return
+    except Unavailable as error:
+        reason = Notice(error.code, error.message, is_error=True)
+    async for event in _without_a_model(turn, found, reason):
+        yield event
+
+
+async def answer_without_documents(turn: Turn) -> Events:
+    try:
+        async with aclosing(fallback.from_own_knowledge(turn)) as events:
+            async for event in events:
+                yield event
+        if turn.was_written:
+            return
+        reason = notices.NO_MODEL_AND_NO_DOCUMENTS
+    except Unavailable as error:
+        reason = Notice(error.code, error.message, is_error=True)
+    turn.status = "stopped" if turn.pieces else "no_evidence"
+    yield turn.note(reason)
+
+
+async def _with_a_model(turn: Turn, found: Found) -> Events:
+    # A model can answer from the conversation, its pictures or what it remembers, whatever was found.
+    is_gated = not (turn.pictures or turn.history or turn.memory.facts) and await turn.models.chats.describe()
+    is_refused = is_gated and not await fallback.has_evidence(turn, found, has_model=True)
+    async with aclosing(fallback.respond(turn, found) if is_refused else write_answer(turn, found.hits)) as events:
+        async for event in events:
+            yield event
+    if turn.was_written and not is_refused and (await check_turn(turn)).declined:
+        async with aclosing(fallback.after_declining(turn, found)) as events:
+            async for event in events:
+                yield event
+
+
+async def _without_a_model(turn: Turn, found: Found, reason: Notice) -> Events:
+    if turn.pieces and not turn.resettable:
+        turn.status = "stopped"
+    else:
+        has_shown = bool(turn.pieces or turn.thoughts)
+        reset = turn.start_over()
+        if has_shown and turn.resettable:
+            yield reset
+        async for event in _quote(turn, found):
+            yield event
+    if turn.citations or reason.is_error:
+        yield turn.note(reason)
+
+
+async def _quote(turn: Turn, found: Found) -> Events:
+    # "When does it lapse?" names too little for the strict cut, and the topic has chosen its passages.
+    is_lenient = bool(turn.history) and refers_back(turn.asked)
+    parts = found.parts or [found]
+    answerable = [
+        (part, sentences)
+        for part in parts
+        if await fallback.has_evidence(turn, part, has_model=is_lenient)
+        if (sentences := await sentences_of(turn.db, turn.scope, part.hits))
+    ]
+    if not answerable:
+        for event in fallback.refusal(turn, found):
+            yield event
+        return
+    yield Stage("quote")
+    with turn.trace.span("quote") as span:
+        best: dict[str, Sentence] = {}
+        for part, sentences in answerable:
+            chosen = (await quoting.best_sentences(part, sentences))[: _QUOTES_FOR_A_PART if found.parts else None]
+            best |= {each.text: each for each in chosen if each.text not in best}
+        every = [each for _, sentences in answerable for each in sentences]
+        text, turn.citations = quoting.written_quotes(list(best.values()), every, turn.language)
+    yield turn.write(text)
+    yield Stage("quote", span.milliseconds)
+    for missed in (part.query for part in parts if all(part is not each for each, _ in answerable)):
+        yield turn.note(
+            Notice("part_unanswered", Text(f"Nothing was found for “{missed}”", f"未找到与“{missed}”相关的内容。"))
+        )
