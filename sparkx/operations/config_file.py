@@ -1,5 +1,6 @@
 """The configuration as YAML, and errors that name their place in it. Reading and writing block."""
 
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
@@ -115,7 +116,7 @@ def listed(data: object) -> list[Any]:
 def word(data: object, key: str) -> str:
     if not isinstance(data, str) or not data.strip():
         raise InvalidInput(Text(f"Give {key} as one value.", f"请为 {key} 填写一个值。"))
-    return data.strip()
+    return unicodedata.normalize("NFC", data.strip())
 
 
 def _bad_line(mark: Any, problem: Text) -> InvalidInput:
