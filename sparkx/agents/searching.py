@@ -15,8 +15,8 @@ from sparkx.retrieval.found import Found, Hit, traced
 from sparkx.retrieval.search import search
 from sparkx.retrieval.topic import topic_channel
 
-# How much the conversation's topic counts beside the question's own words.
-_TOPIC_OF_A_FOLLOW_UP, _TOPIC_OTHERWISE = 0.6, 0.3
+# How much the conversation's topic counts beside the question's own words. A short one may begin a new subject.
+_TOPIC_IF_POINTED_AT, _TOPIC_IF_SHORT = 1.0, 0.6
 _RESERVED_SHARE = 4
 _OVERRULING = 0.4
 _LEAST_FOR_A_PART = 3
@@ -80,8 +80,8 @@ def _overrules(other: Found, chosen: Found) -> bool:
 
 async def _search(turn: Turn, scope: Scope, text: str, top_k: int, stands_alone: bool, trace: Trace) -> Found:
     others = []
-    if turn.history and turn.asked == turn.question:
-        weight = _TOPIC_OTHERWISE if stands_alone else _TOPIC_OF_A_FOLLOW_UP
+    if not stands_alone:
+        weight = _TOPIC_IF_POINTED_AT if followups.refers_back(turn.question) else _TOPIC_IF_SHORT
         others.append(topic_channel(followups.topic_of(turn.history), weight))
     settings = turn.agent.model_copy(update={"top_k": top_k})
     return await search(turn.db, turn.models, scope, text, settings, trace, turn.filters, others)

@@ -49,4 +49,6 @@ async def understood(turn: Turn, typed: Understood) -> Understood:
     guess = typed.guess if len(reading.questions) == 1 else None
     if guess and not reading.scores:
         guess = await routing.guess(turn, reading.questions[0])
-    return Understood(reading.questions, True, guess, reading.scores)
+    # A weak model hands a follow-up back as it was, and the topic must then still be carried over.
+    is_resolved = typed.stand_alone or list(reading.questions) != [turn.question]
+    return Understood(reading.questions, is_resolved, guess, reading.scores)
