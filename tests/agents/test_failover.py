@@ -13,7 +13,8 @@ from sparkx.core.events import Answer, Reset
 from tests.support.fault_server import FAULTS, HEALTHY_TEXT, FaultServer
 
 QUESTION = "How many days of annual leave do staff get?"
-WHOLE = f"{HEALTHY_TEXT} [1]"
+# The model writes no marker, and the citation check adds it once the text has streamed.
+WHOLE = HEALTHY_TEXT.replace(".", " [1].")
 
 
 async def add_model(product, name, server, **options):
@@ -58,8 +59,8 @@ async def test_1000_turns_at_20_at_a_time_give_1000_whole_single_answers(office,
             reply = (await client.post("/api/v1/ask", json={"question": QUESTION})).json()
             return reply["answer"], reply["status"], len(reply["notices"])
         text, events = await shown_in_chat(office)
-        assert text == events[-1].text
-        return text, events[-1].status, len(events[-1].notices)
+        assert text == HEALTHY_TEXT
+        return events[-1].text, events[-1].status, len(events[-1].notices)
 
     async def keep_asking(turns):
         for _ in turns:
@@ -89,7 +90,7 @@ async def test_a_failure_in_mid_answer_takes_the_text_back_and_both_calls_are_re
     for event in events[: events.index(Reset()) + 1]:
         draft.take(event)
     assert answer_view(draft, "en").steps[f"{draft.message_id}-text"]["output"] == ""
-    assert (text, events[-1].usage.model_calls) == (WHOLE, 2)
+    assert (text, events[-1].usage.model_calls) == (HEALTHY_TEXT, 2)
     calls = await office.db.rows(
         "SELECT model, succeeded, agent FROM model_calls WHERE trace_id = %s ORDER BY id", [events[0].trace_id]
     )
@@ -122,11 +123,12 @@ async def test_reasoning_is_folded_apart_from_the_answer_and_kept_out_of_history
     line = f"model add m --base-url {chat_server.base_url} --model {chat_server.model} --no-check"
     await office.run(line, values={"key": chat_server.api_key})
     chat_server.reply(["<think>Let me ", "ponder.</think>", "Ten days [1]."])
+    chat_server.reply('{"questions": []}')
     chat_server.reply("Yes.")
     first = await office.ask(QUESTION)
     await office.ask("Really?", conversation_id=first.conversation_id)
     assert (first.text, first.reasoning) == ("Ten days [1].", "Let me ponder.")
-    assert "ponder" not in str(chat_server.requests[-1])
+    assert "ponder" not in str(chat_server.requests[1:])
 
     stored: Answer = (await stored_answers(office.db, await office.principal(), first.conversation_id))[
         first.message_id
@@ -165,7 +167,7 @@ async def test_a_follow_up_goes_to_the_chat_model_when_the_vision_model_is_down(
         await add_model(office, "main", backup)
         await office.run(f"model add eyes --kind vision --base-url {eyes.base_url} --model {eyes.model} --no-check")
         first = await office.ask("What is this?", pictures=[b"picture"])
-        assert (first.notices[0].code, backup.requests) == ("model_failure", 0)
+        assert (first.notices[-1].code, backup.requests) == ("model_failure", 0)
         later = await office.ask(QUESTION, conversation_id=first.conversation_id)
     assert (later.text, [notice.code for notice in later.notices]) == (WHOLE, ["pictures_unseen"])
 

@@ -91,9 +91,9 @@ async def test_the_last_four_turns_are_the_history(writer, chat_server):
     conversation_id = None
     for number in range(6):
         chat_server.reply(f"Answer {number} [1].")
-        conversation_id = (await writer.ask(f"Leave {number}?", conversation_id=conversation_id)).conversation_id
+        conversation_id = (await writer.ask(f"{number}. {QUESTION}", conversation_id=conversation_id)).conversation_id
     earlier = [message["content"] for message in chat_server.requests[-1]["messages"][1:-1]]
-    assert earlier == [text for number in range(1, 5) for text in (f"Leave {number}?", f"Answer {number}.")]
+    assert earlier == [text for number in range(1, 5) for text in (f"{number}. {QUESTION}", f"Answer {number}.")]
 
 
 async def test_an_answer_from_a_deleted_document_is_not_shown_to_the_model_again(writer, chat_server):
