@@ -44,6 +44,7 @@ async def write_answer(turn: Turn, hits: Sequence[Hit]) -> Events:
             # A later question may have nothing to do with the pictures, so a chat model gets its chance.
             if turn.pictures_are_new or turn.pieces or turn.thoughts or not await chats.describe():
                 raise
+            turn.pictures = ()
             yield turn.note(_PICTURES_UNSEEN)
     if (hits or turn.history or turn.was_written or turn.memory.facts) and (
         model := await chats.get(turn.agent.model, meter=turn.calls.append)
