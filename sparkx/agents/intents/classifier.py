@@ -131,7 +131,8 @@ class Classifier:
         if asked.vectors is None or known.vectors is None:
             return wording, wording
         meaning = np.exp(_SHARPNESS * (_unit(asked.vectors - self._mean) @ self._centred.T - 1))
-        nearness = (asked.vectors @ known.vectors.T - known.background) / (1 - known.background)
+        background = np.float32(known.background)
+        nearness = (asked.vectors @ known.vectors.T - background) / (1 - background)
         return (1 - _WORDING_SHARE) * meaning + _WORDING_SHARE * wording, nearness
 
     def _reading(self, scores: Vectors, nearness: Vectors) -> Reading:

@@ -151,3 +151,16 @@ async def test_another_process_sees_a_change_and_embeds_only_what_is_new(new_pro
     await first.run('intent add default Bikes --reply "In the yard." --example "Where do I park my bicycle?"')
     assert said((await routed(second, question))[0]) == "In the yard."
     assert embedded == ["Bikes", "Where do I park my bicycle?"]
+
+
+async def test_whole_turns_call_a_model_only_when_unsure(product_with_model, chat_server):
+    product = await plant(product_with_model)
+    fixed = await product.ask("When are you open?")
+    assert (fixed.text, fixed.route, fixed.usage.model_calls) == ("We are open from 9 to 5.", "system", 0)
+    chat_server.reply(json.dumps({"questions": [AMBIGUOUS], "intents": {"Laptop": 0.6, "People/Payroll portal": 0.6}}))
+    asking = await product.ask(AMBIGUOUS)
+    assert (asking.status, len(asking.replies), asking.usage.model_calls) == ("needs_input", 3, 1)
+    chat_server.reply("Call extension 4242 [1].")
+    answer = await product.ask("laptop", conversation_id=asking.conversation_id)
+    assert (answer.citations[0].document, answer.usage.model_calls) == ("laptop.md", 1)
+    assert AMBIGUOUS in chat_server.requests[-1]["messages"][-1]["content"]
