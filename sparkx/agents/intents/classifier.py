@@ -131,8 +131,9 @@ class Classifier:
         if asked.vectors is None or known.vectors is None:
             return wording, wording
         meaning = np.exp(_SHARPNESS * (_unit(asked.vectors - self._mean) @ self._centred.T - 1))
-        background = np.float32(known.background)
-        nearness = (asked.vectors @ known.vectors.T - background) / (1 - background)
+        nearness = asked.vectors @ known.vectors.T
+        nearness -= known.background
+        nearness /= 1 - known.background
         return (1 - _WORDING_SHARE) * meaning + _WORDING_SHARE * wording, nearness
 
     def _reading(self, scores: Vectors, nearness: Vectors) -> Reading:
