@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
+from sparkx.agents.memory.upkeep import Upkeep
 from sparkx.agents.settings import default_small_model
 from sparkx.core.settings import Settings
 from sparkx.ingest.child_process import ChildProcess
@@ -42,5 +43,6 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
     ):
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
-        worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), sync.job_kinds, [sync.queue_due])
+        kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds]
+        worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, [sync.queue_due])
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child)

@@ -9,6 +9,9 @@ from sparkx.conversations import answers, store
 from sparkx.conversations.answers import StoredAnswer
 from sparkx.storage.database import Database
 
+# For a message `a`. Small talk says nothing worth a place in the window or among the topics.
+COUNTS_AS_A_TURN = "a.kind = 'answer' AND a.details ->> 'route' <> 'smalltalk'"
+
 
 class Exchange(NamedTuple):
     question: str
@@ -23,7 +26,16 @@ async def stored_answers(db: Database, principal: Principal, conversation_id: UU
 
 async def recent_exchanges(db: Database, scope: Scope, conversation_id: UUID, turns: int) -> list[Exchange]:
     """Oldest first. An answer from a document since deleted or restricted is left out: a model could repeat it."""
-    messages = await store.messages(db, scope.principal, conversation_id, last_turns=turns)
+    messages = await db.records(
+        store.Message,
+        f"""
+        SELECT m.id, m.kind, m.text, m.details, m.reply_to, m.trace_id, m.created_at
+        FROM (SELECT a.id, a.reply_to FROM messages a JOIN conversations c ON c.id = a.conversation_id
+              WHERE c.id = %s AND c.user_id = %s AND {COUNTS_AS_A_TURN} ORDER BY a.position DESC LIMIT %s) recent
+        JOIN messages m ON m.id IN (recent.id, recent.reply_to) ORDER BY m.position
+        """,
+        [conversation_id, scope.principal.id, turns],
+    )
     questions = {message.id: message.text for message in messages if message.kind == "question"}
     return [
         Exchange(questions[stored.reply_to], stored.answer.text)

@@ -3,11 +3,13 @@
 import base64
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sparkx.agents.history import Exchange
 from sparkx.agents.markers import WRITTEN_MARKER
+from sparkx.agents.memory.briefing import NO_BRIEFING, Briefing
+from sparkx.agents.memory.window import window_messages
 from sparkx.core.text import language_of_text
 from sparkx.core.tokens import estimate_tokens
 from sparkx.retrieval import packing
@@ -47,11 +49,18 @@ class Prompt:
 
 
 def build_prompt(
-    question: str, history: Sequence[Exchange], hits: Sequence[Hit], context_tokens: int, pictures: Sequence[bytes] = ()
+    question: str,
+    history: Sequence[Exchange],
+    hits: Sequence[Hit],
+    context_tokens: int,
+    pictures: Sequence[bytes] = (),
+    *,
+    briefing: Briefing = NO_BRIEFING,
 ) -> Prompt:
     room = prompt_room(context_tokens)
-    room -= estimate_tokens(ANSWER_INSTRUCTIONS) + estimate_tokens(question) + _PICTURE_TOKENS * len(pictures)
-    earlier = _recent_messages(history, int(room * _HISTORY_SHARE))
+    system = briefing.around(ANSWER_INSTRUCTIONS + _PICTURE_INSTRUCTIONS * bool(pictures), room)
+    room -= estimate_tokens(system) + estimate_tokens(question) + _PICTURE_TOKENS * len(pictures)
+    earlier = window_messages(history, int(room * _HISTORY_SHARE))
     room = min(room - sum(estimate_tokens(content) for _, content in earlier), _MOST_EVIDENCE_TOKENS)
     fitted = packing.packed(hits, room, _source)
     packed, parts = [hit for hit, _ in fitted], [part for _, part in fitted]
@@ -59,35 +68,28 @@ def build_prompt(
         [*(parts or ["No source was found."] * (not pictures)), _QUESTION_LEADS[language_of_text(question)] + question]
     )
     if not pictures:
-        return Prompt([("system", ANSWER_INSTRUCTIONS), *earlier, ("user", asked)], packed)
+        return Prompt([("system", system), *earlier, ("user", asked)], packed)
     addresses = (f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in pictures)
     content = [
         *({"type": "image_url", "image_url": {"url": url}} for url in addresses),
         {"type": "text", "text": asked},
     ]
-    return Prompt([("system", ANSWER_INSTRUCTIONS + _PICTURE_INSTRUCTIONS), *earlier, ("user", content)], packed)
+    return Prompt([("system", system), *earlier, ("user", content)], packed)
 
 
-def own_knowledge_prompt(question: str, history: Sequence[Exchange], context_tokens: int) -> Prompt:
-    earlier = _recent_messages(history, int(prompt_room(context_tokens) * _HISTORY_SHARE))
+def own_knowledge_prompt(
+    question: str, history: Sequence[Exchange], context_tokens: int, *, briefing: Briefing = NO_BRIEFING
+) -> Prompt:
+    room = prompt_room(context_tokens)
+    # A template lays out what the documents say, and here they say nothing.
+    system = replace(briefing, template="").around(_OWN_KNOWLEDGE_INSTRUCTIONS, room)
+    earlier = window_messages(history, int((room - estimate_tokens(system)) * _HISTORY_SHARE))
     asked = _QUESTION_LEADS[language_of_text(question)] + question
-    return Prompt([("system", _OWN_KNOWLEDGE_INSTRUCTIONS), *earlier, ("user", asked)], [])
+    return Prompt([("system", system), *earlier, ("user", asked)], [])
 
 
 def prompt_room(context_tokens: int, reply_tokens: int = _REPLY_TOKENS) -> int:
     return int((context_tokens - min(reply_tokens, context_tokens // 4)) / _ESTIMATE_MARGIN)
-
-
-def _recent_messages(history: Sequence[Exchange], room: int) -> list[tuple[str, str]]:
-    messages: list[tuple[str, str]] = []
-    for exchange in reversed(history):
-        # Earlier markers belong to earlier sources, and a model would copy them.
-        answer = WRITTEN_MARKER.sub("", exchange.answer)
-        room -= estimate_tokens(exchange.question) + estimate_tokens(answer)
-        if room < 0:
-            break
-        messages[:0] = [("user", exchange.question), ("assistant", answer)]
-    return messages
 
 
 def _source(n: int, hit: Hit, text: str) -> str:

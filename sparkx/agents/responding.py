@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
+from dataclasses import replace
 
 from sparkx.agents import searching
 from sparkx.agents.followups import needs_history
@@ -22,7 +23,7 @@ from sparkx.retrieval.found import Found
 
 async def respond(turn: Turn) -> Events:
     if not turn.pictures_are_new and (reply := small_talk_reply(turn.question)):
-        turn.route = "smalltalk"
+        turn.route, turn.awaiting = "smalltalk", dict(turn.awaited)
         yield turn.write(say(reply, turn.language))
         return
     async with aclosing(await _without_asking_a_model(turn) or _after_understanding(turn)) as events:
@@ -33,7 +34,9 @@ async def respond(turn: Turn) -> Events:
 async def _without_asking_a_model(turn: Turn) -> Events | None:
     if turn.awaited and (resumed := await routing.resumed(turn)):
         turn.question = turn.asked = resumed[0]
-        return _by_decision(turn, Understood([turn.question], stand_alone=True), resumed[1])
+        # The person has chosen, so there is no wrong guess to recover from.
+        turn.scope = resumed[1].preferred or turn.scope
+        return _by_decision(turn, Understood([turn.question], stand_alone=True), replace(resumed[1], preferred=None))
     if question := samples.without_samples(turn.question):
         turn.question = turn.asked = question
         turn.agent = turn.agent.model_copy(update={"samples": False})
@@ -93,7 +96,12 @@ async def _with_the_models_reading(turn: Turn, typed: Understood) -> Events:
 
 
 async def _decision(turn: Turn, asked: Understood) -> Decision | None:
-    return await routing.decide(turn, asked.guess, asked.scores) if asked.guess else None
+    if asked.guess is None:
+        return None
+    with turn.trace.span("intent") as span:
+        decision = await routing.decide(turn, asked.guess, asked.scores)
+        span.details |= {"intent": decision.intent, "confident": asked.guess.confident}
+    return decision
 
 
 def _by_decision(turn: Turn, asked: Understood, decision: Decision | None, found: Found | None = None) -> Events:

@@ -69,7 +69,9 @@ async def read(turn: Turn, *, rewrite: bool, topics: Mapping[str, str]) -> Readi
 
 def _trusted(turn: Turn, questions: Sequence[str]) -> list[str]:
     """Small models translate, repeat an earlier question or make one up. The message as typed is better than those."""
-    kept = list(dict.fromkeys(storable(each) for each in questions if each))[:MOST_PARTS]
+    by_terms = {frozenset(terms(each)): storable(each) for each in questions}
+    asked_before = {frozenset(terms(exchange.question)) for exchange in turn.history}
+    kept = [each for held, each in by_terms.items() if held and held not in asked_before][:MOST_PARTS]
     earlier = [said for exchange in turn.history for said in exchange]
     typed, written = set(terms(turn.question)), set(terms("\n".join(kept)))
     is_faithful = (

@@ -7,6 +7,7 @@ from sparkx.agents import followups, rewriting
 from sparkx.agents.intents import routing
 from sparkx.agents.intents.routing import Guess
 from sparkx.agents.turn_state import Turn
+from sparkx.knowledge.terms import terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,5 +51,5 @@ async def understood(turn: Turn, typed: Understood) -> Understood:
     if guess and not reading.scores:
         guess = await routing.guess(turn, reading.questions[0])
     # A weak model hands a follow-up back as it was, and the topic must then still be carried over.
-    is_resolved = typed.stand_alone or list(reading.questions) != [turn.question]
+    is_resolved = typed.stand_alone or not set(terms(" ".join(reading.questions))) <= set(terms(turn.question))
     return Understood(reading.questions, is_resolved, guess, reading.scores)

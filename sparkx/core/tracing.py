@@ -15,6 +15,7 @@ STAGES = {
     "rewrite": Text("Rewrite the question", "改写问题"),
     "classify": Text("Ask the model for the intent", "由模型判断意图"),
     "sample": Text("Look for a saved answer", "查找预存答案"),
+    "intent": Text("Choose the intent", "确定意图"),
     "retrieve": Text("Search", "检索"),
     "keyword": Text("Keyword search", "关键词检索"),
     "embed": Text("Embed the question", "问题向量化"),

@@ -68,6 +68,7 @@ async def test_a_follow_up_meets_a_sample_only_once_it_is_resolved(writer, chat_
     "rewrite",
     [
         "no JSON here",
+        '{"questions": ["Who hands out the door badge?", "when does it expire"]}',
         '{"questions": "x"}',
         '{"questions": ["年假何时过期？"]}',
         '{"questions": ["Do moon rockets expire fast?"]}',

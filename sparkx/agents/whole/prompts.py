@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sparkx.agents.memory.briefing import NO_BRIEFING, Briefing
 from sparkx.agents.prompts import Prompt, fenced, prompt_room
 from sparkx.agents.whole.phrasing import Kind
 from sparkx.agents.whole.portions import Piece, label_of
@@ -32,13 +33,17 @@ _REPLY_TOKENS = 1500
 _LEAST_ROOM = 200
 
 
-def room_for_sources(context_tokens: int, question: str) -> int:
+def room_for_sources(context_tokens: int, question: str, briefing: Briefing = NO_BRIEFING) -> int:
     room = prompt_room(context_tokens, _REPLY_TOKENS)
+    room -= estimate_tokens(briefing.around("", prompt_room(context_tokens)))
     return max(room - _FIXED_TOKENS - estimate_tokens(question), _LEAST_ROOM)
 
 
-def answer_prompt(kind: Kind, question: str, pieces: Sequence[Piece]) -> Prompt:
-    return _prompt(_INSTRUCTIONS[kind], pieces, _REQUEST_LEADS[language_of_text(question)] + question)
+def answer_prompt(
+    kind: Kind, question: str, pieces: Sequence[Piece], context_tokens: int, briefing: Briefing
+) -> Prompt:
+    system = briefing.around(_INSTRUCTIONS[kind], prompt_room(context_tokens))
+    return _prompt(system, pieces, _REQUEST_LEADS[language_of_text(question)] + question)
 
 
 def note_prompt(question: str, pieces: Sequence[Piece], most_notes: int) -> Prompt:

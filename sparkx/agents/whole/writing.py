@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sparkx.agents import notices
 from sparkx.agents.generating import stream_answer
+from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.agents.whole import extracts, gaps, library
@@ -80,12 +81,14 @@ async def _open(turn: Turn, entries: Sequence[Entry]) -> list[_Opened]:
 
 async def _write(turn: Turn, model: ChatModel, kind: Kind, question: str, documents: Sequence[_Opened]) -> Events:
     readings = await asyncio.to_thread(_readings, documents)
-    condenser = Condenser(model, question, turn.trace, room_for_sources(model.context_tokens, question))
+    briefing = Briefing.of(turn)
+    condenser = Condenser(model, question, turn.trace, room_for_sources(model.context_tokens, question, briefing))
     if sum(size_of(reading.pieces) for reading in readings) > condenser.room:
         async with aclosing(condenser.condense(readings)) as events:
             async for event in events:
                 yield event
-    prompt = answer_prompt(kind, question, [piece for reading in readings for piece in reading.pieces])
+    pieces = [piece for reading in readings for piece in reading.pieces]
+    prompt = answer_prompt(kind, question, pieces, model.context_tokens, briefing)
     # Noted before the answer is written, so that one which is stopped half-way has them too.
     left_out = list(_left_out(documents, readings, condenser))
     turn.notices += left_out

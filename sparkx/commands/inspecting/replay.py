@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sparkx.access.scope import Scope
 from sparkx.agents import fallback
+from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.prompts import build_prompt
 from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn_state import Turn
@@ -42,7 +43,9 @@ class Replay:
         turn, found = searched
         if self.is_gated and not await fallback.has_evidence(turn, found, has_model=self.context_tokens is not None):
             return False
-        hits = build_prompt(self.query, (), found.hits, self.context_tokens).hits if self.context_tokens else found.hits
+        hits = found.hits
+        if self.context_tokens:
+            hits = build_prompt(self.query, (), hits, self.context_tokens, briefing=Briefing.of(turn)).hits
         return any(hit.source.document_id == self.document_id for hit in hits)
 
     async def _search(self, settings: AgentSettings) -> tuple[Turn, Found] | None:
