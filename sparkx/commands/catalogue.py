@@ -14,6 +14,7 @@ from sparkx.commands import (
     intent,
     kb,
     key,
+    memory,
     model,
     qa,
     search,
@@ -36,7 +37,7 @@ from sparkx.commands.registry import Registry
 
 def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (kb, doc, chunk, qa, source, search, why, trace, ask, agent, eval, feedback)
-    modules += (intent,)
+    modules += (intent, memory)
     modules += (model, usage, user, group, key, config, status)
     registry = Registry([module.commands for module in modules])
     registry.nouns["help"] = help_for(registry)

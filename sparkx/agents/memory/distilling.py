@@ -19,7 +19,7 @@ TOPIC_INSTRUCTIONS = (
 )
 FACT_INSTRUCTIONS = (
     "You keep notes on a person, from their own messages. List only what they state and what will still matter in a"
-    " month: profile (who they are), constraints (limits they must keep to), facts (what they confirm about their work),"
+    " month: profile (who they are), constraints (limits they must keep to), facts (what they confirm about their job),"
     " preferences (how they like answers). A question is not a fact; leave out passwords and keys. For each, write one"
     " short sentence in their language as `text`, and copy the words that show it as `quote`. If it makes a known note"
     " out of date, give that note's number as `replaces`. Do not repeat known notes. An empty list is a good reply."

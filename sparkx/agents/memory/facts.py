@@ -139,7 +139,8 @@ async def forget(db: Database, user_id: int, fact_id: int | None = None) -> int:
         given = {"user": user_id, "fact": fact_id}
         memories = await tx.column(
             "UPDATE memories SET revision = revision + 1 WHERE user_id = %(user)s"
-            " AND (%(fact)s::int IS NULL OR id = (SELECT memory_id FROM memory_facts WHERE id = %(fact)s)) RETURNING id",
+            " AND (%(fact)s::int IS NULL OR id = (SELECT memory_id FROM memory_facts WHERE id = %(fact)s))"
+            " RETURNING id",
             given,
         )
         await tx.execute("DELETE FROM memory_inbox WHERE memory_id = ANY(%s)", [memories])

@@ -67,7 +67,7 @@ async def load(db: Database, user_id: int, conversation_id: UUID, window: int) -
 
 
 async def advance(db: Database, conversation_id: UUID, seen: Index, labels: Sequence[str], indexed_to: int) -> None:
-    """Does nothing if the index has moved since it was `seen`: another worker took those turns, or they were forgotten."""
+    """Does nothing if the index has moved since it was `seen`: another worker was first, or it was forgotten."""
     async with db.transaction() as tx:
         if await _lock(tx, conversation_id) == seen.indexed_to:
             await _store(tx, conversation_id, merged(seen.topics, labels), indexed_to)
