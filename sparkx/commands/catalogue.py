@@ -17,6 +17,7 @@ from sparkx.commands import (
     memory,
     model,
     qa,
+    sample,
     search,
     source,
     status,
@@ -26,19 +27,21 @@ from sparkx.commands import (
     why,
 )
 
-# These add verbs to /agent, /doc, /kb and /eval.
+# These add verbs to the nouns above.
 from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_words  # noqa: F401  # isort: skip
 from sparkx.commands import agent_changing, agent_sharing  # noqa: F401  # isort: skip
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
-from sparkx.commands import eval_intent, intent_files  # noqa: F401  # isort: skip
+from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
 
 def build_registry() -> Registry:
-    modules: tuple[ModuleType, ...] = (kb, doc, chunk, qa, source, search, why, trace, ask, agent, eval, feedback)
-    modules += (intent, memory)
-    modules += (model, usage, user, group, key, config, status)
+    modules: tuple[ModuleType, ...] = (
+        *(kb, doc, chunk, qa, source, search, why, trace, ask),
+        *(agent, intent, sample, memory, eval, feedback),
+        *(model, usage, user, group, key, config, status),
+    )
     registry = Registry([module.commands for module in modules])
     registry.nouns["help"] = help_for(registry)
     return registry

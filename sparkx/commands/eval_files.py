@@ -29,7 +29,7 @@ _CHOOSE_FILES = Text(
     "Choose a CSV or xlsx file with the columns question, documents and answer, or a BEIR folder as a zip.",
     "请选择含“问题、文档、答案”列的 CSV 或 xlsx 文件，或压缩为 zip 的 BEIR 文件夹。",
 )
-_SHELL_ONLY = Text(
+SHELL_ONLY = Text(
     "A file on the server can be written only from its shell. Leave out the name to get the text here.",
     "只有在服务器终端中才能写入文件。去掉文件名即可在这里得到内容。",
 )
@@ -76,14 +76,14 @@ async def export(
     call: Call, name: SetName, file: Annotated[str | None, Ask(Text("File", "文件"), in_form=False)] = None
 ) -> Result:
     if file and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
+        raise Forbidden(SHELL_ONLY)
     scope = await call.scope()
     chosen = await sets.get(call.db, scope, name)
     held = await cases.of_set(call.db, scope, chosen)
     text, data = spreadsheet.exported(held), summary_data(chosen, held)
     if not file:
         return Result("", data | {"csv": text}, f"{chosen.name}.csv", body=text)
-    await asyncio.to_thread(_write, file, text)
+    await asyncio.to_thread(write_csv, file, text)
     done = Text(f"Wrote {counted(len(held), 'case')} to {file}.", f"已把 {len(held)} 个用例写入 {file}。")
     return Result(done, data | {"file": file}, tone="success")
 
@@ -164,7 +164,7 @@ async def _store(call: Call, target: Target, found: Sequence[Case], missing: int
     return replace(result, text=joined([result.text, lacking]), tone="warning")
 
 
-def _write(file: str, text: str) -> None:
+def write_csv(file: str, text: str) -> None:
     try:
         # Without the mark, Excel reads Chinese as the system's old encoding.
         Path(file).expanduser().write_text(text, encoding="utf-8-sig")

@@ -28,10 +28,7 @@ class Difference:
 def unmatched(stored: Reading, asked: Reading) -> tuple[list[Word], list[Word]]:
     """The content words of each that have no counterpart in the other."""
     dropped, added = _only_in(stored, asked), _only_in(asked, stored)
-    # Chinese is cut into words differently by what stands around them.
-    if "".join(word.key for word in dropped) == "".join(word.key for word in added) and not any(
-        word.is_number for word in (*dropped, *added)
-    ):
+    if any(_is_spelled_by(*sides) for sides in ((dropped, added), (added, dropped))):
         return [], []
     return dropped, added
 
@@ -66,6 +63,19 @@ def written(words: Iterable[Word]) -> list[str]:
     return list(dict.fromkeys(word.written for word in words))
 
 
+def _is_spelled_by(whole: Sequence[Word], parts: Sequence[Word]) -> bool:
+    """The same words cut differently, as Chinese is by what stands around it, or a name and its initials."""
+    if any(word.is_number for word in (*whole, *parts)):
+        return False
+    text, pieces = "".join(word.written for word in whole), [word.written for word in parts]
+    if len(parts) > 1 and all(word.is_name for word in (*whole, *parts)):
+        return text in ("".join(pieces), "".join(piece[0] for piece in pieces))
+    is_rearranged = sorted(text) == sorted("".join(pieces)) and all(
+        len(piece) > 1 or len(whole) == 1 for piece in pieces
+    )
+    return text == "".join(pieces) or (is_rearranged and max(map(len, pieces)) > 1 and all(map(text.count, pieces)))
+
+
 def _joins(reading: Reading) -> set[str]:
     return {"<and>", "<or>"}.intersection(reading.order)
 
@@ -73,7 +83,7 @@ def _joins(reading: Reading) -> set[str]:
 def _is_figure(word: Word, reading: Reading) -> bool:
     """A number that ends a name, as in Form 16, comes and goes with that name."""
     before = reading.words[reading.words.index(word) - 1]
-    return word.is_number and not (word.is_joined and before.is_name)
+    return word.is_number and not (word.is_joined and before.is_name and before.key.isascii())
 
 
 def _only_in(reading: Reading, other: Reading) -> list[Word]:
@@ -97,7 +107,8 @@ def _swapped(stored: Reading, asked: Reading) -> set[str]:
 
 def _compounds(reading: Reading) -> set[tuple[str, str]]:
     """Chinese is left out, since it puts time, place and topic side by side in any order."""
-    return {(a.key, b.key) for a, b in pairwise(reading.words) if b.is_joined and (a.key + b.key).isascii()}
+    joined = [(a.key, b.key) for a, b in pairwise(reading.words) if b.is_joined]
+    return {pair for pair in joined if all(key.isascii() and key.isalpha() for key in pair)}
 
 
 def _active(reading: Reading, other: Reading) -> Sequence[str]:

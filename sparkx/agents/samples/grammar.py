@@ -23,7 +23,7 @@ QUESTION_KINDS = _patterns(
     where=r"^where\b|\bwhere(?= (?:is|are|do|does|can|should|to)\b)"
     r"|[在去到]?(?:哪里|哪儿|何处|什么地方)|[在去]哪(?![个些])",
     who=r"^who(?:m|se)?\b|\bwhom\b|(?<=[,.?] )who\b|[由]?谁来?",
-    how=r"\bhow\b|\bwhat\b(?=.*\b(?:to|i|we|should|can)\b.*\bdo\b)|\bwhat (?:\w+ )?(?:steps|actions|measures|ways?)\b"
+    how=r"\bhow\b|\bwhat\b(?=.*\b(?:to|i|we|should|can)\b.*\bdo\b)|\bwhat (?:\w+ ){0,2}(?:steps|actions|measures|ways?)\b"
     r"|怎[么样]办|(?:怎么|如何)(?:处理|办(?!理))|怎么样?|怎样|如何|咋办?",
     what=r"\bwhat\b|^which\b|\bwhich(?= \w+ (?:is|are|do|does|can|should)\b)|什么|哪[些个种]|啥",
     whether=r"^(?=(?:is|are|am|was|were|do|does|did|can|could|may|must|should|shall|will|would|has|have|needs?)\b)"
@@ -80,7 +80,7 @@ _FILLERS = """
     who which where whom whose what as so such then also just please kindly hi hello thanks tell know want like wonder
     exactly actually really get gets got gotten getting go goes going take takes taking taken make way ways step steps
     action actions act measures thing things something anything someone somebody anyone anybody people person
-    individuals mean means meaning
+    individuals mean means meaning they them their others give provide particularly
     了 是 有 呢 吧 啊 呀 哦 嘛 么 之 着 地 得 也 都 就 把 将 我 你 您 它 这 那 我们 你们 咱们 请问 问 一下 想 知道
     你好 您好 谢谢 麻烦 去 来 里 里面 会 才 个 一个 进行 到底 究竟 具体 意思 含义 方法 办法 步骤 时 时候 的话
 """

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from sparkx.agents.samples.differences import Difference, asks_alike, contradiction, unmatched, written
-from sparkx.agents.samples.reading import Reading, Word, read, wording_key
+from sparkx.agents.samples.reading import read, wording_key
+from sparkx.agents.samples.retelling import is_retelling
 
 # On the scale of `QueryVector.closeness`.
 NEAR = 0.45
 _SAME_WORDS = 0.5
-_RETOLD = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +36,7 @@ def compare(stored_text: str, asked_text: str, closeness: float | None) -> Verdi
             return Verdict(Difference("kind"))
         is_close = stored.words and (closeness is None or closeness >= _SAME_WORDS)
         return Verdict(None if is_close else Difference("distant"))
-    if closeness is not None and closeness >= _RETOLD and _is_retelling(stored, asked, dropped, added):
+    if closeness is not None and is_retelling(stored, asked, closeness):
         return Verdict(is_retold=True)
     kind = "replaced" if dropped and added else "added" if added else "dropped"
     return Verdict(Difference(kind, written(dropped), written(added)))
-
-
-def _is_retelling(stored: Reading, asked: Reading, dropped: list[Word], added: list[Word]) -> bool:
-    return not added and len(dropped) > 1

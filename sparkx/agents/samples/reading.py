@@ -33,6 +33,7 @@ _REWRITES = [
         (r"\b(?:less|fewer) than\b", "under"),
         # After these verbs the particle is half of the meaning.
         (r"\b(log|sign|check|clock|opt|turn|switch)(?:s|ed|ing)?[ -]?(in|on|out|off|up)\b", r"\1 \2ward"),
+        (r"\b(turn|switch) ([\w ]+) (on|off)(?=\W*$)", r"\1 \3ward \2"),
         (r"可不可以", "是否可以"),
         (r"需不需要", "是否需要"),
         (rf"([{HAN}]{{1,2}})[不没]\1", r"是否\1"),
@@ -42,6 +43,8 @@ _REWRITES = [
     )
 ]
 _PAUSE = ","
+_LONGEST_ENDING = 5
+_DERIVED = re.compile(r"(?<=\w{5})(?:ment|abl|ag)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,4 +169,10 @@ def _content(tokens: list[str], names: set[str]) -> tuple[list[Word], list[str]]
 
 def _key(token: str) -> str:
     word = grammar.SYNONYMS.get(token, token)
-    return next(iter(terms(word)), word) if word.isascii() and word.isalpha() else word
+    if not (word.isascii() and word.isalpha()):
+        return word
+    stem = next(iter(terms(word)), word)
+    # Cutting much joins strangers, such as international and internal.
+    if len(word.removesuffix("ly").removesuffix("s")) - len(stem) > _LONGEST_ENDING:
+        return word[: len(stem) + 3]
+    return _DERIVED.sub("", stem)

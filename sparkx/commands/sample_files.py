@@ -1,0 +1,79 @@
+"""/sample import and export."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncGenerator
+from pathlib import Path
+from typing import Annotated
+
+from sparkx.agents import store as agents
+from sparkx.agents.samples import portable, store
+from sparkx.commands.agent import EditableAgent
+from sparkx.commands.call import Call
+from sparkx.commands.eval_files import SHELL_ONLY, write_csv
+from sparkx.commands.events import AskFiles, Button, CommandEvent, Progress, Result
+from sparkx.commands.line import command_line
+from sparkx.commands.parameters import Ask
+from sparkx.commands.sample import commands, embedding, switched_off
+from sparkx.core.errors import Forbidden, InvalidInput
+from sparkx.core.text import Text, counted, joined
+from sparkx.evaluation.importing import keep_files
+from sparkx.ingest.fetch import gather
+from sparkx.ingest.named_table import read_table
+
+File = Annotated[str, Ask(Text("File", "文件"), in_form=False)]
+
+_CHOOSE_FILE = Text(
+    "Choose one CSV, xlsx or JSON Lines file with the columns question and answer.",
+    "请选择一个含“问题”和“答案”列的 CSV、xlsx 或 JSON Lines 文件。",
+)
+
+
+@commands.verb("import", Text("Import samples from a table", "从表格导入样例"), role="member")
+async def import_samples(
+    call: Call, agent: EditableAgent, file: File | None = None
+) -> AsyncGenerator[CommandEvent, None]:
+    chosen = await agents.editable(call.db, call.principal, agent)
+    if not call.attachments and not file:
+        yield AskFiles(_CHOOSE_FILE, call.line)
+        return
+    yield Progress(Text("Reading the samples", "正在读取样例"))
+    checked, scope = await _read(call, file), await call.scope()
+    async with call.db.transaction() as tx:
+        added = await portable.merge(tx, scope, chosen.id, checked)
+    async for progress in embedding(call, chosen):
+        yield progress
+    updated = len(checked) - added
+    done = [Text(f"Imported {counted(added, 'new sample')}.", f"已导入 {added} 个新样例。")]
+    done += [Text(f"Updated {updated:,} that the agent had.", f"已更新 {updated} 个已有样例。")] * bool(updated)
+    yield Result(
+        joined([*done, *switched_off(chosen)]),
+        {"added": added, "updated": updated},
+        tone="success",
+        buttons=[Button(Text("List the samples", "查看样例"), command_line("sample list", chosen.name))],
+    )
+
+
+@commands.verb("export", Text("Export samples as CSV", "把样例导出为 CSV"), role="member", changes=False)
+async def export(call: Call, agent: EditableAgent, file: File | None = None) -> Result:
+    if file and call.door != "shell":
+        raise Forbidden(SHELL_ONLY)
+    chosen = await agents.editable(call.db, call.principal, agent)
+    held = await store.readable(call.db, await call.scope(), chosen.id)
+    text = portable.as_table(held)
+    if not file:
+        return Result("", {"total": len(held), "csv": text}, f"{chosen.name}-samples.csv", body=text)
+    await asyncio.to_thread(write_csv, file, text)
+    done = Text(f"Wrote {counted(len(held), 'sample')} to {file}.", f"已把 {len(held)} 个样例写入 {file}。")
+    return Result(done, {"total": len(held), "file": file}, tone="success")
+
+
+async def _read(call: Call, file: str | None) -> portable.Checked:
+    settings, attached = call.services.settings, [(each.name, each.path) for each in call.attachments]
+    items = gather(settings, attachments=attached, locations=[file] if file else [], by_operator=call.door == "shell")
+    with tempfile.TemporaryDirectory(prefix="sparkx-") as folder:
+        paths = list((await keep_files(settings, items, Path(folder))).values())
+        if len(paths) != 1:
+            raise InvalidInput(_CHOOSE_FILE)
+        rows = await read_table(call.services.child, paths[0], portable.COLUMNS)
+    return await asyncio.to_thread(portable.checked_rows, rows)
