@@ -1,6 +1,6 @@
 """python -m benchmarks.samples DATA: how often a question hits a sample, with the product's matcher and embedder.
 
-In each pair the first text is the stored question and the second is asked. DATA holds the sets of pairs, and near-twins.
+In each pair the first text is the stored question and the second is asked. DATA holds the pairs and near-twins.
 """
 
 import asyncio

@@ -24,6 +24,7 @@ _LEANING = re.compile(
 # "Why?", "多少天" and "Mortgage scams" are too short to be trusted to stand alone.
 _FEWEST_TERMS = 3
 
+_ARTICLE = re.compile(r"\b(?:the|an?|my|our)\s", re.IGNORECASE)
 _ASKS = (
     r"\b(?:what|when|where|which|who|whom|whose|why|how)\b"
     r"|什么|怎么|怎样|如何|哪|多少|多久|几|谁|为何|是否|能否|吗"
@@ -48,8 +49,10 @@ def leans_on_history(message: str) -> bool:
 
 
 def needs_history(message: str) -> bool:
-    """Whether it must, as "Why not?" and "How do I apply?" do."""
-    return refers_back(message) or len(set(terms(message))) < _FEWEST_TERMS - 1
+    """Whether it must, as "Why not?" and "How do I apply?" do, but not "Where is the canteen?" or "食堂在哪里"."""
+    held = set(terms(message))
+    names_its_subject = _ARTICLE.search(message) or message.casefold().startswith(tuple(held))
+    return refers_back(message) or not held or (len(held) == 1 and not names_its_subject)
 
 
 def questions_in(message: str) -> list[str]:

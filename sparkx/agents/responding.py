@@ -45,7 +45,7 @@ async def _without_asking_a_model(turn: Turn) -> Events | None:
 
 def _is_follow_up(turn: Turn) -> bool:
     """One meets the samples only once it has been resolved."""
-    return bool(turn.history) and needs_history(turn.question)
+    return bool(turn.history) and needs_history(turn.question) and not samples.was_offered(turn)
 
 
 async def _sample(turn: Turn) -> Events | None:

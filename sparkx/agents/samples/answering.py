@@ -9,7 +9,7 @@ from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.events import Citation, Notice, QuickReply
 from sparkx.core.text import Text, say
 
-__all__ = ["Match", "lookup", "offer", "respond", "without_samples"]
+__all__ = ["Match", "lookup", "offer", "respond", "was_offered", "without_samples"]
 
 _SEARCH_INSTEAD = Text("Search the documents instead", "改为检索文档")
 _SEARCH = Text("Search the documents: ", "检索文档：")
@@ -50,6 +50,11 @@ async def respond(turn: Turn, match: Match) -> Events:
 
 def offer(turn: Turn, match: Match) -> None:
     turn.replies.append(QuickReply(say(_RELATED, turn.language) + match.sample.question, match.sample.question))
+    turn.awaiting["sample"] = match.sample.question
+
+
+def was_offered(turn: Turn) -> bool:
+    return turn.awaited.get("sample") == turn.question
 
 
 def without_samples(text: str) -> str | None:

@@ -5,7 +5,7 @@ An embedder puts opposites and sibling nouns side by side, so no likeness of wor
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Literal
 
 from sparkx.agents.samples.reading import Reading, Word
@@ -54,7 +54,11 @@ def asks_alike(stored: Reading, asked: Reading) -> bool:
     if stored.kinds and asked.kinds and ("whether" in stored.kinds) != ("whether" in asked.kinds):
         return False
     if {stored.kinds, asked.kinds} == {frozenset(["how"]), frozenset(["what"])}:
-        return False
+        # "How is it treated" is "what is the treatment", but "how to audit" is not "what is an audit".
+        return any(
+            a.key == b.key and a.written.endswith("ed") != b.written.endswith("ed")
+            for a, b in product(stored.words, asked.words)
+        )
     is_open = "how" in stored.kinds | asked.kinds
     return is_open or not (stored.modals and asked.modals and stored.modals != asked.modals)
 
@@ -102,6 +106,9 @@ def _swapped(stored: Reading, asked: Reading) -> set[str]:
         return set(numbers[0])
     if turned := {(second, first) for first, second in _compounds(stored) - _compounds(asked)} & _compounds(asked):
         return set(min(turned))
+    # "Can X be sent from Y" turns "Can Y send X" round without changing a role.
+    if stored.is_passive != asked.is_passive and "<by>" not in (*stored.order, *asked.order):
+        return set()
     return _reversed(_active(stored, asked), _active(asked, stored))
 
 
@@ -124,8 +131,8 @@ def _reversed(first: Sequence[str], second: Sequence[str]) -> set[str]:
     """Two words that have changed sides around a third, or around a relation."""
     places: dict[str, list[int]] = {}
     for place, key in enumerate(second):
-        # A relation that comes twice cannot be told from its double.
-        if first.count(key) == second.count(key) and (key[0] != "<" or first.count(key) == 1):
+        # A relation that comes twice cannot be told from its double, and the two sides of "or" have one role.
+        if key != "<or>" and first.count(key) == second.count(key) and (key[0] != "<" or first.count(key) == 1):
             places.setdefault(key, []).append(place)
     moved = [(key, places[key].pop(0)) for key in first if key in places]
     for middle, (_, pivot) in enumerate(moved):

@@ -23,7 +23,8 @@ QUESTION_KINDS = _patterns(
     where=r"^where\b|\bwhere(?= (?:is|are|do|does|can|should|to)\b)"
     r"|[在去到]?(?:哪里|哪儿|何处|什么地方)|[在去]哪(?![个些])",
     who=r"^who(?:m|se)?\b|\bwhom\b|(?<=[,.?] )who\b|[由]?谁来?",
-    how=r"\bhow\b|\bwhat\b(?=.*\b(?:to|i|we|should|can)\b.*\bdo\b)|\bwhat (?:\w+ ){0,2}(?:steps|actions|measures|ways?)\b"
+    how=r"\bhow\b|\bwhat\b(?=.*\b(?:to|i|we|should|can)\b.*\bdo\b)"
+    r"|\bwhat (?:\w+ ){0,2}(?:steps|actions|measures|ways?)\b"
     r"|怎[么样]办|(?:怎么|如何)(?:处理|办(?!理))|怎么样?|怎样|如何|咋办?",
     what=r"\bwhat\b|^which\b|\bwhich(?= \w+ (?:is|are|do|does|can|should)\b)|什么|哪[些个种]|啥",
     whether=r"^(?=(?:is|are|am|was|were|do|does|did|can|could|may|must|should|shall|will|would|has|have|needs?)\b)"

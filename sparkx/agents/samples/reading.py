@@ -42,6 +42,7 @@ _REWRITES = [
         (r"年年", "年 年"),
     )
 ]
+_PASSIVE = re.compile(r"\b(?:be|been|being) \w+ed\b")
 _PAUSE = ","
 _LONGEST_ENDING = 5
 _DERIVED = re.compile(r"(?<=\w{5})(?:ment|abl|ag)$")
@@ -75,6 +76,7 @@ class Reading:
     words: tuple[Word, ...]
     order: tuple[str, ...]
     is_past: bool
+    is_passive: bool
 
     @property
     def keys(self) -> list[str]:
@@ -102,6 +104,7 @@ def read(question: str) -> Reading:
         tuple(words),
         tuple(order),
         not grammar.PAST.isdisjoint(tokens),
+        bool(_PASSIVE.search(text)),
     )
 
 

@@ -1,7 +1,7 @@
 """Telling a long question put more briefly from its twin.
 
 A twin is one edit away: a word takes another's place, or one qualifier comes or goes. A retelling leaves words out in
-several places, and brings at most one of its own, which stands in for none of them.
+several places, and brings few of its own, which stand in for none of them and add no condition.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,9 +12,11 @@ from sparkx.agents.samples.reading import Reading, Word
 
 # On the scale of `QueryVector.closeness`.
 _SHORTENED = 0.6
-_WITH_A_NEW_WORD = 0.65
+_CHANGED_IN_MANY_PLACES = 0.65
+_CHANGED_IN_TWO_PLACES = 0.78
 _LEAST_SHARED = 2
-_LEAST_DROPPED_FOR_A_NEW_WORD = 3
+_LEAST_DROPPED_FOR_NEW_WORDS = 2
+_MOST_NEW_WORDS = 3
 
 
 def is_retelling(stored: Reading, asked: Reading, closeness: float) -> bool:
@@ -25,19 +27,27 @@ def is_retelling(stored: Reading, asked: Reading, closeness: float) -> bool:
         return False
     if stored.kinds == asked.kinds == {"whether"} and stored.modals and asked.modals and stored.modals != asked.modals:
         return False
-    gaps = [list(run) for is_kept, run in groupby(stored.words, lambda word: word.key in shared) if not is_kept]
+    gaps, news = _runs_outside(stored, shared), _runs_outside(asked, shared)
     if not added:
         return closeness >= _SHORTENED and (len(gaps) > 1 or _is_alternative(gaps[0], stored))
-    if len(added) > 1 or added[0].is_name or len(dropped) < _LEAST_DROPPED_FOR_A_NEW_WORD or len(gaps) < 2:
+    if len(added) > _MOST_NEW_WORDS or len(dropped) < max(len(added), _LEAST_DROPPED_FOR_NEW_WORDS):
+        return False
+    # A lone word at the very end narrows the question: "expenses late", "overtime abroad".
+    if any(word.is_name for word in added) or (news == [[asked.words[-1]]] and asked.words[-1].is_joined):
         return False
     vacated = {place for gap in gaps for place in _places(gap, stored)}
-    return closeness >= _WITH_A_NEW_WORD and vacated.isdisjoint(_places(added, asked))
+    least = _CHANGED_IN_MANY_PLACES if len(gaps) + len(news) > 2 else _CHANGED_IN_TWO_PLACES
+    return closeness >= least and all(vacated.isdisjoint(_places(run, asked)) for run in news)
+
+
+def _runs_outside(reading: Reading, shared: Collection[str]) -> list[list[Word]]:
+    return [list(run) for is_kept, run in groupby(reading.words, lambda word: word.key in shared) if not is_kept]
 
 
 def _is_alternative(gap: Sequence[Word], stored: Reading) -> bool:
-    """An answer about "X or Y" is one about X."""
-    at = stored.order.index(gap[0].key)
-    return len(gap) == 1 and "<or>" in stored.order[max(at - 1, 0) : at + 2]
+    """An answer about "X or Y" is one about X, and one about "big or small X" is one about X."""
+    first, last = (stored.order.index(word.key) for word in (gap[0], gap[-1]))
+    return "<or>" in (stored.order[max(first - 1, 0) : last + 2] if len(gap) == 1 else stored.order[first:last])
 
 
 def _places(run: Sequence[Word], reading: Reading) -> Collection[tuple[str, str]]:
