@@ -48,8 +48,9 @@ async def answer_without_documents(turn: Turn) -> Events:
 
 
 async def _with_a_model(turn: Turn, found: Found) -> Events:
-    # A model can answer from the conversation, its pictures or what it remembers, whatever was found.
-    is_gated = not (turn.pictures or turn.history or turn.memory.facts) and await turn.models.chats.describe()
+    # A model can answer from the conversation, what was dropped into it, or what it remembers, whatever was found.
+    has_context = turn.pictures or turn.history or turn.memory.facts or any(not hit.source.kb for hit in found.hits)
+    is_gated = not has_context and await turn.models.chats.describe()
     is_refused = is_gated and not await fallback.has_evidence(turn, found, has_model=True)
     async with aclosing(fallback.respond(turn, found) if is_refused else write_answer(turn, found.hits)) as events:
         async for event in events:

@@ -71,7 +71,7 @@ async def test_b21_citations_stay_on_their_own_answer_after_a_reload(log_in, mod
     await chat.send("", file("ferry.md", "The ferry leaves at dawn."), file("bakery.md", "The bakery sells rye bread."))
     for question, answer in (
         ("When does the ferry leave?", "At dawn [1]."),
-        ("What does the bakery sell?", "Rye [1]."),
+        ("What kind of bread does the bakery sell?", "Rye [1]."),
     ):
         model.reply(answer)
         await chat.send(question)

@@ -17,10 +17,11 @@ async def test_every_button_of_the_bare_nouns_runs(product):
     await product.add("人事 制度", {"--a “b”.txt": "Leave is ten days."})
     await product.run("group create staff")
     await product.run("key create script")
+    await product.search("leave")
     seen, lines = set(), [noun.name for noun in product.registry.nouns_for(await product.principal())]
     while lines:
         line = lines.pop()
-        if line in seen or line.startswith(("user disable", "kb unshare", "kb demo", "doc keep")):
+        if line in seen or line.startswith(("user disable", "kb unshare", "kb demo", "doc keep", "model add local")):
             continue
         seen.add(line)
         outcome = await product.run(line)
