@@ -93,7 +93,7 @@ async def test_a_new_agent_opens_without_a_reload_and_stays_after_one(
     await picker.click()
     await page.get_by_role("option", name=title).hover()
     await page.screenshot(path=tmp_path / "picker.png", animations="disabled")
-    await page.keyboard.press("Escape")
+    await page.get_by_role("option", name=title).click()
 
     await page.locator("#starters").get_by_role("button", name=question).click()
     await expect(chat.answers).to_contain_text(stored)

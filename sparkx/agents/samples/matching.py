@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sparkx.agents.samples.differences import Difference, asks_alike, contradiction, unmatched, written
+from sparkx.agents.samples.differences import Difference, Kind, asks_alike, contradiction, unmatched, written
 from sparkx.agents.samples.reading import read, wording_key
 from sparkx.agents.samples.retelling import is_retelling
 
@@ -38,5 +38,5 @@ def compare(stored_text: str, asked_text: str, closeness: float | None) -> Verdi
         return Verdict(None if is_close else Difference("distant"))
     if closeness is not None and is_retelling(stored, asked, closeness):
         return Verdict(is_retold=True)
-    kind = "replaced" if dropped and added else "added" if added else "dropped"
+    kind: Kind = "replaced" if dropped and added else "added" if added else "dropped"
     return Verdict(Difference(kind, written(dropped), written(added)))

@@ -126,7 +126,7 @@ def _plain(text: str) -> str:
 
 
 def _kinds(text: str) -> tuple[frozenset[str], str]:
-    kinds = set()
+    kinds: set[str] = set()
     for kind, pattern in grammar.QUESTION_KINDS:
         if pattern.search(text) and not (kind == "whether" and kinds and text.startswith(" ")):
             kinds.add(kind)
