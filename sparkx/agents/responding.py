@@ -38,7 +38,8 @@ async def _without_asking_a_model(turn: Turn) -> Events | None:
         turn.scope = resumed[1].preferred or turn.scope
         return _by_decision(turn, Understood([turn.question], stand_alone=True), replace(resumed[1], preferred=None))
     if question := samples.without_samples(turn.question):
-        turn.question = turn.asked = question
+        # A model would repeat the stored answer from the history.
+        turn.question, turn.asked, turn.history = question, question, ()
         turn.agent = turn.agent.model_copy(update={"samples": False})
     return (None if _is_follow_up(turn) else await _sample(turn)) or await whole_answer(turn)
 

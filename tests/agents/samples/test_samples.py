@@ -88,3 +88,12 @@ async def test_a_bad_import_names_the_row_and_changes_nothing(product, name, con
     with pytest.raises(SparkXError, match=f"(?i)(row|line) {row}"):
         await product.run("sample import default", files={name: content})
     assert await listed(product) == []
+
+
+async def test_searching_instead_does_not_show_the_model_the_stored_answer(product_with_model, chat_server):
+    await product_with_model.add("hr", {"leave.md": "Staff get 10 days of annual leave."})
+    await product_with_model.run(ADD)
+    hit = await product_with_model.ask(QUESTION)
+    chat_server.reply("Staff get 10 days [1].")
+    await product_with_model.ask(hit.replies[0].message, conversation_id=hit.conversation_id)
+    assert "Ten." not in str(chat_server.requests)
