@@ -28,7 +28,8 @@ _REWRITES = [
         (r"\b(what|who|where|when|how|it|that|there)'?s\b", r"\1 is"),
         (r"'(?:m|re|ve|ll|d)\b", ""),
         (r"^(?:(?:hi|hello|please)\W+)*(?:(?:can|could) you (?:please )?tell(?: me)? |do you know )?", ""),
-        (r"\b(?:have|has) to\b", "must"),
+        (r"\b(?:have|has|needs?|ought|required) to\b", "must"),
+        (r"\b(?:able|allowed|permitted|possible) to\b", "can"),
         (r"\bmore than\b", "over"),
         (r"\b(?:less|fewer) than\b", "under"),
         # After these verbs the particle is half of the meaning.
