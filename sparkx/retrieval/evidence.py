@@ -29,6 +29,8 @@ _HIGHEST_USUAL_IN_CHINESE = 0.33
 # No sentence repeats all of a long question, so holding this many of its terms counts as holding all.
 _ENOUGH_TERMS = 5
 _HAN = re.compile(f"[{HAN}]")
+# These only ask for a figure, so no answer repeats them.
+_ASKING = re.compile(r"\bhow (?:much|many|long|often)\b|多久|多长", re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d_]")
 # A Chinese character says about as much as several letters, and Chinese text is full of Latin names and codes.
 _CHINESE_SHARE = 0.15
@@ -95,7 +97,9 @@ def signals_of(found: Found) -> Signals:
     usual = _USUAL_CLOSENESS if found.usual_closeness is None else found.usual_closeness
     highest = _HIGHEST_USUAL_IN_CHINESE if kind_of(found) == "chinese" else _USUAL_CLOSENESS
     lead = max(hit.closeness or 0.0 for hit in hits) - min(usual, highest)
-    shares = [_shares(hit, found.term_weights) for hit in hits]
+    form = terms(" ".join(_ASKING.findall(found.query)))
+    asked = {term: weight for term, weight in found.term_weights.items() if term not in form}
+    shares = [_shares(hit, asked or found.term_weights) for hit in hits]
     return Signals(lead, max(wording for wording, _ in shares), shares[0][1])
 
 

@@ -11,7 +11,13 @@ UNRELATED = "Who painted the ceiling of the Sistine Chapel?"
 
 async def test_without_a_model_only_what_the_documents_cover_is_answered(product):
     await product.add("hr", FILES)
-    for question in ("How much annual leave do I get?", "员工每年有几天假期？", "发票什么时候提交", "报销", "leave"):
+    for question in (
+        "How much annual leave do I get?",
+        "员工每年有几天假期？",
+        "发票什么时候提交",
+        "报销",
+        "How much leave?",
+    ):
         assert (await product.ask(question)).status == "answered", question
     for question in (UNRELATED, "What is the VPN password?", "食堂几点开门？", "珠穆朗玛峰有多高"):
         reply = await product.ask(question)

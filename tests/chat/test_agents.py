@@ -1,5 +1,6 @@
 """Agents as chat profiles, through the chat's own protocol and in Chromium."""
 
+from contextlib import suppress
 from urllib.parse import quote, unquote
 from uuid import uuid4
 from xml.etree import ElementTree
@@ -100,8 +101,13 @@ async def test_a_new_agent_opens_without_a_reload_and_stays_after_one(
     await chat.reload()
     await expect(picker).to_have_text(title)
     await chat.ready()
-    await chat.answers.locator('[data-style="suggestion"]').click()
-    await expect(chat.answers).to_have_count(2)
+    # Turning the picker makes Chainlit connect again, and a click in that moment is not sent.
+    for _ in range(4):
+        await chat.answers.first.locator('[data-style="suggestion"]').click()
+        with suppress(AssertionError):
+            await expect(chat.answers.nth(1)).to_be_attached(timeout=10_000)
+            break
+    await expect(chat.answers.nth(1)).to_be_attached()
     await expect(chat.answers.last).not_to_contain_text(stored)
     await page.screenshot(path=tmp_path / "replies.png")
     assert not chat.crashes
