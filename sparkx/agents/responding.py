@@ -18,12 +18,15 @@ from sparkx.agents.whole.answering import whole_answer
 from sparkx.core.events import Stage
 from sparkx.core.tasks import end
 from sparkx.core.text import say
+from sparkx.knowledge.terms import terms
+from sparkx.retrieval.evidence import STRICT, evidence_of
 from sparkx.retrieval.found import Found
 
 
 async def respond(turn: Turn) -> Events:
     if not turn.pictures_are_new and (reply := small_talk_reply(turn.question)):
-        turn.route, turn.awaiting = "smalltalk", dict(turn.awaited)
+        with turn.trace.span("smalltalk"):
+            turn.route, turn.awaiting = "smalltalk", dict(turn.awaited)
         yield turn.write(say(reply, turn.language))
         return
     async with aclosing(await _without_asking_a_model(turn) or _after_understanding(turn)) as events:
@@ -102,7 +105,24 @@ async def _decision(turn: Turn, asked: Understood) -> Decision | None:
     with turn.trace.span("intent") as span:
         decision = await routing.decide(turn, asked.guess, asked.scores)
         span.details |= {"intent": decision.intent, "confident": asked.guess.confident}
+        if decision.events and await _documents_know_better(turn, asked, decision.intent):
+            span.details["overruled"] = True
+            return None
     return decision
+
+
+async def _documents_know_better(turn: Turn, asked: Understood, name: str) -> bool:
+    """实时汇率怎么入账 looks like a request for a rate, but a passage has the very word that no example has."""
+    options = [each for each in asked.guess.shortlist if each.name == name] if asked.guess else []
+    known = {term for each in options for example in each.intent.examples for term in terms(example)}
+    new = {term for term in terms(turn.asked) if term.isalpha() and term not in known}
+    if not (options and new and turn.scope.levels):
+        return False
+    found = await searching.find(turn, asked, trace=turn.trace.aside())
+    if await asyncio.to_thread(evidence_of, found) < STRICT:
+        return False
+    source = found.hits[0].source
+    return new <= set(terms("\n".join([source.title, *source.headings, source.passage])))
 
 
 def _by_decision(turn: Turn, asked: Understood, decision: Decision | None, found: Found | None = None) -> Events:

@@ -11,6 +11,7 @@ from uuid import UUID, uuid4
 from sparkx.core.text import Text
 
 STAGES = {
+    "smalltalk": Text("Answer small talk by rule", "按规则回应寒暄"),
     "understand": Text("Understand the question", "理解问题"),
     "rewrite": Text("Rewrite the question", "改写问题"),
     "classify": Text("Ask the model for the intent", "由模型判断意图"),

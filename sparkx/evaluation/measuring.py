@@ -137,7 +137,9 @@ class Bench:
         outcome = await self._scored(case, found, trial.spans, reply.trace_id, milliseconds)
         if error := next((notice.text for notice in reply.notices if notice.is_error), outcome.error):
             return Outcome(usage=outcome.usage, error=error)
-        return replace(outcome, scores={**outcome.scores, **_answer_scores(case, reply)})
+        # A stored or fixed reply made no search that could have failed.
+        searched = outcome.scores if reply.route == "knowledge" or reply.citations else {}
+        return replace(outcome, scores={**searched, **_answer_scores(case, reply)})
 
     async def _scored(
         self, case: Case, found: Sequence[Source], spans: Sequence[Span], trace_id: UUID, milliseconds: float

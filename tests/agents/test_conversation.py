@@ -7,6 +7,8 @@ import pytest
 from sparkx.conversations import store
 from sparkx.core.events import Answer, Token
 
+pytestmark = pytest.mark.slow
+
 HR = {
     "leave.md": "# Annual leave\n\nStaff get 10 days of annual leave. It expires on 31 March.",
     "badge.md": "# Door badge\n\nReception hands out the door badge. It expires after two years.",
@@ -155,3 +157,20 @@ async def test_a_stopped_or_dead_turn_does_not_hold_up_the_next(writer, chat_ser
         [go_on["conversation_id"]],
     )
     assert (await writer.ask("thanks", **go_on)).route == "smalltalk"
+
+
+async def test_a_question_that_only_resembles_a_fixed_reply_reaches_the_documents(product):
+    await product.add("finance", {"汇率.md": "# 外币入账\n\n实时汇率按交易当日的中间价入账。"})
+    tree = [
+        {
+            "name": "rate",
+            "kind": "system",
+            "reply": "请看行情页。",
+            "examples": ["查一下实时汇率", "实时汇率是多少", "今天的实时汇率"],
+        },
+        {"name": "joke", "kind": "system", "reply": "不会。", "examples": ["讲个笑话", "逗我开心", "说个段子"]},
+    ]
+    await product.run("intent import default", files={"tree.yaml": json.dumps(tree, ensure_ascii=False)})
+    replies = [await product.ask(text) for text in ("实时汇率怎么入账", "帮我查实时汇率", "查一下实时汇率")]
+    assert [reply.route for reply in replies] == ["knowledge", "system", "system"]
+    assert replies[0].citations[0].document == "汇率.md"

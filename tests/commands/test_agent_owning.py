@@ -6,6 +6,8 @@ from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sparkx.core.text import say
 from sparkx.shell.door import line_from
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def team(product):

@@ -8,6 +8,8 @@ from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sparkx.evaluation.intents import Judged, report
 from tests.support.intents import plant
 
+pytestmark = pytest.mark.slow
+
 GOOD_ROW = '{"text": "Is the office open?", "label": "New"}\n'
 BAD_FILES = {
     GOOD_ROW + '{"text": "No label"}': 'Row 2: "label"',

@@ -5,6 +5,8 @@ import pytest
 from sparkx.conversations import feedback, store
 from sparkx.evaluation.topics import topics_of
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = [
     "How do I reset my VPN password?",
     "食堂几点开门？",

@@ -8,6 +8,8 @@ from sparkx.commands.events import Confirm, Form
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 from sparkx.core.text import say
 
+pytestmark = pytest.mark.slow
+
 HISTORY = [{"role": "user", "content": "Tell me of otters"}, {"role": "assistant", "content": "They swim."}]
 QUERIES = [
     {"_id": "q1", "text": "What do they eat?", "answers": ["fish", "a|b"], "history": HISTORY},

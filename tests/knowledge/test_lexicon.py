@@ -5,6 +5,8 @@ from sparkx.commands.events import AskFiles
 from sparkx.core.errors import Forbidden, InvalidInput, NotFound, UnreadableFile
 from sparkx.knowledge import keyword_index, keyword_upkeep, phrases
 
+pytestmark = pytest.mark.slow
+
 UP_TO_DATE = "SELECT NOT EXISTS (SELECT FROM lexicon_terms WHERE scanned_to IS NOT NULL)"
 
 

@@ -5,6 +5,8 @@ import pytest
 from sparkx.agents.settings import load_agent
 from sparkx.core.errors import Forbidden, InvalidInput
 
+pytestmark = pytest.mark.slow
+
 FILE = """\
 version: 1
 models:

@@ -10,6 +10,8 @@ from sparkx.retrieval.channels import Channel
 from sparkx.retrieval.search import search
 from sparkx.retrieval.settings import RetrievalSettings
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "leave.md": "# Leave\n\nStaff get 10 days of annual leave.",
     "errors.md": "# Errors\n\nERR_1042 means that the disk is full.",

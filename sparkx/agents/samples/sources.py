@@ -44,6 +44,10 @@ _CITED = f"""
 """
 _NOT_YOURS = Text("That answer does not exist, or is not yours.", "该回答不存在或不属于您。")
 _UNFINISHED = Text("Only a complete answer can become a sample. Ask again.", "只有完整的回答才能存为样例，请重新提问。")
+_UNCITED = Text(
+    "This answer cites nothing, so it is not known who may read it. Write the sample with /sample add.",
+    "此回答没有引用来源，无法判断谁可以查看。请用 /sample add 手动添加样例。",
+)
 _OUTDATED = Text(
     "A document that this answer cites has changed since. Ask again, and save the new answer.",
     "此回答引用的文档已有变动。请重新提问，再保存新的回答。",
@@ -69,6 +73,8 @@ async def from_answer(db: Database, scope: Scope, message_id: str) -> Sample:
         raise NotFound(_NOT_YOURS)
     if found["details"]["status"] != "answered":
         raise InvalidInput(_UNFINISHED)
+    if found["details"]["route"] == "knowledge" and not found["details"]["sources"]:
+        raise InvalidInput(_UNCITED)
     rows = await db.rows(_CITED, {"message": message, **scope.params})
     if any(row["kb"] is None for row in rows):
         raise InvalidInput(_PRIVATE_FILE)

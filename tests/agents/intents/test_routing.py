@@ -10,6 +10,8 @@ from sparkx.agents.turn_state import Turn
 from sparkx.core.text import language_of_text
 from tests.support.intents import plant
 
+pytestmark = pytest.mark.slow
+
 AMBIGUOUS = "How do I reset my password?"
 LEAVE = "How many days of annual leave do we get?"
 

@@ -2,6 +2,8 @@ import pytest
 
 from sparkx.core.errors import Forbidden, SparkXError
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "How many days of annual leave do staff get?"
 ADD = f'sample add default --question "{QUESTION}" --answer "Ten."'
 
@@ -97,3 +99,12 @@ async def test_searching_instead_does_not_show_the_model_the_stored_answer(produ
     chat_server.reply("Staff get 10 days [1].")
     await product_with_model.ask(hit.replies[0].message, conversation_id=hit.conversation_id)
     assert "Ten." not in str(chat_server.requests)
+
+
+async def test_an_answer_that_cites_nothing_is_not_saved_for_everyone(product_with_model, chat_server):
+    await product_with_model.add("hr", {"leave.md": "Staff get 10 days of annual leave."})
+    chat_server.reply("Do you mean this year or next?")
+    answer = await product_with_model.ask(QUESTION)
+    assert (answer.status, answer.citations) == ("answered", ())
+    with pytest.raises(SparkXError, match="cites nothing"):
+        await product_with_model.run(f"sample add default --from-answer {answer.message_id}")

@@ -14,6 +14,8 @@ from sparkx.core.tracing import STAGES
 from sparkx.knowledge.sources import open_source
 from sparkx.retrieval.filters import Filters
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "leave.md": "# Time Off\n\n## Holidays\n\nStaff get 10 days of annual leave. Leave is booked with a manager.\n\n"
     "## Sickness\n\nSick staff call their manager before nine.",

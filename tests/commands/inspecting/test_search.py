@@ -9,6 +9,8 @@ from sparkx.core.errors import InvalidInput
 from sparkx.knowledge import vector_index
 from tests.commands.inspecting.conftest import LEAVE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "text", ["2024-03-05", "2024/3/5", "2024.3.5", "2024年3月5日", "2024 年 3 月 5 号", "２０２４／３／５", "20240305"]

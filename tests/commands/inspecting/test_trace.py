@@ -8,6 +8,8 @@ from sparkx.core.errors import NotFound
 from sparkx.core.tracing import Trace
 from tests.commands.inspecting.conftest import HANDBOOK, LEAVE
 
+pytestmark = pytest.mark.slow
+
 
 def test_text_bars_start_and_end_where_their_stages_did():
     drawn = as_text(Result("", waterfall=[Interval("all", 0, 240), Interval("late", 120, 60, depth=1)]), "en")

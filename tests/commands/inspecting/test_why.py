@@ -8,6 +8,8 @@ from sparkx.knowledge import vector_index
 from sparkx.models.rerankers import Reranker, Rerankers
 from tests.commands.inspecting.conftest import HANDBOOK, LEAVE
 
+pytestmark = pytest.mark.slow
+
 
 async def verdict(product, document, **options):
     return (await product.run(f"why {document}", **options)).data["verdict"]
