@@ -180,13 +180,14 @@ async def test_sources_and_stored_passages_go_with_the_grant(admin, new_user, op
     kb, address = await ask_about_a_shared_file(admin, member, user, model)
     await member.send("/search bonus")
     await member.send(f"/doc text {kb} pay.pdf")
-    assert all("4200" in str(card) for card in member.props("Card"))
+    assert all(" 4200" in str(card) for card in member.props("Card"))
     assert await source_statuses(member, address) == {200}
 
     await admin.send(f"/kb unshare {kb} --user {user.name}")
     assert await source_statuses(member, address) == {404}
     reloaded = await open_client(user, threadId=member.thread_id)
-    assert "4200" not in str(reloaded.events)
+    # With its space, since random ids and times can hold the same digits.
+    assert " 4200" not in str(reloaded.events)
     assert "no longer shared" in reloaded.props("Sources")[0]["notices"][-1]["text"]
 
 
