@@ -7,10 +7,9 @@ from sparkx.access.grants import Level
 from sparkx.agents import store
 from sparkx.commands.agent import EditableAgent, commands, sharing_tables
 from sparkx.commands.call import Call
-from sparkx.commands.common import ROLE, GroupNames, UserNames, ask_for_holders
+from sparkx.commands.common import ROLE, GroupNames, UserNames, ask_for_holders, unshared
 from sparkx.commands.events import Form, Result
 from sparkx.commands.parameters import Ask
-from sparkx.core.errors import NotFound
 from sparkx.core.text import Text, joined
 
 _ROLES = {"reader": Text("May use it", "可使用"), "editor": Text("May use and change it", "可使用和更改")}
@@ -51,19 +50,8 @@ async def unshare(call: Call, name: EditableAgent, *, user: UserNames = (), grou
     store.refuse_default(agent)
     if not user and not group:
         return await ask_for_holders(call, commands.verbs["unshare"], {"name": agent.name})
-    holders = await grants.find_holders(call.db, user, group)
-    async with call.db.transaction() as tx:
-        for holder in holders:
-            if not await grants.revoke(tx, agent.resource, holder):
-                raise NotFound(
-                    Text(
-                        f"“{agent.name}” is not shared with {holder.name} by name. /agent show lists who has it.",
-                        f"“{agent.name}”并未直接共享给 {holder.name}。可用 /agent show 查看共享对象。",
-                    )
-                )
-    names = joined((holder.name for holder in holders), ", ", "、")
     return Result(
-        Text(f"“{agent.name}” is no longer shared with {names.en}.", f"已取消 {names.zh} 对“{agent.name}”的共享。"),
+        await unshared(call, agent.resource, agent.name, user, group),
         {"name": agent.name, "users": list(user), "groups": list(group)},
         tone="success",
     )

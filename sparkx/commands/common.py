@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from sparkx.access import groups, users
-from sparkx.access.grants import Level
+from sparkx.access import grants, groups, users
+from sparkx.access.grants import Level, Resource
 from sparkx.commands.call import Call
 from sparkx.commands.events import Button, Form
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Command
-from sparkx.core.errors import InvalidInput
-from sparkx.core.text import Text
+from sparkx.core.errors import InvalidInput, NotFound
+from sparkx.core.text import Text, joined
 from sparkx.knowledge import bases, documents
 from sparkx.knowledge.documents import Document
 
@@ -101,6 +101,22 @@ async def ask_for_holders(call: Call, command: Command, given: Mapping[str, Any]
     if call.door != "chat":
         raise InvalidInput(Text("Say who, with --user NAME or --group NAME.", "请用 --user 或 --group 指定对象。"))
     return replace(await command.form(call, given), text=Text("Choose a user or a group.", "请选择用户或用户组。"))
+
+
+async def unshared(call: Call, resource: Resource, name: str, user: Sequence[str], group: Sequence[str]) -> Text:
+    """Takes back all these grants or none, and says so."""
+    holders = await grants.find_holders(call.db, user, group)
+    async with call.db.transaction() as tx:
+        for holder in holders:
+            if not await grants.revoke(tx, resource, holder):
+                raise NotFound(
+                    Text(
+                        f"“{name}” is not shared with {holder.name} by name. /{resource.kind} show lists who has it.",
+                        f"“{name}”并未直接共享给 {holder.name}。可用 /{resource.kind} show 查看共享对象。",
+                    )
+                )
+    names = joined((holder.name for holder in holders), ", ", "、")
+    return Text(f"“{name}” is no longer shared with {names.en}.", f"已取消 {names.zh} 对“{name}”的共享。")
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,12 @@ from sparkx.commands.common import (
     PageNumber,
     UserNames,
     ask_for_holders,
+    unshared,
 )
 from sparkx.commands.events import Button, CommandEvent, Confirm, Form, Result, Row, Suggestion, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest import reindex_job
 from sparkx.knowledge import bases, originals, spaces
@@ -160,19 +160,8 @@ async def unshare(call: Call, kb: BaseName, *, user: UserNames = (), group: Grou
     base = await bases.get(call.db, await call.scope(), kb, Level.OWNER)
     if not user and not group:
         return await ask_for_holders(call, commands.verbs["unshare"], {"kb": base.name})
-    holders = await grants.find_holders(call.db, user, group)
-    async with call.db.transaction() as tx:
-        for holder in holders:
-            if not await grants.revoke(tx, base.resource, holder):
-                raise NotFound(
-                    Text(
-                        f"“{base.name}” is not shared with {holder.name} by name. /kb show lists who has it.",
-                        f"“{base.name}”并未直接共享给 {holder.name}。可用 /kb show 查看共享对象。",
-                    )
-                )
-    names = joined((holder.name for holder in holders), ", ", "、")
     return Result(
-        Text(f"“{base.name}” is no longer shared with {names.en}.", f"已取消 {names.zh} 对“{base.name}”的共享。"),
+        await unshared(call, base.resource, base.name, user, group),
         {"kb": base.name, "users": list(user), "groups": list(group)},
         tone="success",
     )
