@@ -16,6 +16,7 @@ from sparkx.models.gateway import Models
 from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database, open_database
 from sparkx.storage.secrets import Secrets
+from sparkx.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Services:
     worker: Worker
     # For parsing that a person is waiting for, such as drawing a page.
     child: ChildProcess
+    tools: Toolbox
 
 
 @asynccontextmanager
@@ -40,9 +42,10 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         open_database(conninfo) as db,
         aclosing(Models(db, settings, secrets, embedder=embedder)) as models,
         aclosing(ChildProcess(settings, background=False)) as child,
+        aclosing(Toolbox(db, blobs, secrets, models, child, settings)) as tools,
     ):
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds]
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, [sync.queue_due])
-        yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child)
+        yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

@@ -9,6 +9,9 @@ from sparkx.access import groups, users
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
+# For rows of `grants`, given the parameter `user`.
+HELD_BY_USER = "(user_id = %(user)s OR group_id IN (SELECT group_id FROM group_members WHERE user_id = %(user)s))"
+
 
 class Level(IntEnum):
     READER = 1
@@ -22,7 +25,7 @@ class Level(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Resource:
-    kind: Literal["kb", "document", "agent"]
+    kind: Literal["kb", "document", "agent", "mcp", "skill"]
     id: int
 
 

@@ -1,0 +1,45 @@
+"""What an owner has opened to everyone who may use an agent, while they use that agent."""
+
+from typing import Literal
+
+from sparkx.access.grants import HELD_BY_USER, Resource
+from sparkx.access.principal import Principal
+from sparkx.storage.database import Database
+
+
+async def publish(db: Database, resource: Resource, agent_id: int) -> None:
+    await db.execute(
+        "INSERT INTO publications VALUES (%s, %s, %s) ON CONFLICT DO NOTHING", [agent_id, resource.kind, resource.id]
+    )
+
+
+async def withdraw(db: Database, resource: Resource, agent_id: int) -> bool:
+    return bool(
+        await db.execute(
+            "DELETE FROM publications WHERE agent_id = %s AND resource_kind = %s AND resource_id = %s",
+            [agent_id, resource.kind, resource.id],
+        )
+    )
+
+
+async def agents_of(db: Database, resource: Resource) -> list[str]:
+    return await db.column(
+        "SELECT name FROM publications JOIN agents ON id = agent_id"
+        " WHERE resource_kind = %s AND resource_id = %s ORDER BY name",
+        [resource.kind, resource.id],
+    )
+
+
+async def reachable(
+    db: Database, principal: Principal, kind: Literal["mcp", "skill"], agent_id: int | None = None
+) -> set[int] | None:
+    """The ids of those that the person holds, or that are published through the agent. None means all of them."""
+    if principal.is_admin:
+        return None
+    return set(
+        await db.column(
+            f"SELECT resource_id FROM grants WHERE resource_kind = %(kind)s AND {HELD_BY_USER} UNION"
+            " SELECT resource_id FROM publications WHERE resource_kind = %(kind)s AND agent_id = %(agent)s",
+            {"kind": kind, "user": principal.id, "agent": agent_id},
+        )
+    )

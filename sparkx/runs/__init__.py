@@ -1,0 +1,1 @@
+"""Durable runs: their leases and budgets, and the record of each tool call."""

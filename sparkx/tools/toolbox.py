@@ -1,0 +1,26 @@
+"""Every tool of this process."""
+
+from sparkx.core.settings import Settings
+from sparkx.ingest.child_process import ChildProcess
+from sparkx.models.gateway import Models
+from sparkx.storage.blobs import Blobs
+from sparkx.storage.database import Database
+from sparkx.storage.secrets import Secrets
+from sparkx.tools import marks
+from sparkx.tools.tool import BuiltIn, Tool
+
+
+class Toolbox:
+    def __init__(
+        self, db: Database, blobs: Blobs, secrets: Secrets, models: Models, child: ChildProcess, settings: Settings
+    ) -> None:
+        self._db = db
+        self._built_in: dict[str, BuiltIn] = {}
+
+    async def built_in(self, *groups: str) -> list[Tool]:
+        """As the admins have marked them. Without `groups`, all."""
+        chosen = [group for name, group in self._built_in.items() if name in groups or not groups]
+        return await marks.marked(self._db, [tool for group in chosen for tool in await group.tools()])
+
+    async def aclose(self) -> None:
+        """Ends what the tools keep open."""
