@@ -55,6 +55,8 @@ class Settings(BaseSettings):
     max_unpacked_mb: int = Field(2000, ge=1, description="The most that a zip or Office file may unpack to, in MB.")
     parse_seconds: int = Field(120, ge=1, description="How long a parser may go without progress before it is ended.")
     parse_memory_mb: int = Field(3000, ge=50, description="The most memory that a parser may use, in MB.")
+    workspace_mb: int = Field(500, ge=1, description="The most that one project's files may add up to, in MB.")
+    workspace_files: int = Field(2000, ge=1, description="The most files in one project.")
     allowed_hosts: str | None = Field(
         None, description="Private hosts, addresses or networks that documents may be fetched from, between commas."
     )

@@ -8,6 +8,8 @@ from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools import marks
 from sparkx.tools.tool import BuiltIn, Tool
+from sparkx.tools.workspace.files import Workspace
+from sparkx.tools.workspace.quota import Quota
 
 
 class Toolbox:
@@ -15,7 +17,12 @@ class Toolbox:
         self, db: Database, blobs: Blobs, secrets: Secrets, models: Models, child: ChildProcess, settings: Settings
     ) -> None:
         self._db = db
+        self._blobs = blobs
+        self._quota = Quota(settings.workspace_mb, settings.workspace_files)
         self._built_in: dict[str, BuiltIn] = {}
+
+    def workspace(self, project_id: int) -> Workspace:
+        return Workspace(self._db, self._blobs, project_id, self._quota)
 
     async def built_in(self, *groups: str) -> list[Tool]:
         """As the admins have marked them. Without `groups`, all."""

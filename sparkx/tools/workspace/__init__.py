@@ -1,0 +1,1 @@
+"""Projects, and the files that a person and their agents keep in them."""
