@@ -10,4 +10,5 @@ pytest_plugins = [
     "tests.support.product",
     "tests.support.server",
     "tests.support.browser",
+    "tests.support.mcp_servers",
 ]

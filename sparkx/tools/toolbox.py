@@ -7,6 +7,7 @@ from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools import marks
+from sparkx.tools.mcp.servers import McpServers
 from sparkx.tools.tool import BuiltIn, Tool
 from sparkx.tools.workspace.files import Workspace
 from sparkx.tools.workspace.quota import Quota
@@ -19,6 +20,7 @@ class Toolbox:
         self._db = db
         self._blobs = blobs
         self._quota = Quota(settings.workspace_mb, settings.workspace_files)
+        self.mcp = McpServers(db, secrets, lambda project, path, data: self.workspace(project).write(path, data))
         self._built_in: dict[str, BuiltIn] = {}
 
     def workspace(self, project_id: int) -> Workspace:
@@ -31,3 +33,4 @@ class Toolbox:
 
     async def aclose(self) -> None:
         """Ends what the tools keep open."""
+        await self.mcp.aclose()

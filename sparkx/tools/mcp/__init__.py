@@ -1,0 +1,1 @@
+"""MCP servers: their rows, the sessions kept with them, and their tools."""
