@@ -2,7 +2,7 @@
 import { useEffect, useRef, useState } from "react";
 import { useSetRecoilState } from "recoil";
 import { toast } from "sonner";
-import { AlertCircle, AlertTriangle, Check, CheckCircle2, ChevronRight, Copy, Loader2, Upload } from "lucide-react";
+import { AlertCircle, AlertTriangle, Check, CheckCircle2, ChevronRight, Copy, Download, Loader2, Upload } from "lucide-react";
 import {
   sideViewState,
   useChatData,
@@ -27,10 +27,11 @@ function Heading({ title, text, tone }) {
   );
 }
 
-function Buttons({ buttons, chat }) {
-  if (!buttons.length) return null;
+function Buttons({ buttons, download, chat }) {
+  if (!buttons.length && !download) return null;
   return (
     <div className="sx-buttons">
+      {download && <a className="sx-button" href={download} download><Download />{say("Download", "下载")}</a>}
       {buttons.map(({ label, line, style }, index) => (
         <button key={index} className="sx-button" data-style={style} disabled={chat.busy} onClick={() => chat.send(line)}>
           {label}
@@ -49,13 +50,13 @@ function Actions({ row, chat }) {
           {say("Open", "打开")}
         </button>
       )}
-      <Buttons buttons={row.buttons} chat={chat} />
+      <Buttons buttons={row.buttons} download={row.download} chat={chat} />
     </>
   );
 }
 
 function Grid({ table, chat }) {
-  const hasActions = table.rows.some((row) => row.buttons.length || row.chunkId);
+  const hasActions = table.rows.some((row) => row.buttons.length || row.chunkId || row.download);
   return (
     <div className="sx-scroll">
       <table className="sx-table" data-pairs={!table.columns.length}>
@@ -216,6 +217,12 @@ function Matrix({ matrix: { labels, counts, caption } }) {
   );
 }
 
+function Picture({ address, description }) {
+  const [failed, setFailed] = useState(false);
+  if (failed) return <p className="sx-hint">{say("This picture is gone or damaged.", "此图片已删除或已损坏。")}</p>;
+  return <img className="sx-preview" src={address} alt={description} onLoad={() => window.sparkx.relayout()} onError={() => setFailed(true)} />;
+}
+
 function Secret({ secret }) {
   const [copied, setCopied] = useState(false);
   const code = useRef();
@@ -243,6 +250,7 @@ function Result({ card, chat }) {
       <Heading {...card} />
       {card.secret && <Secret secret={card.secret} />}
       {card.tree?.length > 0 && <div className="sx-scroll"><Tree branches={card.tree} chat={chat} /></div>}
+      {card.picture && <Picture {...card.picture} />}
       {card.matrix && <Matrix matrix={card.matrix} />}
       {card.chart && <Chart chart={card.chart} />}
       {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}
@@ -250,7 +258,7 @@ function Result({ card, chat }) {
       {card.note && <p className="sx-hint">{card.note}</p>}
       {card.body && <pre className="sx-body">{card.body}</pre>}
       <Buttons buttons={suggestions} chat={chat} />
-      <Buttons buttons={card.buttons} chat={chat} />
+      <Buttons buttons={card.buttons} download={card.download} chat={chat} />
     </>
   );
 }

@@ -11,6 +11,7 @@ from chainlit.config import SpontaneousFileUploadFeature, config, load_module
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
+from sparkx.chat.file_routes import file_routes
 from sparkx.chat.gate import Gate, refusal
 from sparkx.chat.page_routes import page_routes
 from sparkx.chat.sockets import Sockets
@@ -33,6 +34,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.include_router(page_routes(services, uploads, folder))
     app.include_router(source_routes(services))
+    app.include_router(file_routes(services))
     app.mount("", chainlit.server.app)
     for part in (app, chainlit.server.app):
         part.exception_handler(SparkXError)(_refuse)

@@ -13,6 +13,7 @@ from sparkx.commands.events import (
     Interval,
     Matrix,
     Outcome,
+    Picture,
     Progress,
     Result,
     Table,
@@ -64,6 +65,8 @@ def _result_card(result: Result, language: Language) -> Props:
         "tone": result.tone,
         "chart": result.chart and _chart(result.chart, language),
         "matrix": result.matrix and _matrix(result.matrix, language),
+        "picture": result.picture and _picture(result.picture, language),
+        "download": result.download and result.download.address,
         "tree": [_branch(branch, language) for branch in result.tree],
         "waterfall": [_interval(interval, language) for interval in result.waterfall],
         "tables": [_table(table, language) for table in result.tables],
@@ -85,6 +88,10 @@ def _chart(chart: Chart, language: Language) -> Props:
 def _matrix(matrix: Matrix, language: Language) -> Props:
     counts = [list(row) for row in matrix.counts]
     return {"labels": list(matrix.labels), "counts": counts, "caption": say(matrix.caption, language)}
+
+
+def _picture(picture: Picture, language: Language) -> Props:
+    return {"address": picture.address, "description": say(picture.description, language)}
 
 
 def _branch(branch: Branch, language: Language) -> Props:
@@ -118,6 +125,7 @@ def _table(table: Table, language: Language) -> Props:
             "buttons": [_button(button, language) for button in row.buttons],
             "tone": row.tone,
             "chunkId": row.chunk_id,
+            "download": row.download and row.download.address,
         }
         for row in table.rows
     ]

@@ -10,12 +10,14 @@ from sparkx.commands import (
     doc,
     eval,
     feedback,
+    files,
     group,
     intent,
     kb,
     key,
     memory,
     model,
+    project,
     qa,
     sample,
     search,
@@ -40,6 +42,7 @@ def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
         *(kb, doc, chunk, qa, source, search, why, trace, ask),
         *(agent, intent, sample, memory, eval, feedback),
+        *(project, files),
         *(model, usage, user, group, key, config, status),
     )
     registry = Registry([module.commands for module in modules])

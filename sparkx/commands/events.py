@@ -32,6 +32,21 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
+class Download:
+    """A link that saves a file. Only the chat draws it, and `address` is one of the chat's own."""
+
+    address: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Only the chat draws it, and `address` is one of the chat's own."""
+
+    address: str
+    description: Words
+
+
+@dataclass(frozen=True)
 class Row:
     """`chunk_id` makes the row open as a source."""
 
@@ -39,6 +54,7 @@ class Row:
     buttons: Sequence[Button] = ()
     tone: Tone = "plain"
     chunk_id: int | None = None
+    download: Download | None = None
 
 
 @dataclass(frozen=True)
@@ -142,6 +158,8 @@ class Result:
     waterfall: Sequence[Interval] = ()
     tree: Sequence[Branch] = ()
     matrix: Matrix | None = None
+    picture: Picture | None = None
+    download: Download | None = None
 
 
 @dataclass(frozen=True)

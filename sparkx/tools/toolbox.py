@@ -11,6 +11,7 @@ from sparkx.tools.mcp.servers import McpServers
 from sparkx.tools.tool import BuiltIn, Tool
 from sparkx.tools.workspace.files import Workspace
 from sparkx.tools.workspace.quota import Quota
+from sparkx.tools.workspace.tools import FileTools
 
 
 class Toolbox:
@@ -22,6 +23,7 @@ class Toolbox:
         self._quota = Quota(settings.workspace_mb, settings.workspace_files)
         self.mcp = McpServers(db, secrets, lambda project, path, data: self.workspace(project).write(path, data))
         self._built_in: dict[str, BuiltIn] = {}
+        self._built_in["files"] = FileTools(self.workspace)
 
     def workspace(self, project_id: int) -> Workspace:
         return Workspace(self._db, self._blobs, project_id, self._quota)

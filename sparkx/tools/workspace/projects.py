@@ -57,6 +57,11 @@ async def get(db: Database, principal: Principal, name: str) -> Summary:
     raise NotFound(joined([Text(f"You have no project “{name}”.", f"您没有“{name}”这个项目。"), hint]))
 
 
+async def chosen(db: Database, principal: Principal, name: str | None) -> Project:
+    """Without a name, the current one."""
+    return await get(db, principal, name) if name else await current(db, principal)
+
+
 async def owned(db: Database, principal: Principal, project_id: int) -> Project:
     query = "SELECT id, name FROM projects WHERE user_id = %s AND id = %s"
     if project := await db.record(Project, query, [principal.id, project_id]):

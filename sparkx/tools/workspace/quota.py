@@ -24,7 +24,8 @@ class Quota:
                 Text(
                     f"A workspace holds at most {self.files:,} files, so nothing was saved. "
                     "Delete some, or have an admin raise SPARKX_WORKSPACE_FILES.",
-                    f"工作区最多容纳 {self.files:,} 个文件，因此未保存。请删除一些文件，或请管理员调高 SPARKX_WORKSPACE_FILES。",
+                    f"工作区最多容纳 {self.files:,} 个文件，因此未保存。"
+                    "请删除一些文件，或请管理员调高 SPARKX_WORKSPACE_FILES。",
                 )
             )
         if sum(after) > max(self.size, sum(before)):
@@ -32,6 +33,7 @@ class Quota:
                 Text(
                     f"A workspace holds at most {self.megabytes:,} MB, so nothing was saved. "
                     "Delete some files, or have an admin raise SPARKX_WORKSPACE_MB.",
-                    f"工作区最多容纳 {self.megabytes:,} MB，因此未保存。请删除一些文件，或请管理员调高 SPARKX_WORKSPACE_MB。",
+                    f"工作区最多容纳 {self.megabytes:,} MB，因此未保存。"
+                    "请删除一些文件，或请管理员调高 SPARKX_WORKSPACE_MB。",
                 )
             )
