@@ -5,8 +5,10 @@ RUN python -m venv /opt/sparkx \
     && /opt/sparkx/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.13-slim-bookworm
-# The fonts draw the page images of PDFs that do not embed their Chinese fonts.
-RUN apt-get update && apt-get install -y --no-install-recommends fonts-noto-cjk && rm -rf /var/lib/apt/lists/*
+# The fonts draw the page images of PDFs that do not embed their Chinese fonts, and the labels of charts.
+# bubblewrap is the sandbox; docs/sandbox.md says what it needs from the container.
+RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --home-dir /data --no-create-home sparkx \
     && install -d -o sparkx -g sparkx -m 0700 /data
 COPY --from=build /opt/sparkx /opt/sparkx

@@ -21,6 +21,7 @@ from sparkx.commands import (
     qa,
     sample,
     search,
+    skill,
     source,
     status,
     trace,
@@ -41,7 +42,7 @@ from sparkx.commands.registry import Registry
 def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
         *(kb, doc, chunk, qa, source, search, why, trace, ask),
-        *(agent, intent, sample, memory, eval, feedback),
+        *(agent, intent, sample, skill, memory, eval, feedback),
         *(project, files),
         *(model, usage, user, group, key, config, status),
     )

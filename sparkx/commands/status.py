@@ -22,6 +22,7 @@ async def status(call: Call) -> Result:
     embedder, search_row = await _search(call)
     # A shell need not have the variables that hold the server's keys.
     problems = await needing_admin(call.services.models, read_keys=call.door != "shell") if is_admin else {}
+    no_sandbox = await call.services.tools.sandbox.problem()
     data = {
         "version": __version__,
         "user": call.principal.name,
@@ -30,6 +31,7 @@ async def status(call: Call) -> Result:
         "embedder": embedder,
         "models_needing_admin": list(problems),
         "worker": has_worker,
+        "sandbox": no_sandbox is None,
         "kbs": len(await bases.readable(call.db, scope)),
         "documents": sum(each.documents for each in contents),
         "indexing": sum(each.indexing for each in contents),
@@ -51,6 +53,7 @@ async def status(call: Call) -> Result:
         *(_problem_row(name, problem) for name, problem in problems.items()),
         search_row,
         Row([Text("Indexing worker", "后台索引"), worker], tone="plain" if has_worker else "warning"),
+        _sandbox_row(no_sandbox, is_admin),
         *(await _operator_rows(call) if is_admin else []),
     ]
     add_model = Button(Text("Connect a chat model", "接入对话模型"), "model add", "primary")
@@ -62,6 +65,14 @@ async def status(call: Call) -> Result:
 def _problem_row(name: str, problem: Text) -> Row:
     test = Button(Text("Test again", "重新测试"), command_line("model test", name))
     return Row([Text("Needs an admin", "需要管理员处理"), problem], [test], "error")
+
+
+def _sandbox_row(problem: Text | None, is_admin: bool) -> Row:
+    label = Text("Sandbox", "沙箱")
+    if problem is None:
+        return Row([label, Text("Ready", "可用")])
+    off = Text("Off: agents cannot run code.", "已关闭：智能体无法运行代码。")
+    return Row([label, joined([off, *[problem] * is_admin])], tone="warning")
 
 
 async def _search(call: Call) -> tuple[str | None, Row]:

@@ -57,6 +57,12 @@ class Settings(BaseSettings):
     parse_memory_mb: int = Field(3000, ge=50, description="The most memory that a parser may use, in MB.")
     workspace_mb: int = Field(500, ge=1, description="The most that one project's files may add up to, in MB.")
     workspace_files: int = Field(2000, ge=1, description="The most files in one project.")
+    sandboxes: int = Field(2, ge=1, description="The most sandboxes that one SparkX process runs at once.")
+    sandbox_seconds: int = Field(60, ge=1, description="How long a program may run in the sandbox.")
+    sandbox_memory_mb: int = Field(1024, ge=32, description="The most memory for a sandbox's processes in all, in MB.")
+    sandbox_processes: int = Field(64, ge=4, description="The most processes and threads in one sandbox.")
+    sandbox_disk_mb: int = Field(200, ge=1, description="The most that a run may add to each writable folder, in MB.")
+    sandbox_output_kb: int = Field(1024, ge=1, description="The most that a program in the sandbox may print, in KB.")
     allowed_hosts: str | None = Field(
         None, description="Private hosts, addresses or networks that documents may be fetched from, between commas."
     )

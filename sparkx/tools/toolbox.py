@@ -8,6 +8,9 @@ from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools import marks
 from sparkx.tools.mcp.servers import McpServers
+from sparkx.tools.sandbox.runner import Sandbox
+from sparkx.tools.sandbox.tools import SandboxTools
+from sparkx.tools.skills.tools import Skills
 from sparkx.tools.tool import BuiltIn, Tool
 from sparkx.tools.workspace.files import Workspace
 from sparkx.tools.workspace.quota import Quota
@@ -24,6 +27,10 @@ class Toolbox:
         self.mcp = McpServers(db, secrets, lambda project, path, data: self.workspace(project).write(path, data))
         self._built_in: dict[str, BuiltIn] = {}
         self._built_in["files"] = FileTools(self.workspace)
+        self.sandbox = Sandbox(settings)
+        confined = SandboxTools(self.sandbox, self.workspace)
+        self.skills = Skills(db, confined)
+        self._built_in |= {"sandbox": confined, "skills": self.skills}
 
     def workspace(self, project_id: int) -> Workspace:
         return Workspace(self._db, self._blobs, project_id, self._quota)
