@@ -27,6 +27,7 @@ from sparkx.commands import (
     trace,
     usage,
     user,
+    web,
     why,
 )
 
@@ -43,7 +44,7 @@ def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
         *(kb, doc, chunk, qa, source, search, why, trace, ask),
         *(agent, intent, sample, skill, memory, eval, feedback),
-        *(project, files),
+        *(web, project, files),
         *(model, usage, user, group, key, config, status),
     )
     registry = Registry([module.commands for module in modules])

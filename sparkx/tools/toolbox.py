@@ -11,7 +11,9 @@ from sparkx.tools.mcp.servers import McpServers
 from sparkx.tools.sandbox.runner import Sandbox
 from sparkx.tools.sandbox.tools import SandboxTools
 from sparkx.tools.skills.tools import Skills
+from sparkx.tools.tables.tools import TableTools
 from sparkx.tools.tool import BuiltIn, Tool
+from sparkx.tools.web.tools import WebTools
 from sparkx.tools.workspace.files import Workspace
 from sparkx.tools.workspace.quota import Quota
 from sparkx.tools.workspace.tools import FileTools
@@ -26,6 +28,8 @@ class Toolbox:
         self._quota = Quota(settings.workspace_mb, settings.workspace_files)
         self.mcp = McpServers(db, secrets, lambda project, path, data: self.workspace(project).write(path, data))
         self._built_in: dict[str, BuiltIn] = {}
+        self._built_in["web"] = WebTools(db, secrets, settings)
+        self._built_in["tables"] = TableTools(db, blobs, settings, self.workspace)
         self._built_in["files"] = FileTools(self.workspace)
         self.sandbox = Sandbox(settings)
         confined = SandboxTools(self.sandbox, self.workspace)
