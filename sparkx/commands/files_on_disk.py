@@ -40,7 +40,7 @@ def files_to_add(
 def save_as(blob: Path, location: str, name: str) -> Path:
     """In a folder it is called `name`. No file is overwritten."""
     target = _absolute(location)
-    target = target / name if os.path.isdir(target) else target  # noqa: PTH112 (Path.is_dir may raise)
+    target = target / name if os.path.isdir(target) else target
     try:
         with blob.open("rb") as content, target.open("xb") as copy:
             shutil.copyfileobj(content, copy)
@@ -72,7 +72,7 @@ def _files_at(location: str) -> Iterator[tuple[str, Path]]:
 
 def _absolute(location: str) -> Path:
     """Unlike those of `Path`, these functions never raise, and leave a link its own name."""
-    return Path(os.path.abspath(os.path.expanduser(location)))  # noqa: PTH100, PTH111
+    return Path(os.path.abspath(os.path.expanduser(location)))
 
 
 def _unreadable(location: str) -> UnreadableFile:
