@@ -1,0 +1,1 @@
+from tests.support.site import new_site, site  # noqa: F401
