@@ -9,12 +9,13 @@ from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.operations.config_agents import AGENTS
 from sparkx.operations.config_file import at, listed, mapping, word
+from sparkx.operations.config_mcp import MCP
 from sparkx.operations.config_models import MODELS
 from sparkx.operations.config_section import Applied, Work
 
 VERSION = 1
 # In the order of applying: an entry may name those of the sections before its own.
-SECTIONS = {"models": MODELS, "agents": AGENTS}
+SECTIONS = {"models": MODELS, "mcp": MCP, "agents": AGENTS}
 
 _NO_VERSION = Text(
     f"This SparkX reads files that say “version: {VERSION}”. Start from a file made by /config export.",

@@ -115,7 +115,7 @@ async def list_in_pages(request: types.ListToolsRequest) -> types.ListToolsResul
     tools = await lab.list_tools()
     if request is None:
         return types.ListToolsResult(tools=tools)
-    start = int(request.params and request.params.cursor or 0)
+    start = int((request.params and request.params.cursor) or 0)
     more = str(start + PAGE) if start + PAGE < len(tools) else None
     return types.ListToolsResult(tools=tools[start : start + PAGE], nextCursor=more)
 

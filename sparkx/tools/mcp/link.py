@@ -117,7 +117,8 @@ class Link:
     async def _hold(self) -> None:
         causes: list[Failure] = []
         try:
-            for self.transport in _transports(self.server):
+            for transport in _transports(self.server):
+                self.transport = transport
                 try:
                     await self._serve()
                 except Exception as error:

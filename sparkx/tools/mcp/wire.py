@@ -55,7 +55,9 @@ class _Events(httpx.AsyncByteStream):
 class Wire(httpx.AsyncClient):
     def __init__(self, server: Server, credentials: Credentials, tls: ssl.SSLContext, listener: Listener) -> None:
         timeout = httpx.Timeout(_CONNECT_SECONDS, read=server.timeout + _QUIET_SECONDS)
-        super().__init__(headers=credentials.headers, timeout=timeout, verify=tls, limits=_LIMITS)
+        # A proxy cannot reach this machine's own ports.
+        proxied = httpx.URL(server.url).host not in ("localhost", "127.0.0.1", "::1")
+        super().__init__(headers=credentials.headers, timeout=timeout, verify=tls, limits=_LIMITS, trust_env=proxied)
         self._identity_header, self._query, self._listener = server.identity_header, credentials.query, listener
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
