@@ -39,7 +39,7 @@ _ISOLATION = (
 def command_line(
     bubblewrap: str, job: Path, mounts: Mapping[str, Path], disks: Mapping[str, int], private: Sequence[Path]
 ) -> list[str]:
-    """`mounts` are read-only and `disks` writable, up to their sizes. `private` folders stay hidden wherever they lie."""
+    """`mounts` are read-only and `disks` writable, up to their sizes. `private` folders are never shown."""
     python = os.path.realpath(sys.executable)
     packages = {f"/opt/packages/{number}": folder for number, folder in enumerate(_package_folders())}
     _write_environment(job / "python", python, [*packages, SCRIPTS])
