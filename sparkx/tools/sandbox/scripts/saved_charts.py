@@ -24,7 +24,7 @@ class FigureManager(FigureManagerBase):
 
 
 class FigureCanvas(FigureCanvasAgg):
-    manager_class = FigureManager  # type: ignore[assignment]
+    manager_class = FigureManager
     is_saved = False
 
     def print_figure(self, filename, *arguments, **options):  # type: ignore[no-untyped-def]
