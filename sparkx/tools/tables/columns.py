@@ -13,6 +13,9 @@ from sparkx.tools.tables.figures import Figure, Mark, figure
 _BLANK = re.compile(r"[-–—/?]*|n/?a|null|none|nan|无|暂无|[$€£¥￥] ?-", re.I)
 # With a leading zero, or too long to be an amount, as a card's or an identity number is.
 _CODE = re.compile(r"'?(?:0\d+|\d{16,}X?|\+\d{10,})")
+_DATE_NAME = re.compile(r"(?<![a-z])date(?![a-z])|日期", re.I)
+# From 1954 to 2064, as a spreadsheet counts days.
+_DAY_NUMBERS = range(20_000, 60_000)
 _SAMPLE = 2000
 _EXAMPLES = 3
 _EXACT_PLACES = 8
@@ -60,6 +63,8 @@ def _numbers(column: Column, filled: Mapping[str, int], usual_mark: Mark | None)
     notes = []
     if not known_mark and (unsure := next((text for text in figures if "," in text or "." in text), None)):
         notes.append(f"{quoted(column.name)}: {unsure} was read as {values[unsure]}, with a point as the decimal mark.")
+    if _DATE_NAME.search(column.name) and all(int(found.value) in _DAY_NUMBERS for found in figures.values()):
+        notes.append(f"{quoted(column.name)} seems to count days: add it, as an INTEGER, to DATE '1899-12-30'.")
     units = sorted({found.unit for found in figures.values()} - {""})
     if "%" in units:
         notes.append(f"{quoted(column.name)} holds fractions: 15% is 0.15.")

@@ -69,6 +69,8 @@ def names_in(ask: Ask, sql: str) -> Named | Refusal:
     if tree["error"] or len(tree["statements"]) != 1:
         return Refusal(_ONE_SELECT)
     nodes = list(_nodes(tree))
+    if any(map(_asks_the_catalogue, nodes)):
+        return Refusal("A query sees only the tables that it names. Call tables.list to see them all.")
     functions = {node["function"].get("function_name") for node in nodes if node.get("type") == "TABLE_FUNCTION"}
     if refused := functions.difference(_ROW_MAKERS):
         return Refusal(f"{refused.pop()}() is not available. Select from a table that tables.list names.")
@@ -111,6 +113,11 @@ def _as_text(column: str, kind: str) -> str:
     """A double is good for 15 digits, and the rest is noise that a model would repeat."""
     text = f"printf('%.15g', {column})" if kind == "DOUBLE" else f"{column}::VARCHAR"
     return f"coalesce(left({text}, {_LONGEST_CELL + 1}), 'NULL')"
+
+
+def _asks_the_catalogue(node: Mapping[str, Any]) -> bool:
+    is_show = node.get("type") == "SHOW_REF" and not node.get("query")
+    return is_show or node.get("schema_name") == "information_schema"
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 from sparkx.core.content import Block
@@ -18,7 +18,7 @@ from sparkx.tools.tables.figures import Mark
 from sparkx.tools.tables.naming import distinct, identifier
 from sparkx.tools.tables.stored_values import stored_values
 from sparkx.tools.tables.table import Table
-from sparkx.tools.tables.totals import rows_to_leave_out
+from sparkx.tools.tables.totals import gives_units, rows_to_leave_out
 
 _FIRST_ROWS = 3
 _LONGEST_SHOWN = 60
@@ -31,7 +31,8 @@ def read(ask: Ask, path: Path, file_format: str, options: ParseOptions, scratch:
     with stored_values():
         document = parse(path, file_format, options)
     is_workbook = real_format(path, file_format) in ("xlsx", "xls")
-    found = [(before, block) for before, block in pairwise([None, *document.blocks]) if block.kind == "table"]
+    blocks = document.blocks
+    found = [(blocks[at - 1] if at else None, block) for at, block in enumerate(blocks) if block.kind == "table"]
     sheets = [block.place.sheet for _, block in found]
     parts = distinct(identifier(sheet or "") or "table" for sheet in sheets) if len(found) > 1 else [""] * len(found)
     tables = []
@@ -51,6 +52,9 @@ def _columns(block: Block, mark: Mark | None, options: ParseOptions) -> tuple[li
     notes = [_left_out_note(block, left_out)] if left_out else []
     for index in reversed(left_out):
         del rows[index]
+    if gives_units(rows, mark or "."):
+        units = zip(header, rows.pop(0), strict=True)
+        notes.append("Units: " + ", ".join(f"{name} in {unit}" for name, unit in units if unit.strip("-—")))
     columns: list[Column] = []
     for index, name in enumerate(distinct(name or f"column_{at}" for at, name in enumerate(header, 1))):
         options.progress(index, len(header))

@@ -1,10 +1,10 @@
-"""Finds the rows that are not data: totals, which a sum would count twice, and the notes under a table."""
+"""Finds the rows that are not data: totals, which a sum would count twice, units, and the notes under a table."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from decimal import Decimal
 
-from sparkx.tools.tables.figures import Mark, figure
+from sparkx.tools.tables.figures import CURRENCY, Mark, figure
 
 Cells = Sequence[str]
 
@@ -15,6 +15,7 @@ _SURELY = re.compile(rf"(?:grand ?total|sub-? ?total|[合总總小] ?[计計]){_
 _LIKELY = re.compile(rf"(?:totals?|sum|average|mean|平均值?|{_CHINESE}){_ASIDE}", re.I)
 _PERHAPS = re.compile(rf"\b(?:sub)?totals?\b|\bsum\b|{_CHINESE}", re.I)
 _NOTE = re.compile(r"[*※].*|\D{1,20}[:：].*|.{60,}")
+_UNIT = re.compile(rf"[(（\[]\D{{1,20}}[)）\]]|{CURRENCY}|[%‰件个吨]|[千万亿]元|pcs|[km]?[gm]")
 _LONGEST_LABEL = 60
 _MOST_NOTES = 10
 _ROUNDING = Decimal("0.011")
@@ -31,6 +32,12 @@ def rows_to_leave_out(rows: Sequence[Cells], mark: Mark) -> list[int]:
         if index and (is_last or _label(row)) and _is_total(rows, index, totals, mark, is_last=is_last):
             totals.add(index)
     return [*sorted(totals), *(at for at in range(end, len(rows)) if end - 1 in totals or _is_note(rows[at]))]
+
+
+def gives_units(rows: Sequence[Cells], mark: Mark) -> bool:
+    """Whether the first row, such as ",kg,EUR", only names the units of the figures under it."""
+    cells = [(text, below) for text, below in zip(*rows[:2], strict=True) if text.strip("-—")] if len(rows) > 1 else []
+    return any(figure(below, mark) for _, below in cells) and all(_UNIT.fullmatch(text) for text, _ in cells)
 
 
 def _end_of_figures(rows: Sequence[Cells], mark: Mark) -> int:

@@ -46,6 +46,12 @@ def test_tables_are_found_at_any_depth_and_not_in_texts():
     assert "syntax error" in engine.names_in(None, "SELEC 1 FROM").reason
 
 
+@pytest.mark.parametrize("sql", ["SHOW TABLES", "FROM information_schema.tables"])
+def test_asking_for_the_tables_in_sql_points_to_the_list(sql):
+    assert "tables.list" in engine.names_in(None, sql).reason
+    assert engine.names_in(None, "DESCRIBE sales").reads == {"sales"}
+
+
 def test_results_keep_their_order_and_are_cut():
     result = run("SELECT range AS n, NULL AS n, 0.1::DOUBLE + 0.2, repeat('x', 900) FROM range(5000) ORDER BY 1 DESC;")
     assert result.is_cut

@@ -64,6 +64,13 @@ def test_text_survives_and_an_empty_cell_of_one_column_is_a_row(tables):
     assert len(tables("Amount\n" + "1\n" * 30 + "n/a\n2\n")[""][1]) == 32
 
 
+def test_a_row_of_units_and_dates_saved_as_numbers_are_noted(tables):
+    table, rows = tables("Item,Due date,Amount\n,-,(EUR)\nA,45316,5\nB,45317,6\n")[""]
+    assert rows == [["A", "45316", "5"], ["B", "45317", "6"]]
+    assert table.notes[0] == "Units: Amount in (EUR)"
+    assert "1899-12-30" in table.notes[1]
+
+
 def test_one_clear_cell_settles_the_decimal_mark_of_the_table(tables):
     assert tables("Item;Price;Units\nA;12,50;1.200\nB;3,00;2.000\n")[""][1][0] == ["A", "12.50", "1200"]
 
