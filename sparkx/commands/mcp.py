@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
+from sparkx.access.grants import Resource
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, DETAILS, NAME, STATUS, Page, PageNumber
 from sparkx.commands.events import Button, Confirm, Result, Row, Table, Tone, Words
+from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
@@ -105,6 +107,7 @@ async def card(call: Call, server: Server, *, page: int | None = None) -> Result
     tables = [Table([], [*facts, *(_settings(call, server, health) if is_admin else [])])]
     if tools:
         tables.append(table_of(call, tools[shown.rows], health.hints if is_admin else None))
+    tables += await holder_tables(call, Resource("mcp", server.id), server.name)
     return Result(
         "",
         server_data(call, server, health) | {"tools": [as_data(tool) for tool in tools[shown.rows]]},

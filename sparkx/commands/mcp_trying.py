@@ -19,6 +19,7 @@ from sparkx.core.names import did_you_mean
 from sparkx.core.text import Text, joined
 from sparkx.core.tracing import duration
 from sparkx.retrieval.settings import RetrievalSettings
+from sparkx.tools.arguments import check, fitted
 from sparkx.tools.tool import BUILT_IN, Context, Output, Tool
 from sparkx.tools.workspace import projects
 
@@ -59,7 +60,7 @@ async def try_tool(
     if call.door == "chat" and _properties(tool) and not (pairs or arguments or entered):
         return _form(tool)
     given = _arguments(tool, arguments, pairs, entered)
-    await asyncio.to_thread(_check, tool, given)
+    await asyncio.to_thread(check, tool, given)
     if not (tool.safe or yes):
         spelled = json.dumps(given, ensure_ascii=False)
         question = Text(
@@ -137,8 +138,6 @@ def _spelled(value: object) -> str:
 
 
 def _arguments(tool: Tool, as_json: str, pairs: Sequence[str], entered: Mapping[str, str]) -> dict[str, Any]:
-    if not isinstance(given := _value({}, as_json or "{}"), dict):
-        raise InvalidInput(_NOT_AN_OBJECT)
     properties = _properties(tool)
     typed = {name: entered[slot.name] for slot, name in zip(_SLOTS, properties, strict=False) if slot.name in entered}
     for name, equals, text in (pair.partition("=") for pair in pairs):
@@ -156,27 +155,13 @@ def _arguments(tool: Tool, as_json: str, pairs: Sequence[str], entered: Mapping[
                 )
             )
         typed[name] = text
-    return given | {name: _value(properties[name], text) for name, text in typed.items()}
+    # `fitted` does not follow a $ref.
+    objects = {name: _object(text) for name, text in typed.items() if "$ref" in properties[name] and text[:1] == "{"}
+    return fitted(tool, _object(as_json) | typed | objects)
 
 
-def _value(schema: Schema, text: str) -> Any:
-    if schema.get("type") != "string":
-        with suppress(ValueError, RecursionError):
-            return json.loads(text, parse_constant=str)
-    return text
-
-
-def _check(tool: Tool, given: Mapping[str, Any]) -> None:
-    from jsonschema import SchemaError, exceptions, validators
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    checker = validators.validator_for(tool.parameters)
-    # A schema that cannot be used here is left to its server. The empty registry fetches no $ref.
-    with suppress(SchemaError, Unresolvable):
-        checker.check_schema(tool.parameters)
-        if error := exceptions.best_match(checker(tool.parameters, registry=Registry()).iter_errors(given)):
-            problem = ": ".join([*map(str, error.path), error.message])[:300]
-            raise InvalidInput(
-                Text(f"The arguments do not fit {tool.name}: {problem}.", f"参数不符合 {tool.name} 的要求：{problem}。")
-            )
+def _object(as_json: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(given := json.loads(as_json or "{}", parse_constant=str), dict):
+            return given
+    raise InvalidInput(_NOT_AN_OBJECT)

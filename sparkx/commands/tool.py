@@ -28,12 +28,13 @@ SWITCH_ON, SWITCH_OFF = Text("Switch on", "启用"), Text("Switch off", "停用"
 
 Switch = Literal["on", "off"]
 _YES_NO = {"on": Text("Yes", "是"), "off": Text("No", "否")}
+_IDEMPOTENT = Text("Idempotent", "幂等")
 ToolName = Annotated[str, Ask(TOOL, "SERVER.tool")]
 Enabled = Annotated[Switch, Ask(Text("Enabled", "启用"), labels=_YES_NO)]
 Safe = Annotated[Switch, Ask(Text("Safe", "安全"), Text("It runs without approval", "运行前无需审批"), labels=_YES_NO)]
 Idempotent = Annotated[
     Switch,
-    Ask(Text("Idempotent", "幂等"), Text("It may be called again after a crash", "崩溃后可再次调用"), labels=_YES_NO),
+    Ask(_IDEMPOTENT, Text("It may be called again after a crash", "崩溃后可再次调用"), labels=_YES_NO),
 ]
 
 _HINTS = {
@@ -57,7 +58,7 @@ async def list_tools(
     else:
         servers = await store.visible_to(call.db, call.principal)
         offered = await asyncio.gather(*(_tools_or_problem(call, each, problems) for each in servers))
-        tools = [*await call.services.tools.built_in(), *(tool for each in offered for tool in each)]
+        tools = [*(tool for each in offered for tool in each), *await call.services.tools.built_in()]
     shown = Page.of(call, page, len(tools), command_line("tool list", *filter(None, [server])))
     return Result(
         joined(problems.values(), "\n", "\n") if problems else "",
@@ -106,7 +107,14 @@ async def named_tool(call: Call, name: str) -> Tool:
 
 
 def table_of(call: Call, tools: Sequence[Tool], hints: Mapping[str, Sequence[str]] | None = None) -> Table:
-    columns = [TOOL, STATUS, Text("Approval", "审批"), Text("Server's hint", "服务自述"), Text("Description", "说明")]
+    columns = [
+        TOOL,
+        STATUS,
+        Text("Approval", "审批"),
+        _IDEMPOTENT,
+        Text("Server's hint", "服务自述"),
+        Text("Description", "说明"),
+    ]
     return Table(columns, [_row(call, tool, (hints or {}).get(tool.name, ())) for tool in tools], listed=True)
 
 
@@ -145,15 +153,12 @@ async def _marks_form(call: Call, tool: Tool) -> Form:
 
 
 def _row(call: Call, tool: Tool, hints: Sequence[str]) -> Row:
-    approval = [
-        Text("Not needed", "无需审批") if tool.safe else Text("Asks first", "先询问"),
-        *[Text("may be repeated after a crash", "崩溃后可重试")] * tool.idempotent,
-    ]
     said = [_HINTS[hint] for hint in hints if hint in _HINTS]
     cells: list[Words] = [
         tool.name,
         joined([OFF, tool.off], ". ", "。") if tool.off else ON,
-        joined(approval, "; ", "；"),
+        Text("Not needed", "无需审批") if tool.safe else Text("Asks first", "先询问"),
+        _YES_NO["on"] if tool.idempotent else "",
         joined(said, ", ", "、") if said else "",
         tool.summary or one_line(tool.description),
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 import uvicorn
 from mcp import types
 from mcp.server.fastmcp import Context, FastMCP
+from mcp.server.streamable_http import EventMessage, EventStore
 from starlette.responses import Response
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -21,8 +22,28 @@ parser.add_argument("--port", type=int)
 parser.add_argument("--state", type=Path)
 parser.add_argument("--token", help="wanted as a bearer token, or as ?key=")
 parser.add_argument("--json", action="store_true", help="answer with JSON, not a stream")
+parser.add_argument("--resumable", action="store_true", help="hang up during a write, and answer on a resumed stream")
 options = parser.parse_args()
-lab = FastMCP("Lab", log_level="ERROR", json_response=options.json)
+
+
+class Events(EventStore):
+    def __init__(self):
+        self.kept = []
+
+    async def store_event(self, stream_id, message):
+        self.kept.append((stream_id, message))
+        return str(len(self.kept))
+
+    async def replay_events_after(self, last_event_id, send_callback):
+        wanted, _ = self.kept[int(last_event_id) - 1]
+        for number, (stream_id, message) in enumerate(self.kept, 1):
+            if number > int(last_event_id) and stream_id == wanted and message:
+                await send_callback(EventMessage(message, str(number)))
+        return wanted
+
+
+resuming = {"event_store": Events(), "retry_interval": 50} if options.resumable else {}
+lab = FastMCP("Lab", log_level="ERROR", json_response=options.json, **resuming)
 
 
 def record(event, **details):
@@ -42,6 +63,8 @@ async def wait(seconds):
 async def write(text: str, context: Context, seconds: float = 0) -> str:
     """Append a line at once, then wait."""
     record("write", text=text, key=getattr(context.request_context.meta, "sparkx/idempotency-key", None))
+    if options.resumable:
+        await context.close_sse_stream()
     await wait(seconds)
     return f"Wrote {text}"
 

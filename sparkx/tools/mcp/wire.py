@@ -65,7 +65,7 @@ class Wire(httpx.AsyncClient):
             request.url = request.url.copy_with(query=self._query.encode())
         if request.method == "GET":
             return await self._listen(request, options)
-        message = json.loads(request.content or "{}")
+        message = json.loads(await request.aread() or "{}")
         request_id = message.get("id") if "method" in message else None
         self._add_headers(request, message.get("params", {}).get("_meta", {}))
         try:
