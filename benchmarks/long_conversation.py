@@ -38,7 +38,7 @@ async def converse(services, model):
     admin, conversation, rng, sizes = (await users.get(services.db, "admin")).principal, uuid4(), random.Random(0), {}
     for number in range(1, TURNS + 1):
         text = REPEATED if number in (EARLY, TURNS) else f"Explain: {sentence(rng, False)}".strip()
-        async for _ in answer(services.db, services.models, admin, Question(text, conversation)):
+        async for _ in answer(services, admin, Question(text, conversation)):
             pass
         sent = next(each["messages"] for each in reversed(model.requests) if "response_format" not in each)
         assert sent[-1]["content"].endswith(text)

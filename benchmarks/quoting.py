@@ -30,7 +30,7 @@ async def measure(services, principal, folder, evidence, limit):
     settings = AgentSettings(evidence=evidence, channel_seconds=120)
     for number, (query, _) in enumerate(judged_queries(folder)[:limit]):
         question = Question(query["text"], kbs=[folder.name], trial=Trial(settings))
-        reply = [event async for event in answer(services.db, services.models, principal, question)][-1]
+        reply = [event async for event in answer(services, principal, question)][-1]
         sentences = quoted_sentences(reply.text) if reply.status == "answered" else []
         quoted = "".join("".join(sentences).split())
         has_gold = any("".join(str(gold).split()) in quoted for gold in query["answers"])

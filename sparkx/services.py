@@ -5,6 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from sparkx.agents.memory.upkeep import Upkeep
+from sparkx.agents.recovery import Recovery
 from sparkx.agents.settings import default_small_model
 from sparkx.core.settings import Settings
 from sparkx.ingest.child_process import ChildProcess
@@ -34,6 +35,13 @@ class Services:
     tools: Toolbox
 
 
+@dataclass(frozen=True)
+class _Runtime:
+    db: Database
+    models: Models
+    tools: Toolbox
+
+
 @asynccontextmanager
 async def open_services(settings: Settings, conninfo: str, embedder: Embedder | None = None) -> AsyncIterator[Services]:
     """`conninfo` comes from `ready_database`. An `embedder` that is loaded already replaces the configured one."""
@@ -46,6 +54,8 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
     ):
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
-        kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds]
-        worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, [sync.queue_due])
+        recovery = Recovery(_Runtime(db, models, tools))
+        kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
+        rounds = [sync.queue_due, recovery.queue_abandoned]
+        worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

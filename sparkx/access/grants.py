@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Literal
 
 from sparkx.access import groups, users
+from sparkx.access.principal import Principal
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
@@ -68,6 +69,16 @@ async def revoke(db: Database, resource: Resource, holder: Holder) -> bool:
 
 async def revoke_all(db: Database, resource: Resource) -> None:
     await db.execute("DELETE FROM grants WHERE resource_kind = %s AND resource_id = %s", [resource.kind, resource.id])
+
+
+async def level_of(db: Database, principal: Principal, resource: Resource) -> Level | None:
+    if principal.is_admin:
+        return Level.OWNER
+    level = await db.value(
+        f"SELECT max(level) FROM grants WHERE resource_kind = %(kind)s AND resource_id = %(id)s AND {HELD_BY_USER}",
+        {"kind": resource.kind, "id": resource.id, "user": principal.id},
+    )
+    return Level(level) if level else None
 
 
 async def held_on(db: Database, resource: Resource) -> dict[Holder, Level]:

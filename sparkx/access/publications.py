@@ -13,11 +13,12 @@ async def publish(db: Database, resource: Resource, agent_id: int) -> None:
     )
 
 
-async def withdraw(db: Database, resource: Resource, agent_id: int) -> bool:
+async def withdraw(db: Database, resource: Resource, agent: str) -> bool:
     return bool(
         await db.execute(
-            "DELETE FROM publications WHERE agent_id = %s AND resource_kind = %s AND resource_id = %s",
-            [agent_id, resource.kind, resource.id],
+            "DELETE FROM publications WHERE agent_id = (SELECT id FROM agents WHERE lower(name) = lower(%s))"
+            " AND resource_kind = %s AND resource_id = %s",
+            [agent, resource.kind, resource.id],
         )
     )
 

@@ -48,7 +48,8 @@ async def check_turn(turn: Turn) -> Checked:
     if turn.checked:
         return turn.checked
     text = "".join(turn.pieces)
-    if turn.citations or not turn.was_written or turn.route != "knowledge" or not text or turn.status == "no_evidence":
+    has_sources = turn.route == "knowledge" or (turn.route == "tool" and turn.prompted)
+    if turn.citations or not turn.was_written or not has_sources or not text or turn.status == "no_evidence":
         return Checked(text, tuple(turn.citations))
     is_stopped = turn.status == "stopped"
     with turn.trace.span("cite") as span, usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):
@@ -57,13 +58,13 @@ async def check_turn(turn: Turn) -> Checked:
             await sentences_of(turn.db, turn.scope, turn.prompted),
             turn.question,
             None if is_stopped else turn.embedder,
-            earlier=[said for exchange in turn.history for said in exchange],
-            has_other_sources=bool(turn.pictures) or not turn.prompted,
+            earlier=[*(said for exchange in turn.history for said in exchange), *turn.tool_results],
+            has_other_sources=bool(turn.pictures) or not turn.prompted or turn.route == "tool",
             is_cut_off=is_stopped,
         )
         span.details |= {"checked": checked.checked, "unsupported": len(checked.unsupported)}
     turn.checked, turn.citations = checked, list(checked.citations)
-    if checked.declined and not is_stopped:
+    if checked.declined and turn.status == "answered" and turn.route == "knowledge":
         turn.status = "no_evidence"
     if checked.unsupported:
         turn.note(_warning(checked.unsupported))

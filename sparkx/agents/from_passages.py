@@ -3,6 +3,7 @@
 from contextlib import aclosing
 
 from sparkx.agents import fallback, notices, quoting
+from sparkx.agents.acting.answering import answer_with_tools
 from sparkx.agents.checking import check_turn
 from sparkx.agents.followups import refers_back
 from sparkx.agents.generating import write_answer
@@ -22,11 +23,12 @@ async def answer_from(turn: Turn, found: Found) -> Events:
         yield turn.note(notice)
     reason = notices.quoted(turn.scope.principal)
     try:
-        async with aclosing(_with_a_model(turn, found)) as events:
-            async for event in events:
-                yield event
-        if turn.was_written or turn.status == "no_evidence":
-            return
+        for way in (answer_with_tools, _with_a_model):
+            async with aclosing(way(turn, found)) as events:
+                async for event in events:
+                    yield event
+            if turn.was_written or turn.status != "answered":
+                return
     except Unavailable as error:
         reason = Notice(error.code, error.message, is_error=True)
     async for event in _without_a_model(turn, found, reason):
@@ -35,11 +37,12 @@ async def answer_from(turn: Turn, found: Found) -> Events:
 
 async def answer_without_documents(turn: Turn) -> Events:
     try:
-        async with aclosing(fallback.from_own_knowledge(turn)) as events:
-            async for event in events:
-                yield event
-        if turn.was_written:
-            return
+        for way in (answer_with_tools, fallback.from_own_knowledge):
+            async with aclosing(way(turn)) as events:
+                async for event in events:
+                    yield event
+            if turn.was_written or turn.status != "answered":
+                return
         reason = notices.NO_MODEL_AND_NO_DOCUMENTS
     except Unavailable as error:
         reason = Notice(error.code, error.message, is_error=True)

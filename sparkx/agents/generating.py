@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.prompts import Prompt, build_prompt
@@ -70,13 +70,12 @@ async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt, lead: str 
     yield Stage("generate")
     if lead:
         yield turn.write(lead)
-    sampling = turn.agent.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
     with turn.trace.span("generate") as span:
-        stream = model.llm.astream(prompt.messages, resettable=turn.resettable, **sampling)
+        stream = model.llm.astream(prompt.messages, resettable=turn.resettable, **sampling_of(turn))
         try:
             async with aclosing(stream):
                 async for chunk in stream:
-                    for event in _events_of(turn, chunk):
+                    for event in events_of(turn, chunk):
                         yield event
                         if lead and isinstance(event, Reset):
                             yield turn.write(lead)
@@ -87,7 +86,11 @@ async def stream_answer(turn: Turn, model: ChatModel, prompt: Prompt, lead: str 
     yield Stage("generate", span.milliseconds)
 
 
-def _events_of(turn: Turn, chunk: "AIMessageChunk") -> Iterator[TurnEvent]:
+def sampling_of(turn: Turn) -> dict[str, Any]:
+    return turn.agent.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
+
+
+def events_of(turn: Turn, chunk: "AIMessageChunk") -> Iterator[TurnEvent]:
     if is_reset(chunk):
         yield turn.start_over()
     if thought := reasoning_of(chunk):

@@ -5,6 +5,8 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from sparkx.agents import searching
+from sparkx.agents.acting import resuming
+from sparkx.agents.acting.endings import AWAITED_RUN
 from sparkx.agents.followups import needs_history
 from sparkx.agents.from_passages import answer_from, answer_without_documents
 from sparkx.agents.intents import routing
@@ -24,12 +26,13 @@ from sparkx.retrieval.found import Found
 
 
 async def respond(turn: Turn) -> Events:
-    if not turn.pictures_are_new and (reply := small_talk_reply(turn.question)):
+    answered = await resuming.after_an_answer(turn) if AWAITED_RUN in turn.awaited else None
+    if not (answered or turn.pictures_are_new) and (reply := small_talk_reply(turn.question)):
         with turn.trace.span("smalltalk"):
             turn.route, turn.awaiting = "smalltalk", dict(turn.awaited)
         yield turn.write(say(reply, turn.language))
         return
-    async with aclosing(await _without_asking_a_model(turn) or _after_understanding(turn)) as events:
+    async with aclosing(answered or await _without_asking_a_model(turn) or _after_understanding(turn)) as events:
         async for event in events:
             yield event
 
@@ -44,7 +47,10 @@ async def _without_asking_a_model(turn: Turn) -> Events | None:
         # A model would repeat the stored answer from the history.
         turn.question, turn.asked, turn.history = question, question, ()
         turn.agent = turn.agent.model_copy(update={"samples": False})
-    return (None if _is_follow_up(turn) else await _sample(turn)) or await whole_answer(turn)
+    # An agent that can read by itself may be asked to do more with a document than to sum it up.
+    reads_by_itself = any(name.partition(".")[0] in ("knowledge", "files") for name in turn.agent.tools)
+    sample = None if _is_follow_up(turn) else await _sample(turn)
+    return sample or (None if reads_by_itself else await whole_answer(turn))
 
 
 def _is_follow_up(turn: Turn) -> bool:

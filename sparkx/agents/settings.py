@@ -17,6 +17,8 @@ DEFAULT_AGENT = "default"
 IDENTITY = ("title", "avatar", "description", "welcome", "suggestions")
 # Inherited together or not at all, so that an agent's own choice gains nothing from the default agent's.
 KNOWLEDGE = ("knowledge", "kbs", "documents")
+# Never inherited either, so that an agent can do only what it was given itself.
+ABILITIES = ("tools", "skills")
 MODELS = ("model", "small_model")
 
 
@@ -46,6 +48,16 @@ class AgentSettings(RetrievalSettings):
     fallback: Literal["say", "text", "model"] = "say"
     fallback_text: str = Field("", max_length=2000)
 
+    # Each is a server, or SERVER.tool.
+    tools: tuple[str, ...] = Field((), max_length=200)
+    skills: tuple[str, ...] = Field((), max_length=100)
+    max_tools: int = Field(16, ge=1, le=120)
+    max_model_calls: int = Field(12, ge=1, le=200)
+    max_tool_calls: int = Field(24, ge=1, le=500)
+    max_run_tokens: int = Field(200_000, ge=100, le=10_000_000)
+    max_searches: int = Field(10, ge=1, le=200)
+    max_seconds: int = Field(300, ge=1, le=7200)
+
     @field_validator("avatar")
     @classmethod
     def _fits_a_circle(cls, avatar: str) -> str:
@@ -68,7 +80,7 @@ class AgentSettings(RetrievalSettings):
 
 def handed_down(own: Mapping[str, Any], parent: Mapping[str, Any]) -> dict[str, Any]:
     """What an agent takes from the default agent's own settings."""
-    withheld = {*IDENTITY, *own, *(KNOWLEDGE if "knowledge" in own else ())}
+    withheld = {*IDENTITY, *ABILITIES, *own, *(KNOWLEDGE if "knowledge" in own else ())}
     return {name: value for name, value in parent.items() if name not in withheld}
 
 

@@ -2,29 +2,34 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
+from sparkx.agents.acting import resuming, runs
+from sparkx.agents.acting.transcript import Transcript
 from sparkx.agents.checking import check_turn
 from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.memory import upkeep
 from sparkx.agents.responding import respond
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
-from sparkx.agents.turn_state import Events, Turn
+from sparkx.agents.turn_state import Events, Runtime, Turn
 from sparkx.conversations import answers, pictures, store, traces, usage
 from sparkx.conversations.ordering import own_turn
 from sparkx.core.events import Answer, Stage, Started
 from sparkx.core.text import Language, language_of_text
 from sparkx.core.tracing import Span
 from sparkx.knowledge import bases
-from sparkx.models.gateway import Models
 from sparkx.retrieval.filters import NO_FILTERS, Filters, filtered
 from sparkx.retrieval.search import checked_query
-from sparkx.storage.database import Database
+from sparkx.runs import calls
+from sparkx.runs import store as run_store
+from sparkx.runs.decisions import Decision
+from sparkx.runs.lease import LeaseLost
+from sparkx.runs.store import NotWaiting, Run
 
 
 @dataclass(frozen=True)
@@ -56,46 +61,89 @@ class Question:
     trial: Trial | None = None
 
 
-async def answer(db: Database, models: Models, principal: Principal, question: Question) -> Events:
+async def answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
     """Cancelling the consumer or closing the stream stops the model, and stores what was written as `stopped`.
 
     The first event comes once the conversation's earlier turns have ended.
     """
     conversation_id = question.conversation_id or uuid4()
-    async with nullcontext() if question.trial else own_turn(db, principal, conversation_id):
-        turn = await _prepare(db, models, principal, question, conversation_id)
-        question_id = None if question.trial else await _store_question(turn, question, conversation_id)
-        started = Started(conversation_id, uuid4(), turn.trace.id)
+    async with nullcontext() if question.trial else own_turn(runtime.db, principal, conversation_id):
+        turn = await _prepare(runtime, principal, question, conversation_id)
+        if not question.trial:
+            turn.question_id = await _store_question(turn, question)
+        async with aclosing(_stored(turn, respond(turn), is_new=True)) as events:
+            while not isinstance(event := await anext(events), Answer):
+                yield event
+    for citation in event.citations:
+        yield citation
+    yield event
+
+
+async def decide(runtime: Runtime, principal: Principal, decision: Decision, *, resettable: bool = True) -> Events:
+    """Answers a call that waits for this person. The answer that it belongs to then goes on, under the same id."""
+    call = await calls.get(runtime.db, principal, decision.call_id)
+    run = await run_store.get(runtime.db, principal, call.run_id)
+    async with aclosing(go_on(runtime, principal, run, decision, resettable=resettable)) as events:
+        async for event in events:
+            yield event
+
+
+async def go_on(
+    runtime: Runtime, principal: Principal, run: Run, decision: Decision | None = None, *, resettable: bool = True
+) -> Events:
+    """Under the person's present rights. Without a `decision`, the run is one whose process has died."""
+    assert run.conversation_id, "a trial is never taken up again"
+    async with own_turn(runtime.db, principal, conversation_id := run.conversation_id):
+        if decision and (run := await run_store.get(runtime.db, principal, run.id)).status != "needs_input":
+            raise NotWaiting
+        was = Transcript.model_validate(run.state)
+        filters = Filters.from_data(was.filters)
+        question = Question(
+            was.question, conversation_id, was.language, None, run.agent, was.kbs, (), resettable, filters
+        )
+        turn = await _prepare(runtime, principal, question, conversation_id)
+        turn.question_id, turn.message_id = was.question_id, run.message_id or turn.message_id
+        async with aclosing(_stored(turn, await resuming.after_a_pause(turn, run, decision), is_new=False)) as events:
+            while not isinstance(event := await anext(events), Answer):
+                yield event
+    for citation in event.citations:
+        yield citation
+    yield event
+
+
+async def _stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
+    """The events between `Started` and the `Answer`, which is stored however they end."""
+    try:
         try:
-            yield started
-            async with aclosing(respond(turn)) as events:
+            yield Started(turn.stored_in, turn.message_id, turn.trace.id)
+            async with aclosing(events):
                 async for event in events:
                     yield event
         except (asyncio.CancelledError, GeneratorExit):
             turn.status = "stopped"
-            await asyncio.shield(_finish(turn, started, question_id))
+            with suppress(LeaseLost):
+                await asyncio.shield(_finish(turn, is_new))
             raise
-        finished = await asyncio.shield(_finish(turn, started, question_id))
-    for citation in finished.citations:
-        yield citation
+        finished = await asyncio.shield(_finish(turn, is_new))
+    finally:
+        if turn.lease:
+            await turn.lease.aclose()
     yield finished
 
 
-async def _store_question(turn: Turn, question: Question, conversation_id: UUID) -> UUID:
+async def _store_question(turn: Turn, question: Question) -> UUID:
     principal = turn.scope.principal
     async with turn.db.transaction() as tx:
-        await store.ensure(tx, principal, conversation_id, title=turn.question)
+        await store.ensure(tx, principal, turn.stored_in, title=turn.question)
         question_id = await store.save_message(
-            tx, principal, conversation_id, "question", turn.question, message_id=question.message_id
+            tx, principal, turn.stored_in, "question", turn.question, message_id=question.message_id
         )
         await pictures.save(tx, question_id, question.pictures)
     return question_id
 
 
-async def _prepare(
-    db: Database, models: Models, principal: Principal, question: Question, conversation_id: UUID
-) -> Turn:
-    text = checked_query(question.text)
+async def _prepare(runtime: Runtime, principal: Principal, question: Question, conversation_id: UUID) -> Turn:
+    db, text = runtime.db, checked_query(question.text)
     agent, readable, _ = await asyncio.gather(
         usable(db, principal, question.agent),
         load_scope(db, principal, conversation_id),
@@ -105,7 +153,7 @@ async def _prepare(
     scope = await scope_of(db, await bases.narrow(db, readable, question.kbs), settings)
     turn = Turn(
         db,
-        models,
+        runtime.models,
         await filtered(db, scope, question.filters),
         agent.name,
         settings,
@@ -116,9 +164,12 @@ async def _prepare(
         pictures_are_new=bool(question.pictures),
         resettable=question.resettable,
         filters=question.filters,
+        kbs=question.kbs,
         conversation_id=question.conversation_id,
+        stored_in=conversation_id,
         agent_id=agent.id,
     )
+    turn.tools = runtime.tools
     if question.trial:
         turn.is_trial, turn.history, turn.trace.spans = True, question.trial.history, question.trial.spans
     elif question.conversation_id:
@@ -131,12 +182,12 @@ async def _prepare(
     return turn
 
 
-async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Answer:
+async def _finish(turn: Turn, is_new: bool) -> Answer:
     checked, principal = await check_turn(turn), turn.scope.principal
     finished = Answer(
-        conversation_id=started.conversation_id,
-        message_id=started.message_id,
-        trace_id=started.trace_id,
+        conversation_id=turn.stored_in,
+        message_id=turn.message_id,
+        trace_id=turn.trace.id,
         text=checked.text,
         status=turn.status,
         route=turn.route,
@@ -151,10 +202,14 @@ async def _finish(turn: Turn, started: Started, question_id: UUID | None) -> Ans
         agent=turn.agent_name,
     )
     # Apart from the answer, so that deleting a conversation in mid-answer does not undo what it used.
-    await usage.record(turn.db, turn.calls, principal=principal, agent=turn.agent_name, trace_id=started.trace_id)
-    if question_id:
+    await turn.record_usage()
+    if turn.question_id or turn.lease:
         async with turn.db.transaction() as tx:
-            await answers.save(tx, principal, finished, question_id, turn.awaiting)
-            await traces.save(tx, principal, turn.trace, turn.question, started.conversation_id)
-            await upkeep.after_turn(tx, turn, started.conversation_id)
+            if turn.lease:
+                finished = await runs.settled(tx, turn, turn.lease, finished)
+            if turn.question_id:
+                await answers.save(tx, principal, finished, turn.question_id, turn.awaiting)
+                await traces.save(tx, principal, turn.trace, turn.question, turn.stored_in)
+                if is_new:
+                    await upkeep.after_turn(tx, turn, turn.stored_in)
     return finished

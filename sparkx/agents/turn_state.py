@@ -1,15 +1,17 @@
 """What the stages of a turn share, and the answer so far."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-from uuid import UUID
+from typing import Any, Protocol
+from uuid import UUID, uuid4
 
 from sparkx.access.scope import Scope
 from sparkx.agents.history import Exchange
 from sparkx.agents.markers import MarkerFilter
 from sparkx.agents.memory.briefing import Recalled
 from sparkx.agents.settings import AgentSettings
+from sparkx.conversations import usage
 from sparkx.core.events import Citation, Notice, QuickReply, Reasoning, Reset, Route, Status, Token, TurnEvent, Usage
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Language, storable
@@ -18,9 +20,24 @@ from sparkx.models.embedder import Embedder
 from sparkx.models.gateway import Models
 from sparkx.retrieval.filters import NO_FILTERS, Filters
 from sparkx.retrieval.found import Hit
+from sparkx.runs.lease import Lease
 from sparkx.storage.database import Database
+from sparkx.tools.toolbox import Toolbox
 
 Events = AsyncGenerator[TurnEvent, None]
+
+
+class Runtime(Protocol):
+    """The parts of a process that a turn uses."""
+
+    @property
+    def db(self) -> Database: ...
+
+    @property
+    def models(self) -> Models: ...
+
+    @property
+    def tools(self) -> Toolbox: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +66,12 @@ class Turn:
     resettable: bool
     filters: Filters = NO_FILTERS
     trace: Trace = field(default_factory=Trace)
+    kbs: Sequence[str] = ()
+    # None for a conversation's first turn, while `stored_in` is always the id that it has or will get.
     conversation_id: UUID | None = None
+    stored_in: UUID = field(default_factory=uuid4)
+    question_id: UUID | None = None
+    message_id: UUID = field(default_factory=uuid4)
     pieces: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     status: Status = "answered"
@@ -74,6 +96,13 @@ class Turn:
     # What the last answer asked back, and what this one does.
     awaited: Mapping[str, Any] = field(default_factory=dict)
     awaiting: dict[str, Any] = field(default_factory=dict)
+    tools: Toolbox = field(init=False, repr=False)
+    # Held from the first tool call on.
+    lease: Lease | None = None
+    halted: asyncio.Event = field(default_factory=asyncio.Event)
+    project_id: int | None = None
+    tool_results: Sequence[str] = ()
+    _recorded_calls: int = 0
 
     def __post_init__(self) -> None:
         self.asked = self.asked or self.question
@@ -83,6 +112,10 @@ class Turn:
         costs = [call.cost for call in self.calls if call.cost is not None]
         tokens = sum(call.input_tokens for call in self.calls), sum(call.output_tokens for call in self.calls)
         return Usage(len(self.calls), *tokens, cost=sum(costs) if costs else None)
+
+    async def record_usage(self) -> None:
+        new, self._recorded_calls = self.calls[self._recorded_calls :], len(self.calls)
+        await usage.record(self.db, new, principal=self.scope.principal, agent=self.agent_name, trace_id=self.trace.id)
 
     def write(self, text: str) -> Token:
         self.pieces.append(storable(text))

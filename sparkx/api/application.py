@@ -4,7 +4,7 @@ from fastapi import FastAPI, Request
 from pydantic import BaseModel
 
 from sparkx import __version__
-from sparkx.api import answers, commands, files
+from sparkx.api import answers, approvals, commands, files
 from sparkx.api.body_limit import BodyLimit
 from sparkx.api.errors import report_errors
 from sparkx.commands.catalogue import build_registry
@@ -32,7 +32,7 @@ def build_api(services: Services) -> FastAPI:
     app.state.services, app.state.registry = services, build_registry()
     app.add_middleware(BodyLimit, settings=services.settings)
     report_errors(app)
-    for router in (commands.router, answers.router, files.router):
+    for router in (commands.router, answers.router, approvals.router, files.router):
         app.include_router(
             router, prefix="/api/v1", responses={"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
         )

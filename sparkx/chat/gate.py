@@ -108,7 +108,8 @@ def _with_headers(send: Send, path: str) -> Send:
     async def add_headers(message: Message) -> None:
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
-            headers.update(_HEADERS)
+            for name, value in _HEADERS.items():
+                headers.setdefault(name, value)
             headers.setdefault("Cache-Control", _caching(path) if message["status"] == 200 else "no-store")
         await send(message)
 

@@ -54,10 +54,9 @@ async def conversation_view(db: Database, principal: Principal, conversation_id:
     return view
 
 
-async def last_answer(db: Database, principal: Principal, conversation_id: UUID, answer_id: UUID) -> Draft | None:
+async def stored_answer(db: Database, principal: Principal, conversation_id: UUID, answer_id: UUID) -> Draft | None:
     scope = await load_scope(db, principal, conversation_id)
-    messages = await store.messages(db, principal, conversation_id, last_turns=1)
-    stored = (await answers.load(db, scope, conversation_id, messages)).get(answer_id)
+    stored = await answers.get(db, scope, conversation_id, answer_id)
     return _draft(stored) if stored else None
 
 

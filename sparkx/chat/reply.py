@@ -26,12 +26,17 @@ from sparkx.conversations import store
 from sparkx.core.errors import UNEXPECTED, Conflict, SparkXError
 from sparkx.core.events import Answer, Notice, Started
 from sparkx.core.text import Language, Text, say
+from sparkx.runs import calls
+from sparkx.runs import store as runs
+from sparkx.runs.decisions import Decision
+from sparkx.runs.store import NotWaiting, Run
 from sparkx.services import Services
 
 logger = logging.getLogger(__name__)
 
 ATTACH = "/doc attach"
 
+_FOLLOWING_SECONDS = 0.5
 _WORKING = Progress(Text("Working…", "正在处理…"))
 _DESCRIBE = Text("What does this picture show?", "这张图片里有什么？")
 _CANCELLED = Result(Text("Cancelled. Nothing was changed.", "已取消，未做任何更改。"))
@@ -109,6 +114,33 @@ class Reply:
     async def cancel_card(self, card_id: UUID) -> None:
         await self._waiting_card(card_id)
         await self._finish(card_id, outcome_card(_CANCELLED, self.language))
+
+    async def to_decision(self, decision: Decision) -> None:
+        call = await calls.get(self.services.db, self.principal, decision.call_id)
+        if (waiting := await self._stored(call.message_id)) is None:
+            raise NotWaiting
+        try:
+            await self._stream(turn.decide(self.services, self.principal, decision), waiting)
+        except NotWaiting:
+            # It was answered elsewhere, so the card gives way to what has happened since.
+            await self.screen.remove(View(elements={f"{waiting.message_id}-text-Acts": {}}))
+            await self.screen.show(answer_view(waiting, self.language))
+            raise
+
+    async def follow(self, run: Run) -> None:
+        """Shows a run that another process is working on, or that waits for one to take it up after a crash."""
+        db, before = self.services.db, await self._stored(run.message_id)
+        if before:
+            await self.screen.take_over(answer_view(before, self.language))
+        try:
+            while run.status == "running":
+                await asyncio.sleep(_FOLLOWING_SECONDS)
+                run = await runs.get(db, self.principal, run.id)
+                if draft := await self._stored(run.message_id):
+                    await self.screen.show(answer_view(draft, self.language))
+        except asyncio.CancelledError:
+            await runs.ask_to_stop(db, run.id)
+            raise
 
     async def _keep_message(self, message_id: UUID, text: str, files: Sequence[Upload]) -> None:
         db, names = self.services.db, [file.name for file in files]
@@ -199,8 +231,14 @@ class Reply:
     async def _answer(self, message_id: UUID, text: str, pictures: Sequence[bytes]) -> None:
         await self.screen.show(user_view(message_id, text))
         question = turn.Question(text, self.conversation_id, self.language, message_id, self.agent, pictures=pictures)
-        async with aclosing(turn.answer(self.services.db, self.services.models, self.principal, question)) as events:
+        await self._stream(turn.answer(self.services, self.principal, question))
+
+    async def _stream(self, turn_events: Events, replacing: Draft | None = None) -> None:
+        async with aclosing(turn_events) as events:
             draft = Draft((await self._begin(events)).message_id)
+            if replacing:
+                draft.calls, draft.restarted = dict(replacing.calls), True
+                await self.screen.take_over(answer_view(replacing, self.language))
             try:
                 async with self.screen.following(lambda: answer_view(draft, self.language)) as changed:
                     await self._refresh_sidebar()
@@ -214,16 +252,17 @@ class Reply:
                 await events.aclose()
                 draft.stop()
                 with suppress(SparkXError):
-                    db = self.services.db
-                    draft = (
-                        await history.last_answer(db, self.principal, self.conversation_id, draft.message_id) or draft
-                    )
+                    draft = await self._stored(draft.message_id) or draft
                 raise
             except Exception as error:  # noqa: BLE001
                 draft.notices.append(Notice("failed", explain(error), is_error=True))
             finally:
                 draft.finished = True
                 await self.screen.show(answer_view(draft, self.language))
+
+    async def _stored(self, message_id: UUID | None) -> Draft | None:
+        db = self.services.db
+        return await history.stored_answer(db, self.principal, self.conversation_id, message_id) if message_id else None
 
     async def _begin(self, events: Events) -> Started:
         """This waits while another server answers in the same conversation."""

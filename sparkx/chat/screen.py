@@ -59,6 +59,11 @@ class Screen:
         for step_id in view.steps:
             await self.emit("delete_message", {"id": step_id})
 
+    async def take_over(self, view: View) -> None:
+        """For steps that are on the page already, and will change. Their elements are taken off until they end."""
+        self.shown.steps |= view.steps
+        await self.remove(View(elements=view.elements))
+
     @asynccontextmanager
     async def following(self, draw: Callable[[], View]) -> AsyncIterator[asyncio.Event]:
         """Setting the event asks for a redraw. Requests are batched, as a frame for each token costs too much."""

@@ -33,6 +33,8 @@ from sparkx.commands.line import is_command
 from sparkx.conversations import store
 from sparkx.core.errors import InvalidInput, NotFound, SparkXError, Unauthenticated
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
+from sparkx.runs import store as runs
+from sparkx.runs.decisions import Decision, Verdict, arguments_from
 from sparkx.services import Services
 
 _MALFORMED = Text("SparkX could not read that message. Reload the page.", "SparkX 无法读取这条消息，请刷新页面。")
@@ -73,6 +75,13 @@ class _CardReply(BaseModel):
     files: list[str] = []
 
 
+class _ApprovalReply(BaseModel):
+    call: UUID
+    verdict: Verdict
+    arguments: str | None = None
+    note: str = Field("", max_length=2000)
+
+
 @dataclass(frozen=True)
 class _Tab:
     """One connected page, with its user as they are now."""
@@ -109,6 +118,7 @@ class Sockets:
             "connection_successful": self._open,
             "client_message": self._message,
             "card_reply": self._card_reply,
+            "approval_reply": self._approval_reply,
             "stop": self._stop,
         }
         for event, handler in handlers.items():
@@ -166,6 +176,9 @@ class Sockets:
             for noun in self._registry.nouns_for(tab.principal)
         ]
         await screen.emit("set_commands", commands)
+        is_idle = wanted and tab.room not in self._queues
+        if is_idle and (run := await runs.running_in(self._services.db, tab.principal, tab.conversation_id)):
+            await self._start(tab, lambda reply: reply.follow(run))
 
     async def _resume(self, tab: _Tab, conversation_id: UUID, screen: Screen) -> None:
         db = self._services.db
@@ -202,6 +215,12 @@ class Sockets:
             await self._start(tab, lambda reply: reply.cancel_card(sent.card))
         else:
             await self._start(tab, lambda reply: reply.to_card(sent.card, sent.values, sent.files))
+
+    async def _approval_reply(self, tab: _Tab, payload: Any) -> None:
+        sent = _ApprovalReply.model_validate(payload)
+        arguments = None if sent.arguments is None else arguments_from(sent.arguments)
+        decision = Decision(sent.call, sent.verdict, "chat", arguments, sent.note)
+        await self._start(tab, lambda reply: reply.to_decision(decision))
 
     async def _stop(self, tab: _Tab, _payload: Any) -> None:
         if queue := self._queues.get(tab.room):

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID, uuid4
 
+from sparkx.chat import steps
 from sparkx.chat.cards import Props, as_typed
 from sparkx.chat.markdown import escape_markdown, literal, with_flags
 from sparkx.commands.line import command_line
-from sparkx.core.events import Answer, Citation, Notice, QuickReply, Reasoning, Reset, Stage, Token, TurnEvent
+from sparkx.core.events import Answer, Citation, Notice, QuickReply, Reasoning, Reset, Stage, Token, ToolStep, TurnEvent
 from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import STAGES
 
@@ -16,6 +17,7 @@ ASSISTANT = "SparkX"
 _THINKING, _THOUGHT = Text("Thinking…", "正在思考…"), Text("Reasoning", "思考过程")
 _UNSUPPORTED = Text("⚠ not in the sources", "⚠ 来源中无依据")
 _STOPPED = Notice("stopped", Text("You stopped this answer.", "您已停止这个回答。"))
+_EXPLAIN_A_STOP = (_STOPPED.code, "budget_", "under_way")
 
 
 @dataclass
@@ -62,6 +64,8 @@ class Draft:
     replies: Sequence[QuickReply] = ()
     is_light: bool = False
     sample_for: str | None = None
+    calls: dict[UUID, ToolStep] = field(default_factory=dict)
+    project_id: int | None = None
 
     def take(self, event: TurnEvent) -> None:
         match event:
@@ -77,7 +81,10 @@ class Draft:
                 self.citations.append(event)
             case Notice():
                 self.notices.append(event)
+            case ToolStep():
+                self.calls[event.id] = event
             case Answer():
+                self.calls, self.project_id = {step.id: step for step in event.steps}, event.project_id
                 self.text, self.citations, self.notices = event.text, list(event.citations), list(event.notices)
                 self.reasoning, self.unsupported = event.reasoning, event.unsupported
                 self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
@@ -88,8 +95,8 @@ class Draft:
 
     def stop(self) -> None:
         self.finished = True
-        # An answer also stops when its model fails, and then the error says so.
-        if not any(notice.is_error or notice == _STOPPED for notice in self.notices):
+        # An answer also stops when its model fails or its budget is spent, and then a notice says so.
+        if not any(notice.is_error or notice.code.startswith(_EXPLAIN_A_STOP) for notice in self.notices):
             self.notices.append(_STOPPED)
 
 
@@ -133,11 +140,20 @@ def answer_view(draft: Draft, language: Language) -> View:
         name = say(_THINKING if thinking else _THOUGHT, language)
         thoughts = {"output": escape_markdown(draft.reasoning), "metadata": {"avatarName": ASSISTANT}}
         view.add_step(f"{run}-reasoning", "tool", parentId=run, name=name, start=True, end=not thinking, **thoughts)
+    for call in draft.calls.values():
+        shown = {"output": steps.details(call, language), "metadata": {"avatarName": ASSISTANT}}
+        state = {"start": True, "end": draft.finished or call.status != "running", "isError": call.status == "failed"}
+        view.add_step(f"{call.id}-call", "tool", parentId=run, name=steps.title(call, language), **shown, **state)
     # After a restart the step is drawn even while empty, which takes the earlier text off the page.
     if draft.text or draft.finished or draft.restarted:
         flagged = with_flags(draft.text, draft.unsupported, say(_UNSUPPORTED, language))
         text = escape_markdown(flagged, {citation.n for citation in draft.citations})
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
+    if draft.finished and draft.calls:
+        calls = list(draft.calls.values())
+        acts = {"approvals": steps.approvals(calls), "files": steps.files(calls, draft.project_id)}
+        if any(acts.values()):
+            view.add_element(f"{run}-text", "Acts", acts)
     if draft.finished and any((under := _under(draft, language)).values()):
         view.add_element(f"{run}-text", "Sources", under)
     return view
@@ -149,7 +165,7 @@ def _under(draft: Draft, language: Language) -> Props:
         "citations": [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)],
         "notices": [_notice(notice, language) for notice in draft.notices],
         "replies": [{"label": reply.label, "message": reply.message} for reply in draft.replies],
-        "trace": f"/trace {draft.trace_id}" if draft.trace_id and not draft.is_light else None,
+        "trace": f"/trace {draft.trace_id}" if draft.trace_id and draft.stages and not draft.is_light else None,
         "save": as_typed(command_line("sample add", agent, from_answer=str(draft.message_id))) if agent else None,
     }
 
@@ -166,7 +182,8 @@ def _notice(notice: Notice, language: Language) -> Props:
 
 
 def _summary(stages: Sequence[Stage], language: Language) -> str:
-    main = [stage for stage in stages if stage.name in ("retrieve", "notes", "combine", "generate", "quote")] or stages
+    writing = "act" if any(stage.name == "act" for stage in stages) else "generate"
+    main = [stage for stage in stages if stage.name in ("retrieve", "notes", "combine", writing, "quote")] or stages
     return " · ".join(f"{_label(stage, language)} {_duration(stage)}".strip() for stage in main)
 
 

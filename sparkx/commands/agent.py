@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
-from sparkx.access import grants
 from sparkx.access.grants import Level
 from sparkx.agents import chosen_knowledge, store
 from sparkx.agents.settings import DEFAULT_AGENT, MODELS, handed_down
@@ -12,8 +11,9 @@ from sparkx.agents.store import Agent
 from sparkx.commands import agent_settings
 from sparkx.commands.agent_settings import SETTINGS, shown
 from sparkx.commands.call import Call
-from sparkx.commands.common import DELETE, GROUP, NAME, ROLE, USER, BaseNames, NewName, one_line
+from sparkx.commands.common import DELETE, NAME, ROLE, BaseNames, NewName, one_line
 from sparkx.commands.events import Button, Confirm, Result, Row, Table, Words
+from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
 from sparkx.commands.model_forms import local_preset
 from sparkx.commands.parameters import Ask, Yes
@@ -143,15 +143,7 @@ async def saved(call: Call, name: str, said: Text) -> Result:
 
 async def sharing_tables(call: Call, agent: Agent) -> list[Table]:
     """For its owners alone."""
-    held = await grants.held_on(call.db, agent.resource) if agent.level == Level.OWNER else {}
-    rows = [
-        Row(
-            [holder.name, USER if holder.kind == "user" else GROUP, level.label],
-            [Button(Text("Remove", "移除"), command_line("agent unshare", agent.name, **{holder.kind: holder.name}))],
-        )
-        for holder, level in held.items()
-    ]
-    return [Table([NAME, Text("Kind", "类型"), ROLE], rows, Text("Shared with", "共享对象"))] if rows else []
+    return await holder_tables(call, agent.resource, agent.name, agent.level)
 
 
 def _with_source(agent: Agent, setting: str, values: Mapping[str, Any], inherits: Mapping[str, Any]) -> Words:

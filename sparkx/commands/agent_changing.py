@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import AsyncGenerator, Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 from sparkx.access.scope import Scope
 from sparkx.agents import chosen_knowledge, revisions, store
 from sparkx.agents.chosen_knowledge import LISTS
 from sparkx.agents.revisions import Revision
-from sparkx.agents.settings import KNOWLEDGE, MODELS, handed_down, own_after
+from sparkx.agents.settings import ABILITIES, KNOWLEDGE, MODELS, handed_down, own_after
 from sparkx.agents.store import Agent
-from sparkx.commands import agent_preview, agent_settings
+from sparkx.commands import agent_abilities, agent_preview, agent_settings
 from sparkx.commands.agent import EditableAgent, commands, saved, show
 from sparkx.commands.agent_settings import SETTINGS, shown, spelled
 from sparkx.commands.call import Call
@@ -102,7 +103,9 @@ async def _saving(
     said = (
         Text(f"Saved “{agent.name}”.", f"已保存“{agent.name}”。") if changes else Text("Nothing changed.", "没有改动。")
     )
-    yield await saved(call, agent.name, said)
+    advice, buttons = await agent_abilities.advice(call, agent, changes)
+    result = await saved(call, agent.name, joined([said, *advice]))
+    yield replace(result, buttons=[*buttons, *result.buttons])
 
 
 async def _form(call: Call, agent: Agent) -> Form:
@@ -126,7 +129,7 @@ async def _changes(call: Call, agent: Agent, typed: Mapping[str, str]) -> dict[s
     scope = await call.scope()
     present = await chosen_knowledge.named(call.db, scope, agent.own)
     edited = {each: text for each, text in typed.items() if text != spelled(present.get(each))}
-    plain = {each: text for each, text in edited.items() if each not in LISTS}
+    plain = {each: text for each, text in edited.items() if each not in (*LISTS, *ABILITIES)}
     changes = agent_settings.changes_from(plain, await _chat_models(call))
     if changes.get("knowledge", "") is None:
         changes |= dict.fromkeys(KNOWLEDGE)
@@ -135,6 +138,9 @@ async def _changes(call: Call, agent: Agent, typed: Mapping[str, str]) -> dict[s
         changes[each] = sorted(chosen + await chosen_knowledge.unseen(call.db, scope, each, agent.own.get(each, ())))
         if chosen and not changes.get("knowledge"):
             changes["knowledge"] = "chosen"
+    for each in edited.keys() & ABILITIES:
+        names = [] if clears(edited[each]) else _parts(edited[each], r"[\n,，、]")
+        changes[each] = await agent_abilities.checked(call, each, names, agent.own.get(each, ()))
     return revisions.difference(agent.own, own_after(agent.own, changes))
 
 

@@ -8,6 +8,7 @@ from sparkx.core.text import Text
 
 OFF = Text("Off", "关闭")
 AUTOMATIC = Text("Automatic", "自动")
+_EACH_RUN = Text("For each answer that uses tools", "每个使用工具的回答")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,17 @@ SETTINGS = {
         Text("One a line, as BASE/NAME", "每行一个，写成“知识库/名称”"),
         advanced=True,
         is_long=True,
+    ),
+    "tools": Setting(
+        Text("Tools", "工具"),
+        Text(
+            "One a line, as SERVER or SERVER.tool. /tool lists them",
+            "每行一个，写成“服务器”或“服务器.工具”，可用 /tool 查看",
+        ),
+        is_long=True,
+    ),
+    "skills": Setting(
+        Text("Skills", "技能"), Text("One a line. /skill lists them", "每行一个，可用 /skill 查看"), is_long=True
     ),
     "model": Setting(
         Text("Main model", "主模型"),
@@ -108,6 +120,20 @@ SETTINGS = {
     "long_memory": Setting(
         Text("Long-term memory", "长期记忆"),
         Text("Keeps facts about each user, if the server allows it", "记住每位用户的信息（需服务器开启）"),
+    ),
+    "max_model_calls": Setting(Text("Budget: model calls", "预算：模型调用"), _EACH_RUN, advanced=True),
+    "max_tool_calls": Setting(Text("Budget: tool calls", "预算：工具调用"), _EACH_RUN, advanced=True),
+    "max_run_tokens": Setting(Text("Budget: tokens", "预算：词元"), _EACH_RUN, advanced=True),
+    "max_searches": Setting(Text("Budget: searches", "预算：搜索次数"), _EACH_RUN, advanced=True),
+    "max_seconds": Setting(
+        Text("Budget: seconds", "预算：秒数"),
+        Text("Waiting for a person does not count", "等待用户的时间不计入"),
+        advanced=True,
+    ),
+    "max_tools": Setting(
+        Text("Tools shown at once", "同时提供的工具数"),
+        Text("Of more, the model gets the most relevant", "超出时只向模型提供最相关的"),
+        advanced=True,
     ),
     "temperature": Setting(
         Text("Temperature", "温度"), Text("Higher is more varied", "越高则回答越多样"), advanced=True, unset=AUTOMATIC

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from sparkx.agents.chosen_knowledge import LISTS
-from sparkx.agents.settings import AgentSettings
+from sparkx.agents.settings import ABILITIES, AgentSettings
 from sparkx.commands.agent_labels import OFF, SETTINGS
 from sparkx.commands.common import clears
 from sparkx.commands.events import Choice, Field, FieldKind, Row, Words
@@ -22,7 +22,14 @@ _SWITCH = {"true": Text("On", "开启"), "false": OFF}
 def options() -> list[Parameter]:
     return [
         text_option(
-            name, Ask(each.label, each.hint, in_form=False, clears=True, long=each.is_long and name not in LISTS)
+            name,
+            Ask(
+                each.label,
+                each.hint,
+                in_form=False,
+                clears=True,
+                long=each.is_long and name not in (*LISTS, *ABILITIES),
+            ),
         )
         for name, each in SETTINGS.items()
     ]
@@ -101,7 +108,7 @@ def _change(name: str, text: str, chat_models: Sequence[str]) -> str | list[str]
         return text.lower()
     if clears(text):
         return None
-    if name in LISTS:
+    if name in (*LISTS, *ABILITIES):
         raise InvalidInput(Text(f"Only /agent set changes {name}.", f"{name} 只能用 /agent set 更改。"))
     if name == "suggestions":
         return [each.strip() for each in re.split(r"\n" if "\n" in text else "[|｜]", text) if each.strip()]

@@ -1,18 +1,20 @@
 """ask: one turn from the shell or a script. In the chat, people simply type the question."""
 
+import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Annotated
 
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.turn import Question, answer
+from sparkx.agents.turn_state import Events
 from sparkx.commands.call import Call
 from sparkx.commands.common import DOCUMENT, BaseNames
 from sparkx.commands.events import CommandEvent, Progress, Result, Row, Table
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
 from sparkx.commands.search_filters import After, Before, Documents, Where, filters_from
-from sparkx.core.events import Answer, Stage
+from sparkx.core.events import Answer, Stage, ToolStep
 from sparkx.core.text import Text, joined
 from sparkx.core.tracing import STAGES
 
@@ -32,7 +34,12 @@ async def ask(
     before: Before = None,
 ) -> AsyncGenerator[CommandEvent, None]:
     asked = Question(question, agent=agent, kbs=kb, filters=filters_from(doc, where, after, before))
-    turn = answer(call.db, call.services.models, call.principal, asked)
+    async with aclosing(followed(call, answer(call.services, call.principal, asked))) as events:
+        async for event in events:
+            yield event
+
+
+async def followed(call: Call, turn: Events) -> AsyncGenerator[CommandEvent, None]:
     async with aclosing(turn) as events:
         async for event in events:
             if isinstance(event, Stage) and event.milliseconds is None:
@@ -44,8 +51,18 @@ async def ask(
 def _result(call: Call, reply: Answer) -> Result:
     rows = [Row([f"[{each.n}]", each.document, str(each.page or "")]) for each in reply.citations]
     return Result(
-        joined([reply.text, *(notice.text for notice in reply.notices)], "\n\n", "\n\n"),
+        joined(
+            [reply.text, *(notice.text for notice in reply.notices), *filter(None, map(_how_to_decide, reply.steps))],
+            "\n\n",
+            "\n\n",
+        ),
         reply.as_data(call.language),
         tone="error" if any(notice.is_error for notice in reply.notices) else "plain",
         tables=[Table(["", DOCUMENT, Text("Page", "页码")], rows)] if rows else [],
     )
+
+
+def _how_to_decide(step: ToolStep) -> str:
+    verdicts = {"waiting": ("approve", "reject"), "needs_checking": ("done", "retry", "reject")}.get(step.status, ())
+    lines = [f"  sparkx run {verdict} {step.id}" for verdict in verdicts]
+    return "\n".join([f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False)}", *lines]) if lines else ""

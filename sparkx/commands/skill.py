@@ -12,6 +12,7 @@ from sparkx.access.grants import Level
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, DETAILS, NAME, Page, PageNumber, one_line
 from sparkx.commands.events import AskFiles, Button, Confirm, Result, Row, Table, Tone
+from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
@@ -100,7 +101,7 @@ async def show(call: Call, name: SkillName) -> Result:
         skill.description,
         {"name": skill.name, "description": skill.description, "instructions": instructions, "files": list(sizes)},
         title=skill.name,
-        tables=[Table([], facts), *[files] * bool(rows)],
+        tables=[Table([], facts), *[files] * bool(rows), *await holder_tables(call, skill.resource, skill.name)],
         body=instructions,
         buttons=await _changing_buttons(call, skill),
     )

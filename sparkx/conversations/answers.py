@@ -6,17 +6,20 @@ from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
 
+from psycopg.types.json import Jsonb
+
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, visible
 from sparkx.conversations import store
-from sparkx.core.events import Answer, Citation, Notice, QuickReply, Stage, Usage
+from sparkx.core.events import Answer, Citation, Notice, QuickReply, Stage, ToolStep, Usage
 from sparkx.core.text import Text
+from sparkx.runs import calls
 from sparkx.storage.database import Database
 
 
 @dataclass(frozen=True, slots=True)
 class StoredAnswer:
-    """`lost_sources` counts the citations left out because their document is deleted or no longer readable."""
+    """`lost_sources` counts the citations and results left out because their document is gone or no longer readable."""
 
     answer: Answer
     reply_to: UUID | None
@@ -24,7 +27,7 @@ class StoredAnswer:
 
 
 async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID, awaiting: Mapping[str, Any]) -> None:
-    """`awaiting` is what the answer asked back, for the next turn."""
+    """`awaiting` is what the answer asked back, for the next turn. A run's answer replaces its earlier state."""
     details = {
         "status": answer.status,
         "route": answer.route,
@@ -38,6 +41,8 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID, a
         "awaiting": dict(awaiting),
         "unsupported": answer.unsupported,
         "checked": answer.checked,
+        "run": answer.run_id and str(answer.run_id),
+        "project": answer.project_id,
     }
     async with db.transaction() as tx:
         await store.save_message(
@@ -51,6 +56,8 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID, a
             reply_to=reply_to,
             trace_id=answer.trace_id,
         )
+        if answer.run_id:
+            await tx.execute("DELETE FROM citations WHERE message_id = %s", [answer.message_id])
         for citation in answer.citations:
             # The document may have been deleted while the answer was being written.
             await tx.execute(
@@ -58,6 +65,12 @@ async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID, a
                 " SELECT %s, %s, id, %s, %s FROM chunks WHERE id = %s FOR KEY SHARE",
                 [answer.message_id, citation.n, citation.page, citation.quote, citation.chunk_id],
             )
+
+
+async def mark_stopped(db: Database, message_id: UUID, notices: Sequence[Notice]) -> None:
+    """For the answer of a run that is ended from outside. What it said about waiting no longer holds."""
+    changes = {"status": "stopped", "notices": [asdict(notice) for notice in notices], "replies": [], "awaiting": {}}
+    await db.execute("UPDATE messages SET details = details || %s WHERE id = %s", [Jsonb(changes), message_id])
 
 
 async def awaited(db: Database, owner: Principal, conversation_id: UUID, agent: str) -> dict[str, Any]:
@@ -77,9 +90,17 @@ async def load(
     """The answers among `messages`, by id."""
     answers = [message for message in messages if message.kind == "answer"]
     citations = await _readable_citations(db, scope, [message.id for message in answers]) if answers else {}
+    acted = [message.id for message in answers if message.details.get("run")]
+    steps = await calls.steps_by_message(db, scope, acted) if acted else {}
     return {
-        message.id: _restored(conversation_id, message, tuple(citations.get(message.id, ()))) for message in answers
+        each.id: _restored(conversation_id, each, tuple(citations.get(each.id, ())), tuple(steps.get(each.id, ())))
+        for each in answers
     }
+
+
+async def get(db: Database, scope: Scope, conversation_id: UUID, message_id: UUID) -> StoredAnswer | None:
+    messages = [each for each in await store.messages(db, scope.principal, conversation_id) if each.id == message_id]
+    return (await load(db, scope, conversation_id, messages)).get(message_id)
 
 
 async def _readable_citations(db: Database, scope: Scope, message_ids: list[UUID]) -> dict[UUID, list[Citation]]:
@@ -99,8 +120,11 @@ async def _readable_citations(db: Database, scope: Scope, message_ids: list[UUID
     return by_message
 
 
-def _restored(conversation_id: UUID, message: store.Message, citations: tuple[Citation, ...]) -> StoredAnswer:
+def _restored(
+    conversation_id: UUID, message: store.Message, citations: tuple[Citation, ...], steps: tuple[ToolStep, ...]
+) -> StoredAnswer:
     details = message.details
+    lost = details["sources"] - len(citations) + sum(step.result is None for step in steps)
     answer = Answer(
         conversation_id=conversation_id,
         message_id=message.id,
@@ -115,11 +139,14 @@ def _restored(conversation_id: UUID, message: store.Message, citations: tuple[Ci
         agent=details.get("agent", ""),
         usage=Usage(**details["usage"]),
         # Reasoning repeats its sources at length, so it goes when one of them does.
-        reasoning=details.get("reasoning", "") if len(citations) == details["sources"] else "",
+        reasoning="" if lost else details.get("reasoning", ""),
         unsupported=tuple(details.get("unsupported", ())),
         checked=details.get("checked", 0),
+        steps=steps,
+        run_id=UUID(details["run"]) if details.get("run") else None,
+        project_id=details.get("project"),
     )
-    return StoredAnswer(answer, message.reply_to, details["sources"] - len(citations))
+    return StoredAnswer(answer, message.reply_to, lost)
 
 
 def _notice(stored: dict[str, Any]) -> Notice:

@@ -138,7 +138,7 @@ async def save_message(
     reply_to: UUID | None = None,
     trace_id: UUID | None = None,
 ) -> UUID:
-    """Add a message to a conversation that exists. A card with a known id is replaced in its place.
+    """Add a message to a conversation that exists. A card or a run's answer with a known id is replaced in its place.
 
     Browsers choose the ids of their own messages, so any other id that is taken is refused.
     """
@@ -147,8 +147,9 @@ async def save_message(
         """
         INSERT INTO messages AS m (id, conversation_id, kind, text, details, reply_to, trace_id)
         SELECT %s, id, %s, %s, %s, %s, %s FROM conversations WHERE id = %s AND user_id = %s
-        ON CONFLICT (id) DO UPDATE SET text = excluded.text, details = excluded.details
-        WHERE m.conversation_id = excluded.conversation_id AND m.kind = 'card' AND excluded.kind = 'card'
+        ON CONFLICT (id) DO UPDATE SET text = excluded.text, details = excluded.details, trace_id = excluded.trace_id
+        WHERE m.conversation_id = excluded.conversation_id AND m.kind = excluded.kind
+          AND (m.kind = 'card' OR m.details ->> 'run' = excluded.details ->> 'run')
         """,
         [message_id, kind, storable(text), Jsonb(dict(details or {})), reply_to, trace_id, conversation_id, owner.id],
     ):

@@ -1,5 +1,6 @@
 """The events of a turn. The chat, the API and the shell all read this one stream."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from uuid import UUID
@@ -8,6 +9,19 @@ from sparkx.core.text import Language, Text, say
 
 Status = Literal["answered", "no_evidence", "needs_input", "stopped"]
 Route = Literal["smalltalk", "sample", "knowledge", "system", "tool", "flow"]
+CallStatus = Literal["waiting", "ready", "running", "done", "failed", "rejected", "stopped", "needs_checking", "asking"]
+
+CALL_LABELS: Mapping[CallStatus, Text] = {
+    "waiting": Text("needs approval", "等待批准"),
+    "ready": Text("not begun", "尚未开始"),
+    "running": Text("running…", "正在执行…"),
+    "done": Text("done", "已完成"),
+    "failed": Text("failed", "失败"),
+    "rejected": Text("rejected", "已拒绝"),
+    "stopped": Text("stopped", "已停止"),
+    "needs_checking": Text("needs checking", "需要核实"),
+    "asking": Text("waits for your answer", "等待您回答"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +107,28 @@ class QuickReply:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolStep:
+    """A tool call, sent again whenever its status changes. One that is "waiting" needs approval.
+
+    `result` is None where it came from a document that the reader may no longer read. `files` are paths in the
+    workspace. `is_uncertain` says that a call which gave no result may have taken effect.
+    """
+
+    id: UUID
+    tool: str
+    arguments: Mapping[str, Any]
+    status: CallStatus
+    result: str | None = ""
+    files: tuple[str, ...] = ()
+    milliseconds: float | None = None
+    is_edited: bool = False
+    is_uncertain: bool = False
+
+    def as_data(self) -> dict[str, Any]:
+        return asdict(self) | {"id": str(self.id), "files": list(self.files)}
+
+
+@dataclass(frozen=True, slots=True)
 class Usage:
     """Calls that failed count too. `cost` is None where no model that was called has prices."""
 
@@ -107,7 +143,7 @@ class Answer:
     """Always last, and already stored. It repeats all that the stream held, but `text` has its markers corrected.
 
     `checked` counts the sentences that were compared with the sources. `unsupported` are those that failed, each as it
-    stands in `text`.
+    stands in `text`. An answer that called tools has a `run_id`, and the `project_id` of the workspace that they used.
     """
 
     conversation_id: UUID
@@ -125,6 +161,9 @@ class Answer:
     checked: int = 0
     replies: tuple[QuickReply, ...] = ()
     agent: str = ""
+    steps: tuple[ToolStep, ...] = ()
+    run_id: UUID | None = None
+    project_id: int | None = None
 
     def as_data(self, language: Language) -> dict[str, Any]:
         """The form that programs get, from the API and from the shell."""
@@ -136,10 +175,12 @@ class Answer:
             "unsupported": list(self.unsupported),
             "notices": [notice.as_data(language) for notice in self.notices],
             "replies": [asdict(reply) for reply in self.replies],
+            "steps": [step.as_data() for step in self.steps],
+            "run_id": self.run_id and str(self.run_id),
             "conversation_id": str(self.conversation_id),
             "trace_id": str(self.trace_id),
             "usage": asdict(self.usage),
         }
 
 
-TurnEvent = Started | Stage | Token | Reasoning | Reset | Citation | Notice | Answer
+TurnEvent = Started | Stage | Token | Reasoning | Reset | Citation | Notice | ToolStep | Answer

@@ -126,7 +126,7 @@ class Bench:
         db, trial = self.services.db, Trial(configuration.settings, case.history)
         question = Question(case.question, agent=configuration.agent, kbs=self.set.kbs, trial=trial)
         began = time.perf_counter()
-        async with aclosing(answer(db, self.services.models, self.scope.principal, question)) as events:
+        async with aclosing(answer(self.services, self.scope.principal, question)) as events:
             [reply] = [event async for event in events if isinstance(event, Answer)]
         milliseconds = 1000 * (time.perf_counter() - began)
         ranked = next((span.details["hits"] for span in reversed(trial.spans) if span.name == "diversify"), None)

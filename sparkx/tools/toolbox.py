@@ -7,7 +7,9 @@ from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools import marks
+from sparkx.tools.knowledge import Knowledge
 from sparkx.tools.mcp.servers import McpServers
+from sparkx.tools.person import Person
 from sparkx.tools.sandbox.runner import Sandbox
 from sparkx.tools.sandbox.tools import SandboxTools
 from sparkx.tools.skills.tools import Skills
@@ -30,6 +32,8 @@ class Toolbox:
         self._built_in: dict[str, BuiltIn] = {}
         self._built_in["web"] = WebTools(db, secrets, settings)
         self._built_in["tables"] = TableTools(db, blobs, settings, self.workspace)
+        self._built_in["knowledge"] = Knowledge(db, models)
+        self._built_in["person"] = Person()
         self._built_in["files"] = FileTools(self.workspace)
         self.sandbox = Sandbox(settings)
         confined = SandboxTools(self.sandbox, self.workspace)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import select
 import threading
 import time
@@ -49,6 +50,24 @@ class ChatServer:
         pieces = [text] if isinstance(text, str) else text
         self.steps.append(lambda call: call.stream(pieces, delay, finish))
 
+    def call(self, *calls, said=""):
+        """Each is a tool's name and its arguments, which may be raw text. The reply ends with "stop"."""
+        deltas = [
+            {"index": index, "id": f"call_{len(self.requests) + len(self.steps)}_{index}", "type": "function"}
+            | {"function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)}}
+            for index, (name, given) in enumerate(calls)
+        ]
+        self.reply([*filter(None, [said]), *({"tool_calls": [delta]} for delta in deltas)])
+
+    @property
+    def results(self):
+        """What the tools gave, as the latest request has it."""
+        return [message["content"] for message in self.requests[-1]["messages"] if message["role"] == "tool"]
+
+    @property
+    def offered(self):
+        return [tool["function"]["name"] for tool in self.requests[-1].get("tools", ())]
+
     def reply_endlessly(self, piece="more ", delay=0.02, *, first=()):
         """Streams the pieces in `first`, then repeats `piece` until the client closes the connection."""
         self.reply(itertools.chain(first, itertools.repeat(piece)), delay)
@@ -95,6 +114,11 @@ def _fault_in(body):
         return f"roles do not alternate: {roles}"
     if not all(message.get("content") or message.get("tool_calls") for message in messages):
         return "a message is empty"
+    called = [call["id"] for message in messages for call in message.get("tool_calls", ())]
+    if sorted(set(called)) != sorted(message["tool_call_id"] for message in messages if message["role"] == "tool"):
+        return f"each tool call needs an id of its own and one result: {called}"
+    if not all(re.fullmatch(r"[\w-]{1,64}", tool["function"]["name"], re.ASCII) for tool in body.get("tools", ())):
+        return "a tool's name is not valid"
     return None
 
 

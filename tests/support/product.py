@@ -8,12 +8,13 @@ import httpx
 import pytest
 
 from sparkx.access import keys, users
-from sparkx.agents.turn import Question, answer
+from sparkx.agents.turn import Question, answer, decide
 from sparkx.api.application import build_api
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.catalogue import build_registry
 from sparkx.commands.line import command_line
 from sparkx.core.settings import Settings
+from sparkx.runs.decisions import Decision
 from sparkx.services import open_services
 
 
@@ -53,10 +54,14 @@ class Product:
         return [hit["document"] for hit in found.data["results"]]
 
     async def turn(self, text, user="admin", **fields):
-        return answer(self.db, self.services.models, await self.principal(user), Question(text, **fields))
+        return answer(self.services, await self.principal(user), Question(text, **fields))
 
     async def ask(self, text, user="admin", **fields):
         return [event async for event in await self.turn(text, user, **fields)][-1]
+
+    async def decide(self, step, verdict="approve", user="admin", **fields):
+        events = decide(self.services, await self.principal(user), Decision(step.id, verdict, "api", **fields))
+        return [event async for event in events][-1]
 
     async def client(self, user="admin"):
         """An HTTP client on the API, with a key of that user."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from sparkx.agents.acting.answering import call_directly
 from sparkx.agents.generating import stream_answer
 from sparkx.agents.intents import arguments, choosing
 from sparkx.agents.intents.tree import Argument, Intent
@@ -105,21 +106,9 @@ async def after_asking(turn: Turn, intent: Intent, question: str, values: Mappin
     return _go_on(turn, intent, question, {**values, **given}, is_repeat=not given)
 
 
-async def call_tool(turn: Turn, intent: Intent, values: Mapping[str, str]) -> Events:
-    """The last step, with every required argument in hand."""
-    tool = _literal(intent.tool)
-    given = joined((_literal(f"{name} = {value}") for name, value in values.items()), ", ", "，")
-    asked = Text(f" with {given.en}", f"（{given.zh}）") if values else Text("", "")
-    reply = Text(
-        f"This needs the tool {tool}{asked.en}, but no tool server is connected, so nothing was run.",
-        f"这需要调用工具 {tool}{asked.zh}，但尚未连接工具服务器，因此没有执行。",
-    )
-    yield _whole(turn, say(reply, turn.language), "tool", "no_evidence")
-
-
 def _go_on(turn: Turn, intent: Intent, question: str, values: Mapping[str, str], is_repeat: bool = False) -> Events:
     if not (missing := _first_missing(intent, values)):
-        return call_tool(turn, intent, values)
+        return call_directly(turn, intent.tool, question, values)
     turn.awaiting = {ARGUMENT: {"question": question, "intent": intent.name, "values": dict(values)}}
     return _ask_for(turn, missing, is_repeat)
 

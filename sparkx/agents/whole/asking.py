@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from sparkx.agents.history import Exchange
+from sparkx.agents.markup import as_name
 from sparkx.agents.whole.choosing import MOST_DOCUMENTS, Choice
-from sparkx.agents.whole.markup import as_name
 from sparkx.agents.whole.phrasing import Kind, Request, bare, request_in
 from sparkx.core.text import Language, Text, say
 

@@ -4,13 +4,12 @@ import re
 from collections.abc import Mapping
 
 from sparkx.access.scope import Scope
-from sparkx.agents.whole import library
-from sparkx.agents.whole.library import Entry
-from sparkx.agents.whole.markup import as_name, as_text, shortened
+from sparkx.agents.markup import as_name, as_text, shortened
 from sparkx.core.events import Citation
 from sparkx.core.sentences import sentence_spans
 from sparkx.core.text import Language, Text, counted, joined, say
-from sparkx.knowledge import bases
+from sparkx.knowledge import bases, library
+from sparkx.knowledge.library import Entry
 from sparkx.knowledge.sources import Source
 from sparkx.storage.database import Database
 

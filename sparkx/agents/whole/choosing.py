@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from sparkx.agents.history import stored_answers
 from sparkx.agents.turn_state import Turn
-from sparkx.agents.whole import library, naming
-from sparkx.agents.whole.library import Entry
+from sparkx.agents.whole import naming
 from sparkx.agents.whole.naming import Mention
 from sparkx.agents.whole.phrasing import Kind, Pointer, Request, pointer_in
+from sparkx.knowledge import library
+from sparkx.knowledge.library import Entry
 
 MOST_DOCUMENTS = 6
 MOST_CANDIDATES = 10

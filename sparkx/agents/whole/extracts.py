@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from sparkx.agents.markup import as_name, as_text, shortened
 from sparkx.agents.sentences import Sentence
-from sparkx.agents.whole.markup import as_name, as_text, shortened
 from sparkx.core.events import Citation
 from sparkx.core.text import Language, Text, say
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from sparkx.agents.whole.condensing import ROUNDS
-from sparkx.agents.whole.library import Entry
 from sparkx.core.events import Notice
 from sparkx.core.text import Text, counted, joined
+from sparkx.knowledge.library import Entry
 from sparkx.knowledge.sources import Source
 
 _MOST_PLACES = 8

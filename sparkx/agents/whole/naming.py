@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from sparkx.agents.whole.library import NAME_PUNCTUATION, Entry
 from sparkx.agents.whole.phrasing import BETWEEN_NAMES, ends_like_a_document, pointer_in
+from sparkx.knowledge.library import NAME_PUNCTUATION, Entry
 
 _MOST_PARTS = 10
 _QUOTED = re.compile(r"[《“\"'‘「`](.+)[》”\"'’」`]")

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 
 from sparkx.agents import notices
 from sparkx.agents.generating import stream_answer
+from sparkx.agents.markup import as_name
 from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.sentences import sentences_of
 from sparkx.agents.turn_state import Events, Turn
-from sparkx.agents.whole import extracts, gaps, library
+from sparkx.agents.whole import extracts, gaps
 from sparkx.agents.whole.condensing import Condenser, Reading
-from sparkx.agents.whole.library import Entry
-from sparkx.agents.whole.markup import as_name
 from sparkx.agents.whole.phrasing import Kind
 from sparkx.agents.whole.portions import Piece, fair_shares, size_of, spread
 from sparkx.agents.whole.prompts import answer_prompt, room_for_sources
 from sparkx.core.errors import Unavailable
 from sparkx.core.events import Notice, Stage
 from sparkx.core.text import say
-from sparkx.knowledge import sources
+from sparkx.knowledge import library, sources
+from sparkx.knowledge.library import Entry
 from sparkx.knowledge.sources import Source
 from sparkx.models.chats import ChatModel
 from sparkx.retrieval.found import Hit

@@ -13,6 +13,8 @@ from sparkx.models.chat.thinking import ThinkingFilter
 from sparkx.models.endpoint import Endpoint
 from sparkx.models.profiles import profile_named
 
+_CALL_FIELDS = ("index", "id", "type", "function")
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -52,6 +54,9 @@ class Reply:
         self.answered = False
         self._profile = profile_named(endpoint.profile)
         self._call_count = 0
+        self._call_fields: dict[str, dict[str, Any]] = {}
+        self._reasons_in_content_field = False
+        self._model = endpoint.name
         self._latest_calls: dict[int | None, _ToolCall] = {}
         self._calls_by_id: dict[tuple[int | None, str], _ToolCall] = {}
 
@@ -65,6 +70,7 @@ class Reply:
         delta = choice.get("delta") or {}
         content = storable(delta.get("content") or delta.get("refusal") or "")
         reasoning = storable(next(filter(None, map(delta.get, self._profile.reasoning_fields)), ""))
+        self._reasons_in_content_field |= bool(delta.get("reasoning_content"))
         calls = tuple(map(self._read_call, delta.get("tool_calls") or ()))
         if not (content or reasoning or calls):
             return None
@@ -74,6 +80,12 @@ class Reply:
         retracts = self.thinking.saw_lone_closing_tag and not was_misread
         self.answered = bool(text or self._call_count) or (self.answered and not retracts)
         return Piece(text, reasoning + self.thinking.take_reasoning(), calls, retracts)
+
+    def echo(self) -> dict[str, Any] | None:
+        """What this model must be sent again with its tool calls, such as Gemini's signatures, by the call's place."""
+        if not self._call_count:
+            return None
+        return {"model": self._model, "calls": self._call_fields, "reasoning": self._reasons_in_content_field}
 
     def finish(self, *, cut_short: bool = False) -> Piece:
         rest = self.thinking.finish(cut_short=cut_short)
@@ -92,6 +104,8 @@ class Reply:
             self._call_count += 1
             self._calls_by_id[index, new_id] = call
         self._latest_calls[index] = call
+        if unknown := {key: value for key, value in delta.items() if key not in _CALL_FIELDS and value is not None}:
+            self._call_fields.setdefault(str(call.index), {}).update(unknown)
         new_name = None if call.name else name or None
         call.name, call.arguments = call.name or name, call.arguments + arguments
         return tool_call_chunk(name=new_name, args=arguments, id=new_id, index=call.index)

@@ -9,7 +9,7 @@ from sparkx.models.endpoint import Endpoint
 from sparkx.models.profiles import Profile, profile_named
 
 Message = dict[str, Any]
-"""In OpenAI's format. An assistant's message may also hold `reasoning_content`."""
+"""In OpenAI's format. An assistant's message may also hold `reasoning_content`, and the `echo` of its reply."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def tokens_in(messages: Sequence[Message]) -> int:
 
 def body_for(endpoint: Endpoint, request: Request) -> dict[str, Any]:
     profile = profile_named(endpoint.profile)
-    messages = [_with_reasoning(message, profile) for message in request.messages]
+    messages = [_with_own_fields(message, endpoint, profile) for message in request.messages]
     body = {
         **request.options,
         "model": endpoint.model,
@@ -54,11 +54,15 @@ def body_for(endpoint: Endpoint, request: Request) -> dict[str, Any]:
     return body
 
 
-def _with_reasoning(message: Message, profile: Profile) -> Message:
+def _with_own_fields(message: Message, endpoint: Endpoint, profile: Profile) -> Message:
+    """A model gets back what it sent with its tool calls. Another model would refuse those fields."""
     sent = dict(message)
-    reasoning = sent.pop("reasoning_content", "")
-    if profile.returns_reasoning and sent.get("tool_calls"):
-        sent["reasoning_content"] = reasoning
+    reasoning, echo = sent.pop("reasoning_content", ""), sent.pop("echo", None)
+    if calls := sent.get("tool_calls"):
+        own: Message = echo if echo and echo["model"] == endpoint.name else {"calls": {}, "reasoning": False}
+        sent["tool_calls"] = [call | own["calls"].get(str(place), {}) for place, call in enumerate(calls)]
+        if profile.returns_reasoning or own["reasoning"]:
+            sent["reasoning_content"] = reasoning
     return sent
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from sparkx.core.metering import Meter, ModelCall
 from sparkx.core.text import Text
@@ -30,6 +31,7 @@ class Ending:
 
     call: ModelCall
     finish_reason: str | None
+    echo: dict[str, Any] | None = None
 
 
 class Candidate:
@@ -118,7 +120,7 @@ class Candidate:
         # Only a whole answer counts, or a model that always breaks off would never open its breaker.
         permit.succeeded(latency)
         meter(call := _model_call(self.endpoint, _tokens_used(request, reply), succeeded=True))
-        return Ending(call, reply.finish_reason)
+        return Ending(call, reply.finish_reason, reply.echo())
 
 
 def _tokens_used(request: Request, reply: Reply) -> tuple[int, int]:

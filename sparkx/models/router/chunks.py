@@ -7,6 +7,7 @@ if TYPE_CHECKING:
 
 RESET = "reset"
 REASONING = "reasoning_content"
+ECHO = "echo"
 ANSWERED_BY = "model_name"
 CUT_SHORT = ("length", "content_filter")
 

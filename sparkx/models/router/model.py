@@ -18,7 +18,7 @@ from sparkx.core.metering import Meter
 from sparkx.models.chat.reply import Piece
 from sparkx.models.chat.request import Request
 from sparkx.models.router.candidate import Candidate, Ending
-from sparkx.models.router.chunks import ANSWERED_BY, REASONING, RESET, is_reset, reasoning_of
+from sparkx.models.router.chunks import ANSWERED_BY, ECHO, REASONING, RESET, is_reset, reasoning_of
 from sparkx.models.router.failover import Reset, answer
 from sparkx.models.router.plan import Plan
 from sparkx.models.router.structured import NO_FALLBACK, Structured
@@ -27,11 +27,14 @@ from sparkx.models.router.structured import NO_FALLBACK, Structured
 class Router(BaseChatModel):
     """For async calls only. Options such as `max_tokens` and `temperature` are given with the call.
 
-    `ainvoke` gives one whole answer, however many models it took. Every failure is a `ModelFailure`.
+    `ainvoke` gives one whole answer, however many models it took, and shows a `watcher` each chunk as it comes. For a
+    watcher that cannot take text back, set `may_reset` to False. Every failure is a `ModelFailure`.
     """
 
     candidates: Sequence[InstanceOf[Candidate]] = Field(exclude=True, repr=False)
     meter: Meter | None = Field(default=None, exclude=True, repr=False)
+    watcher: Callable[[AIMessageChunk], None] | None = Field(default=None, exclude=True, repr=False)
+    may_reset: bool = True
     bound_options: dict[str, Any] = Field(default_factory=dict, repr=False)
     output_version: str | None = "v0"
 
@@ -123,9 +126,11 @@ class Router(BaseChatModel):
 
     async def _whole(self, request: Request) -> list[ChatGenerationChunk]:
         chunks: list[ChatGenerationChunk] = []
-        async with aclosing(self._events(request, resettable=True)) as events:
+        async with aclosing(self._events(request, self.may_reset)) as events:
             async for event in events:
                 chunks.append(_chunk(event))
+                if self.watcher:
+                    self.watcher(cast(AIMessageChunk, chunks[-1].message))
                 if is_reset(chunks[-1].message):
                     chunks.clear()
         return chunks
@@ -136,7 +141,11 @@ class Router(BaseChatModel):
     def _request(self, messages: list[BaseMessage], stop: list[str] | None, given: dict[str, Any]) -> Request:
         options: dict[str, Any] = self.bound_options | given | ({"stop": stop} if stop else {})
         options.pop("resettable", None)
-        sent = [convert_to_openai_messages(message) | {REASONING: reasoning_of(message)} for message in messages]
+        sent = [
+            convert_to_openai_messages(message)
+            | {REASONING: reasoning_of(message), ECHO: message.additional_kwargs.get(ECHO)}
+            for message in messages
+        ]
         return Request(sent, options.pop("max_tokens", None), options.pop("json_schema", None), options)
 
 
@@ -156,7 +165,8 @@ def _chunk(event: Piece | Reset | Ending) -> ChatGenerationChunk:
     call = event.call
     total = call.input_tokens + call.output_tokens
     usage = UsageMetadata(input_tokens=call.input_tokens, output_tokens=call.output_tokens, total_tokens=total)
+    echo = {ECHO: event.echo} if event.echo else {}
     return ChatGenerationChunk(
-        message=AIMessageChunk(content="", usage_metadata=usage, chunk_position="last"),
+        message=AIMessageChunk(content="", additional_kwargs=echo, usage_metadata=usage, chunk_position="last"),
         generation_info={"finish_reason": event.finish_reason, ANSWERED_BY: call.model},
     )

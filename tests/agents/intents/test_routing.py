@@ -4,7 +4,7 @@ import pytest
 
 from sparkx.access.scope import load_scope
 from sparkx.agents.history import Exchange
-from sparkx.agents.intents import routing
+from sparkx.agents.intents import replying, routing
 from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn_state import Turn
 from sparkx.core.text import language_of_text
@@ -21,7 +21,9 @@ async def turn_for(product, text, user="admin", after=None, history=()):
     agent_id = await product.db.value("SELECT id FROM agents WHERE name = 'default'")
     awaited = json.loads(json.dumps(after.awaiting)) if after else {}
     fixed = (product.db, product.services.models, scope, "default", AgentSettings(), text, language_of_text(text))
-    return Turn(*fixed, history, (), False, True, agent_id=agent_id, awaited=awaited)
+    turn = Turn(*fixed, history, (), False, True, agent_id=agent_id, awaited=awaited)
+    turn.tools = product.services.tools
+    return turn
 
 
 async def routed(product, text, scores=None, **options):
@@ -116,8 +118,10 @@ async def test_what_a_person_cannot_read_is_neither_shown_nor_routed_to(product)
         assert "People" not in repr(await product.run(line, user="ann"))
 
 
-async def test_missing_arguments_are_asked_for_with_a_way_out(product):
+async def test_missing_arguments_are_asked_for_with_a_way_out(product, monkeypatch):
     await plant(product)
+    calls, call = [], replying.call_directly
+    monkeypatch.setattr(replying, "call_directly", lambda *given: calls.append(given[3]) or call(*given))
     first, _ = await routed(product, "Where is my order?")
     assert (first.status, first.route, "order number" in said(first)) == ("needs_input", "tool", True)
     assert "could not use" in said((await routed(product, "the blue one", after=first))[0])
@@ -127,10 +131,10 @@ async def test_missing_arguments_are_asked_for_with_a_way_out(product):
     second, _ = await routed(product, "It is B-778", after=first)
     assert [reply.label for reply in second.replies] == ["DHL", "Royal Mail", "Cancel"]
     last, _ = await routed(product, "royal", after=second)
-    assert r"order\_id = B-778, carrier = Royal Mail, but no tool server is connected" in said(last)
+    assert ("nothing was run" in said(last), "“shop” is not available" in last.notices[0].text.en) == (True, True)
     earlier = [Exchange("I sent order C991 by DHL", "Noted.")]
-    remembered, _ = await routed(product, "Where is my order?", history=earlier)
-    assert all(part in said(remembered) for part in ("C991", "DHL", "no tool server"))
+    await routed(product, "Where is my order?", history=earlier)
+    assert calls == [{"order_id": "B-778", "carrier": "Royal Mail"}, {"order_id": "C991", "carrier": "DHL"}]
 
 
 async def test_a_model_writes_a_prompted_reply_and_cannot_invent_an_argument(product_with_model, chat_server):

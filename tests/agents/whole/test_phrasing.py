@@ -2,9 +2,9 @@
 
 import pytest
 
-from sparkx.agents.whole.library import Entry
 from sparkx.agents.whole.naming import mentions
 from sparkx.agents.whole.phrasing import pointer_in, request_in
+from sparkx.knowledge.library import Entry
 
 TITLES = {
     "staff-handbook.pdf": "staff-handbook Working Here",

@@ -18,5 +18,11 @@ def as_name(name: str) -> str:
     return f"{fence}{padding}{' '.join(name.split())}{padding}{fence}"
 
 
+def as_block(text: str) -> str:
+    """Fenced with more backticks than it holds in a row."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
 def shortened(words: str, length: int) -> str:
     return words if len(words) <= length else words[: length - 1].rstrip() + "…"

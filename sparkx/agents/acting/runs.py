@@ -1,0 +1,93 @@
+"""The beginning and the end of a turn's run. A turn becomes one with its first tool call."""
+
+from dataclasses import replace
+
+from sparkx.agents.acting.transcript import Transcript
+from sparkx.agents.settings import AgentSettings
+from sparkx.agents.turn_state import Turn
+from sparkx.conversations import answers
+from sparkx.core.events import Answer, Notice, ToolStep, Usage
+from sparkx.core.text import Text
+from sparkx.runs import calls, store
+from sparkx.runs.budget import Budget, Kind
+from sparkx.runs.lease import Lease
+from sparkx.runs.store import Run, RunStatus
+from sparkx.storage.database import Database
+from sparkx.tools.workspace import projects
+
+LIMITS: dict[Kind, str] = {
+    "model_calls": "max_model_calls",
+    "tool_calls": "max_tool_calls",
+    "tokens": "max_run_tokens",
+    "searches": "max_searches",
+    "seconds": "max_seconds",
+}
+UNDER_WAY = Notice(
+    "under_way",
+    Text(
+        "This answer is still being worked on. If its server stopped, it goes on by itself after the restart.",
+        "这个回答仍在处理中。若服务器已停止，重启后会自动继续。",
+    ),
+)
+
+
+def limits_of(agent: AgentSettings) -> dict[Kind, int]:
+    return {kind: getattr(agent, setting) for kind, setting in LIMITS.items()}
+
+
+async def begin(turn: Turn, transcript: Transcript, budget: Budget) -> Lease:
+    principal = turn.scope.principal
+    turn.project_id = transcript.project_id = (await projects.current(turn.db, principal)).id
+    async with turn.db.transaction() as tx:
+        conversation_id = None if turn.is_trial else turn.stored_in
+        run = await store.create(
+            tx,
+            principal,
+            conversation_id,
+            turn.message_id,
+            agent=turn.agent_name,
+            title=turn.question,
+            limits=budget.limits,
+            state=transcript.stored(turn.prompted),
+        )
+        await hold_place(tx, turn, run)
+    turn.lease = Lease(turn.db, run, budget, turn.halted)
+    return turn.lease
+
+
+async def hold_place(tx: Database, turn: Turn, run: Run) -> None:
+    """An answer is stored while the run works, so that its steps have a place in the conversation after a crash."""
+    if turn.question_id:
+        ids = turn.stored_in, turn.message_id, turn.trace.id
+        draft = Answer(*ids, "", "stopped", "tool", (), (UNDER_WAY,), (), Usage(), agent=turn.agent_name)
+        draft = replace(draft, run_id=run.id, project_id=turn.project_id)
+        await answers.save(tx, turn.scope.principal, draft, turn.question_id, {})
+
+
+async def settled(tx: Database, turn: Turn, lease: Lease, answer: Answer) -> Answer:
+    """For the transaction that stores the answer, so that the run and its answer always agree."""
+    status = _status_of(answer)
+    await lease.leave(tx, status)
+    if status != "needs_input":
+        await calls.abandon(tx, lease.run.id)
+    steps = (await calls.steps_by_message(tx, turn.scope, [answer.message_id])).get(answer.message_id, [])
+    if turn.is_trial:
+        await store.delete(tx, lease.run.id)
+    notices = (*answer.notices, *dict.fromkeys(_doubt(step) for step in steps if step.is_uncertain))
+    return replace(answer, steps=tuple(steps), notices=notices, run_id=lease.run.id, project_id=turn.project_id)
+
+
+def _status_of(answer: Answer) -> RunStatus:
+    if answer.status == "stopped":
+        return "failed" if any(notice.is_error for notice in answer.notices) else "stopped"
+    return "needs_input" if answer.status == "needs_input" else "finished"
+
+
+def _doubt(step: ToolStep) -> Notice:
+    return Notice(
+        "uncertain_call",
+        Text(
+            f"{step.tool} began and gave no result, so it may have taken effect. Check before asking for it again.",
+            f"{step.tool} 已开始执行但没有返回结果，可能已经生效。再次请求前请先核实。",
+        ),
+    )

@@ -1,0 +1,85 @@
+"""Runs that nobody is following: going on after a crash, and stopping one that waits."""
+
+import logging
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from uuid import UUID
+
+from sparkx.access import users
+from sparkx.agents.turn import go_on
+from sparkx.agents.turn_state import Runtime
+from sparkx.conversations import answers
+from sparkx.core.errors import SparkXError
+from sparkx.core.events import Notice
+from sparkx.core.text import Text
+from sparkx.runs import calls, store
+from sparkx.runs.lease import LeaseLost
+from sparkx.runs.store import NotWaiting, Run
+from sparkx.storage import jobs
+from sparkx.storage.database import DATABASE_DOWN, Database
+
+logger = logging.getLogger(__name__)
+
+_KIND = "recover_run"
+_MOST_RECOVERIES = 3
+_GAVE_UP = Text(
+    "This run was interrupted several times, so SparkX gave it up. Ask again.", "此运行多次中断，已放弃。请重新提问。"
+)
+
+
+@dataclass(frozen=True)
+class Recovery:
+    runtime: Runtime
+
+    @property
+    def job_kinds(self) -> list[jobs.JobKind]:
+        return [jobs.JobKind(_KIND, self._recover, self._give_up, concurrency=8)]
+
+    async def queue_abandoned(self) -> None:
+        async with self.runtime.db.transaction() as tx:
+            for run_id, epoch in await store.abandoned(tx):
+                await jobs.enqueue(tx, _KIND, run_id=str(run_id), epoch=epoch)
+
+    async def _recover(self, run_id: str, epoch: int) -> None:
+        db = self.runtime.db
+        if (run := await self._still_abandoned(run_id, epoch)) is None:
+            return
+        if run.stop_wanted or run.recoveries >= _MOST_RECOVERIES:
+            await _end(db, run, None if run.stop_wanted else SparkXError(_GAVE_UP))
+            return
+        try:
+            owner = replace(await users.current(db, run.user_id, run.created_at), key_id=run.state.get("key_id"))
+            async with aclosing(go_on(self.runtime, owner, run)) as events:
+                async for _ in events:
+                    pass
+        except (NotWaiting, LeaseLost):
+            logger.info("Another process has taken over the run %s", run_id)
+        except SparkXError as error:
+            if error.message == DATABASE_DOWN:
+                raise
+            await _end(db, run, error)
+
+    async def _give_up(self, run_id: str, epoch: int) -> None:
+        if run := await self._still_abandoned(run_id, epoch):
+            await _end(self.runtime.db, run, SparkXError(_GAVE_UP))
+
+    async def _still_abandoned(self, run_id: str, epoch: int) -> Run | None:
+        run = await store.by_id(self.runtime.db, UUID(run_id))
+        return run if run and (run.status, run.epoch) == ("running", epoch) else None
+
+
+async def stop(db: Database, run: Run) -> None:
+    """One that is working is stopped by its own process, within a second or so."""
+    if not (run.status == "needs_input" and await _end(db, run, None)):
+        await store.ask_to_stop(db, run.id)
+
+
+async def _end(db: Database, run: Run, error: SparkXError | None) -> bool:
+    async with db.transaction() as tx:
+        if not await store.end(tx, run, "failed" if error else "stopped"):
+            return False
+        await calls.abandon(tx, run.id)
+        if run.message_id:
+            notices = [Notice(error.code, error.message, is_error=True)] if error else []
+            await answers.mark_stopped(tx, run.message_id, notices)
+    return True

@@ -1,0 +1,159 @@
+"""Runs as rows. Each belongs to the person who began it, and is hidden from everybody else, admins included."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID, uuid4
+
+from psycopg.types.json import Jsonb
+
+from sparkx.access.principal import Principal
+from sparkx.core.errors import Conflict, NotFound
+from sparkx.core.text import Text
+from sparkx.runs.budget import Kind
+from sparkx.storage.database import Database
+
+RunStatus = Literal["running", "needs_input", "finished", "stopped", "failed"]
+
+# A run whose process has died is taken over after this long.
+LEASE_SECONDS = 12
+LEASE = f"clock_timestamp() + interval '{LEASE_SECONDS} seconds'"
+OPEN: tuple[RunStatus, ...] = ("running", "needs_input")
+
+_NO_SUCH_RUN = Text("You have no such run. /run lists yours.", "您没有这个运行。可用 /run 查看。")
+
+
+class NotWaiting(Conflict):
+    code = "not_waiting"
+
+    def __init__(self) -> None:
+        super().__init__(
+            Text(
+                "This is no longer waiting for that answer. Reload the page, or see /run.",
+                "此项已不再等待该答复。请刷新页面，或用 /run 查看。",
+            )
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`epoch` rises whenever somebody takes it up, and shuts out whoever held it before."""
+
+    id: UUID
+    kind: str
+    user_id: int
+    conversation_id: UUID | None
+    agent: str
+    title: str
+    status: RunStatus
+    message_id: UUID | None
+    limits: dict[Kind, int]
+    spent: dict[Kind, float]
+    state: dict[str, Any]
+    epoch: int
+    recoveries: int
+    stop_wanted: bool
+    created_at: datetime
+
+
+_COLUMNS = ", ".join(each.name for each in fields(Run))
+
+
+async def create(
+    db: Database,
+    owner: Principal,
+    conversation_id: UUID | None,
+    message_id: UUID,
+    *,
+    agent: str,
+    title: str,
+    limits: Mapping[Kind, int],
+    state: Mapping[str, Any],
+) -> Run:
+    [run] = await db.records(
+        Run,
+        "INSERT INTO runs (id, user_id, conversation_id, message_id, agent, title, limits, state, status, lease_until)"
+        f" VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 'running', {LEASE}) RETURNING {_COLUMNS}",
+        [uuid4(), owner.id, conversation_id, message_id, agent, title, Jsonb(dict(limits)), Jsonb(dict(state))],
+    )
+    return run
+
+
+async def get(db: Database, owner: Principal, run_id: UUID | str) -> Run:
+    run = await by_id(db, id_from(run_id, _NO_SUCH_RUN))
+    if run is None or run.user_id != owner.id:
+        raise NotFound(_NO_SUCH_RUN)
+    return run
+
+
+async def by_id(db: Database, run_id: UUID) -> Run | None:
+    """For the workers. It checks nobody's access."""
+    return await db.record(Run, f"SELECT {_COLUMNS} FROM runs WHERE id = %s", [run_id])
+
+
+async def recent(db: Database, owner: Principal, limit: int) -> list[Run]:
+    """Open ones first, then the newest."""
+    return await db.records(
+        Run,
+        f"SELECT {_COLUMNS} FROM runs WHERE user_id = %s AND conversation_id IS NOT NULL"
+        " ORDER BY status <> ALL(%s), created_at DESC LIMIT %s",
+        [owner.id, list(OPEN), limit],
+    )
+
+
+async def running_in(db: Database, owner: Principal, conversation_id: UUID) -> Run | None:
+    return await db.record(
+        Run,
+        f"SELECT {_COLUMNS} FROM runs WHERE conversation_id = %s AND user_id = %s AND status = 'running' LIMIT 1",
+        [conversation_id, owner.id],
+    )
+
+
+async def take_up(db: Database, run: Run, message_id: UUID, state: Mapping[str, Any]) -> Run:
+    """Succeeds for only one of those who have read the run as it is."""
+    taken = await db.record(
+        Run,
+        f"UPDATE runs SET status = 'running', epoch = epoch + 1, lease_until = {LEASE}, updated_at = now(),"
+        " message_id = %s, state = %s, recoveries = CASE status WHEN 'running' THEN recoveries + 1 ELSE 0 END"
+        f" WHERE id = %s AND epoch = %s AND status = %s AND status = ANY(%s) RETURNING {_COLUMNS}",
+        [message_id, Jsonb(dict(state)), run.id, run.epoch, run.status, list(OPEN)],
+    )
+    if taken is None:
+        raise NotWaiting
+    return taken
+
+
+async def end(db: Database, run: Run, status: RunStatus) -> bool:
+    """For a run that nobody holds. False if somebody has taken it up since it was read."""
+    return bool(
+        await db.execute(
+            "UPDATE runs SET status = %s, state = '{}', epoch = epoch + 1, updated_at = now()"
+            " WHERE id = %s AND epoch = %s AND status = %s",
+            [status, run.id, run.epoch, run.status],
+        )
+    )
+
+
+async def abandoned(tx: Database) -> list[tuple[UUID, int]]:
+    """The id and epoch of each run whose lease has lapsed. Its holder, who may only be frozen, is shut out."""
+    await tx.execute("DELETE FROM runs WHERE status = 'running' AND lease_until < now() AND conversation_id IS NULL")
+    return await tx.tuples(
+        f"UPDATE runs SET epoch = epoch + 1, lease_until = {LEASE}"
+        " WHERE status = 'running' AND lease_until < clock_timestamp() RETURNING id, epoch"
+    )
+
+
+async def ask_to_stop(db: Database, run_id: UUID) -> None:
+    await db.execute("UPDATE runs SET stop_wanted = true WHERE id = %s AND status = 'running'", [run_id])
+
+
+async def delete(db: Database, run_id: UUID) -> None:
+    await db.execute("DELETE FROM runs WHERE id = %s", [run_id])
+
+
+def id_from(given: UUID | str, missing: Text) -> UUID:
+    try:
+        return UUID(str(given).strip())
+    except ValueError:
+        raise NotFound(missing) from None
