@@ -54,7 +54,7 @@ SETTINGS = {
         Text("Tools", "工具"),
         Text(
             "One a line, as SERVER or SERVER.tool. /tool lists them",
-            "每行一个，写成“服务器”或“服务器.工具”，可用 /tool 查看",
+            "每行一个，写成“服务”或“服务.工具”，可用 /tool 查看",
         ),
         is_long=True,
     ),

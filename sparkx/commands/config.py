@@ -1,4 +1,4 @@
-"""/config: agents and models as one YAML file."""
+"""/config: agents, models and MCP servers as one YAML file."""
 
 import asyncio
 from pathlib import Path
@@ -15,7 +15,7 @@ from sparkx.operations import config, config_file
 from sparkx.operations.config import SECTIONS, Change
 from sparkx.operations.config_section import Work
 
-commands = Noun("config", Text("Move agents and models as YAML", "以 YAML 迁移智能体和模型"), "file-cog")
+commands = Noun("config", Text("Move the configuration as YAML", "以 YAML 迁移配置"), "file-cog")
 
 File = Annotated[str | None, Ask(Text("File", "文件"), in_form=False)]
 

@@ -24,7 +24,7 @@ Guide = Callable[[Call, Mapping[str, Any]], Awaitable[Form]]
 SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 _TYPED_SECRET = re.compile(
-    r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:api_?key|key|password|\w*token|sig|signature)=)"
+    r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
     r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)[^\s/@]+(?=@)"
 )
 

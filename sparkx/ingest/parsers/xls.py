@@ -12,7 +12,7 @@ from sparkx.core.content import ParsedDocument
 from sparkx.core.errors import UnreadableFile
 from sparkx.ingest.parsers.decoding import decode_text
 from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS, check_rows
-from sparkx.ingest.parsers.number_formats import BUILT_IN, shown
+from sparkx.ingest.parsers.number_formats import BUILT_IN
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.packages import metadata_of
 from sparkx.ingest.parsers.sheets import Sheet, hidden_sheets_warning, workbook_blocks
@@ -48,7 +48,7 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
     for source in (source for source in book.sheets() if not source.visibility):
         sheets.append(sheet := Sheet(source.name))
         for index, cells in enumerate(source.get_rows()):
-            texts = (_text(cell, codes.get(cell.xf_index, ""), bool(book.datemode)) for cell in cells)
+            texts = (_text(cell, codes.get(cell.xf_index, ""), bool(book.datemode), options) for cell in cells)
             sheet.add(index + 1, range(len(cells)), texts)
             if index % ROWS_BETWEEN_REPORTS == 0:
                 options.progress(source.number, book.nsheets)
@@ -58,9 +58,9 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
     return ParsedDocument(tuple(workbook_blocks(sheets)), warnings=warnings, metadata=_metadata(path))
 
 
-def _text(cell: xlrd.sheet.Cell, code: str, from_1904: bool) -> str:
+def _text(cell: xlrd.sheet.Cell, code: str, from_1904: bool, options: ParseOptions) -> str:
     if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-        return shown(float(cell.value), code, from_1904=from_1904)
+        return options.show_number(float(cell.value), code, from_1904=from_1904)
     if cell.ctype == xlrd.XL_CELL_BOOLEAN:
         return "TRUE" if cell.value else "FALSE"
     return str(xlrd.error_text_from_code.get(cell.value, "") if cell.ctype == xlrd.XL_CELL_ERROR else cell.value)

@@ -8,7 +8,7 @@ from pathlib import Path
 from sparkx.core.content import ParsedDocument
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS, check_rows
-from sparkx.ingest.parsers.number_formats import BUILT_IN, shown
+from sparkx.ingest.parsers.number_formats import BUILT_IN
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.packages import Element, links_of, office_metadata, open_package, parse_xml, stream_xml
 from sparkx.ingest.parsers.sheets import Merge, Sheet, hidden_sheets_warning, workbook_blocks
@@ -96,7 +96,8 @@ class _Reader:
         if kind != "n":
             return value.removesuffix("T00:00:00") if kind == "d" else value
         try:
-            return shown(float(value), self._formats.get(cell.get("s", "0"), ""), from_1904=self._from_1904)
+            code = self._formats.get(cell.get("s", "0"), "")
+            return self._options.show_number(float(value), code, from_1904=self._from_1904)
         except ValueError:
             return value
 

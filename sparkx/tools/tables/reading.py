@@ -16,7 +16,7 @@ from sparkx.tools.tables import engine
 from sparkx.tools.tables.columns import Column, decimal_mark, typed
 from sparkx.tools.tables.figures import Mark
 from sparkx.tools.tables.naming import distinct, identifier
-from sparkx.tools.tables.stored_values import stored_values
+from sparkx.tools.tables.stored_values import stored_value
 from sparkx.tools.tables.table import Table
 from sparkx.tools.tables.totals import gives_units, rows_to_leave_out
 
@@ -27,9 +27,8 @@ _NAMED_ROWS = 5
 
 
 def read(ask: Ask, path: Path, file_format: str, options: ParseOptions, scratch: Path) -> list[tuple[Table, bytes]]:
-    options = replace(options, progress=partial(ask, "progress"))
-    with stored_values():
-        document = parse(path, file_format, options)
+    options = replace(options, progress=partial(ask, "progress"), show_number=stored_value)
+    document = parse(path, file_format, options)
     is_workbook = real_format(path, file_format) in ("xlsx", "xls")
     blocks = document.blocks
     found = [(blocks[at - 1] if at else None, block) for at, block in enumerate(blocks) if block.kind == "table"]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from langchain_core.messages import HumanMessage, ToolMessage
 
@@ -47,9 +49,21 @@ async def test_b15_text_before_a_lone_closing_tag_is_taken_back(chat_server, rou
     assert (reasoning_of(answer), answer.text) == ("Let me see.", "Ten.")
 
 
+async def test_b17_what_one_model_sent_with_a_call_is_not_sent_to_another(chat_server, route):
+    chat_server.reply(
+        [{"reasoning_content": "hm"}, call('{"a": 1}', "add", id="x", index=0, extra_content={"sig": "1"})]
+    )
+    chat_server.reply("Two.")
+    asking = await route(endpoint_of(chat_server)).bind_tools([add]).ainvoke("Add")
+    other = route(replace(endpoint_of(chat_server), name="other"))
+    await other.ainvoke(["Add", asking, ToolMessage("2", tool_call_id="x")])
+    sent = chat_server.requests[1]["messages"][1]
+    assert (set(sent), set(sent["tool_calls"][0])) == ({"role", "content", "tool_calls"}, {"id", "type", "function"})
+
+
 @pytest.mark.parametrize(("profile", "sent_back", "choice"), [("deepseek", "hm", None), ("openai", None, "required")])
 async def test_a_tool_loop_follows_the_profile(chat_server, route, profile, sent_back, choice):
-    chat_server.reply([{"reasoning_content": "hm"}, call('{"a": 1}', "add", id="x", index=0)])
+    chat_server.reply([{"reasoning": "hm"}, call('{"a": 1}', "add", id="x", index=0)])
     chat_server.reply("Two.")
     llm = route(endpoint_of(chat_server, profile=profile)).bind_tools([add], tool_choice="any")
     await llm.ainvoke(["Add", await llm.ainvoke("Add"), ToolMessage("2", tool_call_id="x")])
