@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from uuid import UUID
 
 from sparkx.access import users
+from sparkx.agents.acting import runs
 from sparkx.agents.turn import go_on
 from sparkx.agents.turn_state import Runtime
-from sparkx.conversations import answers
 from sparkx.core.errors import SparkXError
-from sparkx.core.events import Notice
 from sparkx.core.text import Text
-from sparkx.runs import calls, store
+from sparkx.runs import store
 from sparkx.runs.lease import LeaseLost
 from sparkx.runs.store import NotWaiting, Run
 from sparkx.storage import jobs
@@ -45,7 +44,7 @@ class Recovery:
         if (run := await self._still_abandoned(run_id, epoch)) is None:
             return
         if run.stop_wanted or run.recoveries >= _MOST_RECOVERIES:
-            await _end(db, run, None if run.stop_wanted else SparkXError(_GAVE_UP))
+            await runs.end(db, run, None if run.stop_wanted else SparkXError(_GAVE_UP))
             return
         try:
             owner = replace(await users.current(db, run.user_id, run.created_at), key_id=run.state.get("key_id"))
@@ -57,11 +56,11 @@ class Recovery:
         except SparkXError as error:
             if error.message == DATABASE_DOWN:
                 raise
-            await _end(db, run, error)
+            await runs.end(db, run, error)
 
     async def _give_up(self, run_id: str, epoch: int) -> None:
         if run := await self._still_abandoned(run_id, epoch):
-            await _end(self.runtime.db, run, SparkXError(_GAVE_UP))
+            await runs.end(self.runtime.db, run, SparkXError(_GAVE_UP))
 
     async def _still_abandoned(self, run_id: str, epoch: int) -> Run | None:
         run = await store.by_id(self.runtime.db, UUID(run_id))
@@ -70,16 +69,5 @@ class Recovery:
 
 async def stop(db: Database, run: Run) -> None:
     """One that is working is stopped by its own process, within a second or so."""
-    if not (run.status == "needs_input" and await _end(db, run, None)):
+    if not (run.status == "needs_input" and await runs.end(db, run, None)):
         await store.ask_to_stop(db, run.id)
-
-
-async def _end(db: Database, run: Run, error: SparkXError | None) -> bool:
-    async with db.transaction() as tx:
-        if not await store.end(tx, run, "failed" if error else "stopped"):
-            return False
-        await calls.abandon(tx, run.id)
-        if run.message_id:
-            notices = [Notice(error.code, error.message, is_error=True)] if error else []
-            await answers.mark_stopped(tx, run.message_id, notices)
-    return True

@@ -61,3 +61,10 @@ async def naming_model(db: Database, model: str) -> dict[str, dict[str, None]]:
         for name, own in await db.tuples("SELECT name, settings FROM agents ORDER BY id")
         if (cleared := dict.fromkeys(each for each in MODELS if own.get(each) == model))
     }
+
+
+async def drop_skill(db: Database, skill: str, author: str) -> None:
+    """Agents hold skills by name, so whoever added the next one of that name would be instructing them."""
+    for name, skills in await db.tuples("SELECT name, settings -> 'skills' FROM agents WHERE settings ? 'skills'"):
+        if (kept := [each for each in skills if each.casefold() != skill.casefold()]) != skills:
+            await change(db, name, {"skills": kept}, author)

@@ -102,6 +102,7 @@ class Turn:
     halted: asyncio.Event = field(default_factory=asyncio.Event)
     project_id: int | None = None
     tool_results: Sequence[str] = ()
+    idempotent_tools: set[str] = field(default_factory=set)
     _recorded_calls: int = 0
 
     def __post_init__(self) -> None:

@@ -27,17 +27,23 @@ _SHELL_ONLY = Text(
     "A path on the server works only from its shell. Attach the file instead.",
     "服务器上的路径只能在其终端中使用。请改为上传附件。",
 )
+_USE_THE_FORM = Text(
+    "Send /mcp import alone, and paste the JSON into its form. That keeps its keys out of the history.",
+    "请单独发送 /mcp import，再把 JSON 粘贴到表单中，这样密钥不会留在历史记录里。",
+)
 _PRESENT = Text("Left as it is: there is one of this name already.", "已有同名服务，保持不变。")
 
 
 @commands.verb("import", Text("Add the servers of an mcpServers file", "从 mcpServers 文件导入服务"), role="admin")
 async def import_servers(
     call: Call,
-    file: Annotated[str | None, Ask(Text("File", "文件"), in_form=False)] = None,
+    file: Annotated[str | None, Ask(Text("File", "文件"), rest=True, in_form=False)] = None,
     *,
     text: Annotated[str, Ask(_JSON, secret=True)] = "",
 ) -> AsyncGenerator[CommandEvent, None]:
     paths = [each.path for each in call.attachments]
+    if file and "{" in file and call.door != "shell":
+        raise InvalidInput(_USE_THE_FORM)
     if file and not any(file == each.name for each in call.attachments):
         if call.door != "shell":
             raise Forbidden(_SHELL_ONLY)

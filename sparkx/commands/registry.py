@@ -27,6 +27,7 @@ _TYPED_SECRET = re.compile(
     r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
     r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)[^\s/@]+(?=@)"
 )
+_PASTED_JSON = re.compile(r"(?is)(\bmcp\s+import\s+)[^{]*\{.*")
 
 
 class UnknownCommand(InvalidInput):
@@ -126,7 +127,7 @@ class Registry:
 
     def redact(self, line: str) -> str:
         """The line as it may be stored. No command takes a secret, but people try."""
-        return _TYPED_SECRET.sub(lambda match: f"{match[1] or ''}***", line)
+        return _TYPED_SECRET.sub(lambda match: f"{match[1] or ''}***", _PASTED_JSON.sub(r"\1***", line))
 
     def find(self, line: str) -> tuple[Command, list[Word]]:
         """The command that a line names, and the words after its name."""

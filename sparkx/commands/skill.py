@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from sparkx.access.grants import Level
+from sparkx.agents import revisions
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, DETAILS, NAME, Page, PageNumber, one_line
 from sparkx.commands.events import AskFiles, Button, Confirm, Result, Row, Table, Tone
@@ -117,7 +118,9 @@ async def delete(call: Call, name: SkillName, *, yes: Yes = False) -> Result | C
                 f"要删除技能“{skill.name}”吗？使用它的智能体将无法再加载。",
             )
         )
-    await store.delete(call.db, skill)
+    async with call.db.transaction() as tx:
+        await store.delete(tx, skill)
+        await revisions.drop_skill(tx, skill.name, call.principal.name)
     return Result(Text(f"Deleted “{skill.name}”.", f"已删除“{skill.name}”。"), {"name": skill.name}, tone="success")
 
 

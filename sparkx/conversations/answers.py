@@ -74,12 +74,19 @@ async def mark_stopped(db: Database, message_id: UUID, notices: Sequence[Notice]
 
 
 async def awaited(db: Database, owner: Principal, conversation_id: UUID, agent: str) -> dict[str, Any]:
-    """What the conversation's last answer asked back, if it is this agent's."""
+    """What the answer that was written last asked back, if it is this agent's. An approval continues an older one."""
     last = await db.row(
-        "SELECT details -> 'awaiting' AS awaiting, details ->> 'agent' AS agent"
-        " FROM messages m JOIN conversations c ON c.id = m.conversation_id"
-        " WHERE c.id = %s AND c.user_id = %s AND kind = 'answer' ORDER BY position DESC LIMIT 1",
-        [conversation_id, owner.id],
+        """
+        WITH newest AS (
+            SELECT m.id, m.created_at FROM messages m JOIN conversations c ON c.id = m.conversation_id
+            WHERE c.id = %(id)s AND c.user_id = %(user)s AND kind = 'answer' ORDER BY position DESC LIMIT 1
+        )
+        SELECT details -> 'awaiting' AS awaiting, details ->> 'agent' AS agent FROM newest JOIN messages m
+        ON m.id = coalesce((
+            SELECT message_id FROM runs WHERE conversation_id = %(id)s AND status = 'needs_input'
+              AND updated_at > newest.created_at ORDER BY updated_at DESC LIMIT 1), newest.id)
+        """,
+        {"id": conversation_id, "user": owner.id},
     )
     return (last["awaiting"] or {}) if last and last["agent"] == agent else {}
 

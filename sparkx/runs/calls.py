@@ -13,7 +13,7 @@ from sparkx.access.scope import Scope, visible
 from sparkx.core.errors import NotFound
 from sparkx.core.events import CallStatus, ToolStep
 from sparkx.core.text import Text
-from sparkx.runs.store import id_from
+from sparkx.runs.store import Run, id_from
 from sparkx.storage.database import Database
 
 FOR_A_PERSON: tuple[CallStatus, ...] = ("waiting", "needs_checking", "asking")
@@ -38,6 +38,9 @@ class ToolCall:
     milliseconds: float | None = None
     is_edited: bool = False
     is_uncertain: bool = False
+
+    def repeats(self, other: "ToolCall") -> bool:
+        return (self.tool, self.arguments) == (other.tool, other.arguments)
 
     def as_step(self, *, is_withheld: bool = False) -> ToolStep:
         result = None if is_withheld else self.result
@@ -85,12 +88,23 @@ async def awaiting(db: Database, owner: Principal) -> list[ToolCall]:
     )
 
 
-async def abandon(tx: Database, run_id: UUID) -> None:
-    """For a run that ends. A call that had begun may have taken effect."""
+async def left_open(db: Database, run: Run) -> list[ToolCall]:
+    """The calls of the conversation's other runs that wait for approval, or whose outcome nobody knows."""
+    return await db.records(
+        ToolCall,
+        f"{_SELECT} WHERE (is_uncertain OR status IN ('waiting', 'needs_checking'))"
+        " AND run_id IN (SELECT id FROM runs WHERE conversation_id = %s AND id <> %s)",
+        [run.conversation_id, run.id],
+    )
+
+
+async def abandon(tx: Database, run_id: UUID, idempotent: Collection[str] = ()) -> None:
+    """For a run that ends. A call that had begun may have taken effect, which matters unless it may be repeated."""
     await tx.execute(
-        "UPDATE tool_calls SET status = 'stopped', is_uncertain = status IN ('running', 'needs_checking')"
+        "UPDATE tool_calls SET status = 'stopped',"
+        " is_uncertain = status IN ('running', 'needs_checking') AND tool <> ALL(%s::text[])"
         " WHERE run_id = %s AND status = ANY(%s)",
-        [run_id, list(UNSETTLED)],
+        [list(idempotent), run_id, list(UNSETTLED)],
     )
 
 

@@ -180,3 +180,13 @@ async def test_an_export_applies_again_and_commands_only_from_the_shell(product,
     assert await store.every(product.db) == []
     await product.run("config apply", files=files, door="shell")
     assert (await product.run("config export")).body == files["sparkx.yaml"]
+
+
+@pytest.mark.parametrize("quote", ["", "'"])
+async def test_json_typed_after_import_is_kept_nowhere(product, quote):
+    pasted = '{"mcpServers": {"crm": {"headers": {"Authorization": "Bearer hunter2"}}}}'
+    line = f"/mcp import {quote}{pasted}{quote}"
+    with pytest.raises(InvalidInput, match="paste the JSON into its form"):
+        await product.run(line)
+    assert "hunter2" not in product.registry.redact(line)
+    assert "hunter2" not in str(await product.db.column("SELECT arguments FROM audit_log"))

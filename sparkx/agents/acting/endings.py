@@ -40,7 +40,10 @@ def waiting(work: Work) -> Iterator[TurnEvent]:
             f"{names.zh} 执行期间 SparkX 停止了，无法确定是否已生效，请核实。",
         )
     else:
-        text = Text(f"I need your approval to run {names.en}.", f"执行 {names.zh} 需要您的批准。")
+        text = Text(
+            f"I need your approval to run {names.en}. Give it on the card.",
+            f"执行 {names.zh} 需要您的批准，请在卡片上操作。",
+        )
     yield from _close(turn, say(text, turn.language), "needs_input")
 
 

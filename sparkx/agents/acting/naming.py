@@ -21,7 +21,9 @@ def model_names(names: Iterable[str]) -> dict[str, str]:
 
 def specification(tool: Tool, model_name: str) -> dict[str, Any]:
     was_mended = model_name != tool.name.replace(".", "_", 1)
-    description = (f"{tool.name}: " * was_mended + tool.description)[:_LONGEST_DESCRIPTION]
+    # That of skills.load lists every skill, each within a limit of its own.
+    longest = None if tool.name == "skills.load" else _LONGEST_DESCRIPTION
+    description = (f"{tool.name}: " * was_mended + tool.description)[:longest]
     schema = {"type": "object", "properties": {}} | {k: v for k, v in tool.parameters.items() if k != "$schema"}
     return {"type": "function", "function": {"name": model_name, "description": description, "parameters": schema}}
 

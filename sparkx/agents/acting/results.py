@@ -32,15 +32,22 @@ def with_sources(turn: Turn, output: Output) -> Output:
     return replace(output, text="\n\n".join(filter(None, parts)), documents=documents)
 
 
-async def excerpted(workspace: Workspace, call: ToolCall, text: str) -> tuple[str, str | None]:
+async def excerpted(workspace: Workspace, call: ToolCall, output: Output) -> tuple[str, str | None]:
     """The text for the model, and the path of the file that has all of it."""
-    text = storable(text)
+    text = storable(output.text)
     if len(text) <= LONGEST_RESULT:
         return text, None
+    if output.documents:
+        # A copy in the workspace would outlive the documents, and the right to read them.
+        return _shortened(text, "Ask for fewer rows or columns to see the rest."), None
     name = re.sub(r"\W+", "_", call.tool)[:60]
     try:
         path = (await workspace.write(f"results/{name}-{call.id.hex[:8]}.txt", text.encode())).path
         where = f"All of it is in the file {path}; read on with files_read at offset {_HEAD}."
     except SparkXError as error:
         path, where = None, f"The rest could not be kept: {error}"
-    return f"{text[:_HEAD]}\n[… The result has {len(text):,} characters. {where} …]\n{text[-_TAIL:]}", path
+    return _shortened(text, where), path
+
+
+def _shortened(text: str, where: str) -> str:
+    return f"{text[:_HEAD]}\n[… The result has {len(text):,} characters. {where} …]\n{text[-_TAIL:]}"

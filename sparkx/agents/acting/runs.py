@@ -6,6 +6,7 @@ from sparkx.agents.acting.transcript import Transcript
 from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn_state import Turn
 from sparkx.conversations import answers
+from sparkx.core.errors import SparkXError
 from sparkx.core.events import Answer, Notice, ToolStep, Usage
 from sparkx.core.text import Text
 from sparkx.runs import calls, store
@@ -69,12 +70,24 @@ async def settled(tx: Database, turn: Turn, lease: Lease, answer: Answer) -> Ans
     status = _status_of(answer)
     await lease.leave(tx, status)
     if status != "needs_input":
-        await calls.abandon(tx, lease.run.id)
+        await calls.abandon(tx, lease.run.id, turn.idempotent_tools)
     steps = (await calls.steps_by_message(tx, turn.scope, [answer.message_id])).get(answer.message_id, [])
     if turn.is_trial:
         await store.delete(tx, lease.run.id)
     notices = (*answer.notices, *dict.fromkeys(_doubt(step) for step in steps if step.is_uncertain))
     return replace(answer, steps=tuple(steps), notices=notices, run_id=lease.run.id, project_id=turn.project_id)
+
+
+async def end(db: Database, run: Run, error: SparkXError | None) -> bool:
+    """For a run that nobody holds. False if somebody has taken it up since it was read."""
+    async with db.transaction() as tx:
+        if not await store.end(tx, run, "failed" if error else "stopped"):
+            return False
+        await calls.abandon(tx, run.id)
+        if run.message_id:
+            notices = [Notice(error.code, error.message, is_error=True)] if error else []
+            await answers.mark_stopped(tx, run.message_id, notices)
+    return True
 
 
 def _status_of(answer: Answer) -> RunStatus:

@@ -18,7 +18,7 @@ from sparkx.conversations import usage
 from sparkx.core.errors import InvalidInput, SparkXError
 from sparkx.core.events import CallStatus, TurnEvent
 from sparkx.core.text import storable
-from sparkx.runs import calls
+from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, Kind
 from sparkx.runs.calls import FOR_A_PERSON, ToolCall
 from sparkx.runs.decisions import arguments_from
@@ -63,10 +63,11 @@ class Work:
         turn, transcript = self.turn, self.transcript
         lease = turn.lease or await runs.begin(turn, transcript, self.budget)
         proposed, round_ = [], Round(text=text, extras=extras or {})
+        earlier = await calls.left_open(turn.db, lease.run)
         for each in wanted:
             tool = self.kit.named(each.model_name)
             call = ToolCall(uuid4(), lease.run.id, turn.message_id, tool.name if tool else each.model_name, {}, "ready")
-            call.status, call.result = self._admit(call, tool, each.arguments)
+            call.status, call.result = self._admit(call, tool, each.arguments, earlier)
             # Some servers give every call the same id.
             taken = {request.model_id for one in (*transcript.rounds, round_) for request in one.requests}
             model_id = each.model_id if each.model_id and each.model_id not in taken else f"call_{call.id.hex[:24]}"
@@ -75,6 +76,9 @@ class Work:
             proposed.append(call)
         transcript.rounds.append(round_)
         await self.save(*proposed)
+        await self._withdraw(
+            [each for each in earlier if each.status == "waiting" and any(map(each.repeats, proposed))]
+        )
         return round_
 
     async def perform(self, call: ToolCall) -> None:
@@ -87,6 +91,8 @@ class Work:
             return
         async with self._in_order if tool.in_order else nullcontext():
             call.status = "running"
+            if tool.idempotent:
+                self.turn.idempotent_tools.add(tool.name)
             await self.save(call)
             with self.turn.trace.span("call") as span:
                 span.details["tool"] = tool.name
@@ -109,7 +115,15 @@ class Work:
         for call in changed:
             self.emit(call.as_step())
 
-    def _admit(self, call: ToolCall, tool: Tool | None, written: str) -> tuple[CallStatus, str]:
+    async def _withdraw(self, waiting: Sequence[ToolCall]) -> None:
+        """Someone who types "yes" under a card is asked again, and two cards for one act could both be approved."""
+        for run_id in {each.run_id for each in waiting}:
+            if (run := await store.by_id(self.turn.db, run_id)) and run.status == "needs_input":
+                await runs.end(self.turn.db, run, None)
+
+    def _admit(
+        self, call: ToolCall, tool: Tool | None, written: str, earlier: Sequence[ToolCall]
+    ) -> tuple[CallStatus, str]:
         """Fills in the call's arguments, and says how it starts out."""
         fault = None if tool else f"There is no tool named {call.tool}. Use one of those that you were given."
         try:
@@ -127,7 +141,7 @@ class Work:
             return ("ready", "") if tool.safe and tool.idempotent else ("rejected", _NOT_IN_A_TRIAL)
         if tool.name == ASK:
             return "asking", ""
-        return "ready" if tool.safe and not self._may_have_run(call) else "waiting", ""
+        return "ready" if tool.safe and not self._may_have_run(call, earlier) else "waiting", ""
 
     def _pay(self, kinds: Sequence[Kind]) -> bool:
         if lacking := next((kind for kind in kinds if self.budget.left(kind) < 1), None):
@@ -137,10 +151,10 @@ class Work:
             self.budget.spend(kind)
         return True
 
-    def _may_have_run(self, call: ToolCall) -> bool:
+    def _may_have_run(self, call: ToolCall, earlier: Sequence[ToolCall]) -> bool:
         """Even a safe tool needs a person's word to repeat a call whose outcome nobody knows."""
-        same = (each for each in self.calls.values() if (each.tool, each.arguments) == (call.tool, call.arguments))
-        return any(each.is_uncertain for each in same)
+        same = filter(call.repeats, (*earlier, *self.calls.values()))
+        return any(each.is_uncertain or each.status == "needs_checking" for each in same)
 
     async def _run(self, tool: Tool, call: ToolCall) -> Output:
         turn = self.turn
@@ -162,7 +176,7 @@ class Work:
         output = results.with_sources(self.turn, output)
         if not output.hits:
             workspace = self.turn.tools.workspace(self.transcript.project_id)
-            text, path = await results.excerpted(workspace, call, output.text)
+            text, path = await results.excerpted(workspace, call, output)
             output = replace(output, text=text, files=[*output.files, *filter(None, [path])])
             self.transcript.stored_results += filter(None, [path])
         call.status = "failed" if output.is_error else "done"

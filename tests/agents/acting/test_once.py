@@ -114,6 +114,7 @@ async def test_stop_during_a_tool_leaves_a_conversation_that_goes_on(acting, cha
         "stopped",
         True,
     )
+    chat_server.reply('{"questions": ["Where is the order that I placed on the website last week?"]}')
     chat_server.reply("Which order do you mean?")
     conversation = await acting.db.value("SELECT id FROM conversations")
     reply = await acting.ask("Where is the order that I placed on the website last week?", conversation_id=conversation)

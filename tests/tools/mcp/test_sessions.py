@@ -64,7 +64,7 @@ async def test_one_session_serves_calls_side_by_side(any_lab, caller_of, product
         assert "lab.grown" in [tool.name for tool in await mcp.tools_of(call.server)]
 
 
-async def test_after_a_restart_the_next_call_works_and_a_lost_call_is_not_replayed(any_lab, caller_of, product):
+async def test_b19_after_a_restart_the_next_call_works_and_a_lost_call_is_not_replayed(any_lab, caller_of, product):
     call = await caller_of("lab")
     await asyncio.to_thread(any_lab.restart)
     assert (await call("write", text="after the restart")).text == "Wrote after the restart"
