@@ -10,8 +10,23 @@ from sparkx.access.principal import Principal
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
-# For rows of `grants`, given the parameter `user`.
-HELD_BY_USER = "(user_id = %(user)s OR group_id IN (SELECT group_id FROM group_members WHERE user_id = %(user)s))"
+# These three take the parameters of `viewer()`. A group's members also belong to every group above it.
+GROUPS_OF_USER = """(
+    WITH RECURSIVE joined (id) AS (
+        SELECT group_id FROM group_members WHERE user_id = %(user)s
+        UNION SELECT parent_id FROM groups JOIN joined USING (id) WHERE parent_id IS NOT NULL
+    ) SELECT id FROM joined
+)"""
+# For rows of `grants`.
+HELD_BY_USER = f"(user_id = %(user)s OR group_id IN {GROUPS_OF_USER})"
+# The level held on a row of `agents`, or NULL.
+AGENT_LEVEL = f"""CASE
+    WHEN %(only_agent)s::int IS NOT NULL THEN CASE WHEN agents.id = %(only_agent)s THEN 1 END
+    WHEN %(admin)s OR agents.owner_id = %(user)s THEN %(most)s::int
+    WHEN agents.name = 'default' THEN 1
+    ELSE (SELECT max(least(level, %(most)s::int)) FROM grants
+          WHERE resource_kind = 'agent' AND resource_id = agents.id AND {HELD_BY_USER})
+END"""
 
 
 class Level(IntEnum):
@@ -39,6 +54,13 @@ class Holder:
     @property
     def columns(self) -> tuple[int | None, int | None]:
         return (self.id, None) if self.kind == "user" else (None, self.id)
+
+
+def viewer(principal: Principal) -> dict[str, int | bool | None]:
+    """`most` is the highest level that counts: a visitor only ever reads."""
+    most = Level.READER if principal.is_visitor else Level.OWNER
+    account = principal.account
+    return {"user": account.id, "admin": account.is_admin, "most": int(most), "only_agent": principal.only_agent}
 
 
 async def find_holders(db: Database, user_names: Sequence[str], group_names: Sequence[str]) -> list[Holder]:
@@ -72,11 +94,10 @@ async def revoke_all(db: Database, resource: Resource) -> None:
 
 
 async def level_of(db: Database, principal: Principal, resource: Resource) -> Level | None:
-    if principal.is_admin:
-        return Level.OWNER
     level = await db.value(
-        f"SELECT max(level) FROM grants WHERE resource_kind = %(kind)s AND resource_id = %(id)s AND {HELD_BY_USER}",
-        {"kind": resource.kind, "id": resource.id, "user": principal.id},
+        "SELECT CASE WHEN %(admin)s THEN %(most)s::int ELSE max(least(level, %(most)s::int)) END FROM grants"
+        f" WHERE resource_kind = %(kind)s AND resource_id = %(id)s AND {HELD_BY_USER}",
+        {"kind": resource.kind, "id": resource.id, **viewer(principal)},
     )
     return Level(level) if level else None
 

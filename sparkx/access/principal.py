@@ -23,6 +23,19 @@ class Principal:
     role: Role
     # The API key that the request came with.
     key_id: int | None = field(default=None, compare=False)
+    # A visitor has a realm, and either the sponsor whose application they use, or the one agent that they may reach.
+    realm: str | None = None
+    sponsor: "Principal | None" = None
+    only_agent: int | None = None
+
+    @property
+    def is_visitor(self) -> bool:
+        return self.realm is not None
+
+    @property
+    def account(self) -> "Principal":
+        """Whose grants and quota count."""
+        return self.sponsor or self
 
     def has_role(self, needed: Role) -> bool:
         ranks = get_args(Role)

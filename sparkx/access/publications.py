@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sparkx.access.grants import HELD_BY_USER, Resource
+from sparkx.access.grants import HELD_BY_USER, Resource, viewer
 from sparkx.access.principal import Principal
 from sparkx.storage.database import Database
 
@@ -35,12 +35,12 @@ async def reachable(
     db: Database, principal: Principal, kind: Literal["mcp", "skill"], agent_id: int | None = None
 ) -> set[int] | None:
     """The ids of those that the person holds, or that are published through the agent. None means all of them."""
-    if principal.is_admin:
+    if principal.account.is_admin:
         return None
     return set(
         await db.column(
             f"SELECT resource_id FROM grants WHERE resource_kind = %(kind)s AND {HELD_BY_USER} UNION"
             " SELECT resource_id FROM publications WHERE resource_kind = %(kind)s AND agent_id = %(agent)s",
-            {"kind": kind, "user": principal.id, "agent": agent_id},
+            {"kind": kind, "agent": agent_id, **viewer(principal)},
         )
     )

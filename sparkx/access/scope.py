@@ -4,23 +4,29 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from sparkx.access.grants import Level
+from sparkx.access.grants import AGENT_LEVEL, HELD_BY_USER, Level, viewer
 from sparkx.access.principal import Principal
+from sparkx.core.text import storable
 from sparkx.storage.database import Database
 
 # Admins own every named base. Files dropped into a conversation belong to its user alone, and only there.
-_BASES = """
+_BASES = f"""
     WITH held AS (
-        SELECT resource_kind, resource_id, max(level) AS level FROM grants
-        WHERE user_id = %(user)s OR group_id IN (SELECT group_id FROM group_members WHERE user_id = %(user)s)
-        GROUP BY 1, 2
+        SELECT resource_kind, resource_id, max(least(level, %(most)s::int)) AS level FROM grants
+        WHERE {HELD_BY_USER} GROUP BY 1, 2
+    ), published AS (
+        SELECT resource_id AS id FROM publications JOIN agents ON agents.id = agent_id
+        WHERE resource_kind = 'kb' AND (lower(agents.name) = lower(%(agent)s) OR %(past_agents)s AND EXISTS (
+            SELECT FROM messages m JOIN conversations c ON c.id = m.conversation_id
+            WHERE c.id = %(conversation)s AND c.user_id = %(person)s AND m.details ->> 'agent' = agents.name
+        )) AND {AGENT_LEVEL} IS NOT NULL
     ), bases AS (
-        SELECT b.id, CASE WHEN %(admin)s THEN 3 ELSE held.level END AS level
+        SELECT b.id, CASE WHEN %(admin)s THEN %(most)s::int ELSE coalesce(held.level, 1) END AS level
         FROM knowledge_bases b LEFT JOIN held ON resource_kind = 'kb' AND resource_id = b.id
-        WHERE b.name IS NOT NULL AND (%(admin)s OR held.level IS NOT NULL)
+        WHERE b.name IS NOT NULL AND (%(admin)s OR held.level IS NOT NULL OR b.id IN (SELECT id FROM published))
         UNION ALL
         SELECT b.id, 3 FROM knowledge_bases b JOIN conversations c ON c.id = b.conversation_id
-        WHERE c.id = %(conversation)s AND c.user_id = %(user)s
+        WHERE c.id = %(conversation)s AND c.user_id = %(person)s
     )
     SELECT id, level, ARRAY(
         SELECT d.id FROM documents d
@@ -62,8 +68,25 @@ def visible(base_column: str, document_column: str) -> str:
     )
 
 
-async def load_scope(db: Database, principal: Principal, conversation_id: UUID | None = None) -> Scope:
-    rows = await db.rows(_BASES, {"user": principal.id, "admin": principal.is_admin, "conversation": conversation_id})
+async def load_scope(
+    db: Database, principal: Principal, conversation_id: UUID | None = None, *, agent: str | None = None
+) -> Scope:
+    """With an `agent` that the person may use, also the bases that are published through it."""
+    return await _load(db, principal, conversation_id, agent, past_agents=False)
+
+
+async def history_scope(
+    db: Database, principal: Principal, conversation_id: UUID | None, *, agent: str | None = None
+) -> Scope:
+    """For reading a conversation's answers and sources again: also what is still published through its agents."""
+    return await _load(db, principal, conversation_id, agent, past_agents=True)
+
+
+async def _load(
+    db: Database, principal: Principal, conversation_id: UUID | None, agent: str | None, *, past_agents: bool
+) -> Scope:
+    place = {"conversation": conversation_id, "agent": agent and storable(agent), "past_agents": past_agents}
+    rows = await db.rows(_BASES, {"person": principal.id, **viewer(principal), **place})
     return Scope(
         principal,
         {row["id"]: Level(row["level"]) for row in rows},

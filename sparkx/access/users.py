@@ -1,7 +1,9 @@
 """User accounts and logging in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from sparkx.access import passwords
 from sparkx.access.principal import Principal, Role
@@ -17,8 +19,13 @@ _SELECT = """
     SELECT id, name, role, active, daily_tokens, daily_calls,
            ARRAY(SELECT g.name FROM groups g JOIN group_members m ON m.group_id = g.id
                  WHERE m.user_id = users.id ORDER BY g.name) AS groups
-    FROM users
+    FROM users WHERE realm IS NULL
 """
+_PRINCIPAL = """
+    SELECT u.id, u.name, u.role, u.realm, u.only_agent_id, s.id AS sponsor_id, s.name AS sponsor, s.role AS sponsor_role
+    FROM users u LEFT JOIN users s ON s.id = u.sponsor_id WHERE u.id = %s
+"""
+_LOGIN_ENDED = Text("Your login is no longer valid. Log in again.", "登录已失效，请重新登录。")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +45,7 @@ class User:
 
 async def log_in(db: Database, name: str, password: str) -> Principal:
     row = await db.row(
-        "SELECT id, name, role, password_hash FROM users WHERE lower(name) = lower(%s) AND active",
+        "SELECT id, name, role, password_hash FROM users WHERE lower(name) = lower(%s) AND realm IS NULL AND active",
         [storable(name).strip()],
     )
     if not await passwords.matches(row["password_hash"] if row else None, storable(password)) or row is None:
@@ -49,14 +56,20 @@ async def log_in(db: Database, name: str, password: str) -> Principal:
 async def current(db: Database, user_id: int, logged_in_at: datetime | float) -> Principal:
     """The user as they are now. A login ends when its user is disabled or gets a new password."""
     moment = logged_in_at if isinstance(logged_in_at, datetime) else datetime.fromtimestamp(logged_in_at, UTC)
-    principal = await db.record(
-        Principal,
-        "SELECT id, name, role FROM users WHERE id = %s AND active AND logins_valid_from <= %s",
-        [user_id, moment],
-    )
-    if principal is None:
-        raise Unauthenticated(Text("Your login is no longer valid. Log in again.", "登录已失效，请重新登录。"))
-    return principal
+    still_valid = "u.active AND s.active IS NOT false AND u.logins_valid_from <= %s"
+    return _principal(await db.row(f"{_PRINCIPAL} AND {still_valid}", [user_id, moment]))
+
+
+async def principal_of(db: Database, user_id: int) -> Principal:
+    """Any user or visitor, disabled or not, for work that is done about them."""
+    return _principal(await db.row(_PRINCIPAL, [user_id]))
+
+
+def _principal(row: Mapping[str, Any] | None) -> Principal:
+    if row is None:
+        raise Unauthenticated(_LOGIN_ENDED)
+    sponsor = Principal(row["sponsor_id"], row["sponsor"], row["sponsor_role"]) if row["sponsor_id"] else None
+    return Principal(row["id"], row["name"], row["role"], None, row["realm"], sponsor, row["only_agent_id"])
 
 
 async def operator(db: Database) -> Principal:
@@ -74,7 +87,7 @@ async def set_first_password(db: Database, password: str) -> bool:
 
 
 async def get(db: Database, name: str) -> User:
-    user = await db.record(User, f"{_SELECT} WHERE lower(name) = lower(%s)", [name])
+    user = await db.record(User, f"{_SELECT} AND lower(name) = lower(%s)", [name])
     if user is None:
         raise NotFound(
             Text(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from sparkx.access.principal import Principal
-from sparkx.access.scope import Scope, load_scope
+from sparkx.access.scope import Scope, history_scope
 from sparkx.conversations import answers, store
 from sparkx.conversations.answers import StoredAnswer
 from sparkx.core.events import Answer, ToolStep
@@ -24,7 +24,7 @@ class Exchange(NamedTuple):
 
 async def stored_answers(db: Database, principal: Principal, conversation_id: UUID) -> dict[UUID, StoredAnswer]:
     """By message id, each with the citations that this reader may still open."""
-    scope = await load_scope(db, principal, conversation_id)
+    scope = await history_scope(db, principal, conversation_id)
     return await answers.load(db, scope, conversation_id, await store.messages(db, principal, conversation_id))
 
 

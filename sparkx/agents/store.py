@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sparkx.access.grants import Level, Resource
+from sparkx.access.grants import AGENT_LEVEL, Level, Resource, viewer
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope
 from sparkx.agents import revisions
@@ -14,13 +14,10 @@ from sparkx.core.names import checked_name, did_you_mean
 from sparkx.core.text import Text, joined, storable
 from sparkx.storage.database import Database
 
-_HELD = """
+_HELD = f"""
     SELECT * FROM (
         SELECT id, name, settings, owner_id, (SELECT settings FROM agents WHERE name = %(default)s) AS parent,
-            CASE WHEN %(admin)s OR owner_id = %(user)s THEN 3 WHEN name = %(default)s THEN 1 ELSE (
-                SELECT max(level) FROM grants WHERE resource_kind = 'agent' AND resource_id = agents.id AND (
-                    user_id = %(user)s OR group_id IN (SELECT group_id FROM group_members WHERE user_id = %(user)s))
-            ) END AS level
+            {AGENT_LEVEL} AS level
         FROM agents WHERE %(name)s::text IS NULL OR lower(name) = lower(%(name)s)
     ) held WHERE level IS NOT NULL ORDER BY name <> %(default)s, lower(name)
 """
@@ -122,8 +119,7 @@ async def delete(db: Database, agent: Agent) -> None:
 
 
 async def _held(db: Database, principal: Principal, name: str | None) -> list[Agent]:
-    viewer = {"user": principal.id, "admin": principal.is_admin, "default": DEFAULT_AGENT, "name": name}
-    return [_agent(row) for row in await db.rows(_HELD, viewer)]
+    return [_agent(row) for row in await db.rows(_HELD, {"default": DEFAULT_AGENT, "name": name, **viewer(principal)})]
 
 
 def _agent(row: Mapping[str, Any]) -> Agent:

@@ -146,7 +146,7 @@ async def _prepare(runtime: Runtime, principal: Principal, question: Question, c
     db, text = runtime.db, checked_query(question.text)
     agent, readable, _ = await asyncio.gather(
         usable(db, principal, question.agent),
-        load_scope(db, principal, conversation_id),
+        load_scope(db, principal, conversation_id, agent=question.agent),
         usage.check_quota(db, principal),
     )
     settings = question.trial.settings if question.trial else agent.settings

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn import Question, answer
-from sparkx.api.caller import Caller
+from sparkx.api.caller import Asker, Searcher
 from sparkx.api.replies import STREAMED, AskReply, NoticeReply, Streamable, reply_with
 from sparkx.conversations import store
 from sparkx.knowledge import bases
@@ -69,7 +69,7 @@ class AskRequest(Streamable):
 
 
 @router.post("/search")
-async def search(call: Caller, body: SearchRequest) -> SearchReply:
+async def search(call: Searcher, body: SearchRequest) -> SearchReply:
     """The passages that the chat would answer from, best first."""
     scope = await bases.narrow(call.db, await call.scope(), body.kbs or ())
     agent = (await usable(call.db, call.principal, body.agent or DEFAULT_AGENT)).settings
@@ -86,7 +86,7 @@ async def search(call: Caller, body: SearchRequest) -> SearchReply:
 
 
 @router.post("/ask", response_model=AskReply, responses=STREAMED)
-async def ask(call: Caller, body: AskRequest) -> Response:
+async def ask(call: Asker, body: AskRequest) -> Response:
     """Answer a question, with sources."""
     agent = body.agent
     if body.conversation_id:

@@ -1,11 +1,12 @@
 """The HTTP application, less the chat."""
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from pydantic import BaseModel
 
 from sparkx import __version__
 from sparkx.api import answers, approvals, commands, files
 from sparkx.api.body_limit import BodyLimit
+from sparkx.api.caller import open_to_all
 from sparkx.api.errors import report_errors
 from sparkx.commands.catalogue import build_registry
 from sparkx.core.errors import NotFound
@@ -37,20 +38,22 @@ def build_api(services: Services) -> FastAPI:
             router, prefix="/api/v1", responses={"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
         )
 
-    @app.get("/healthz")
+    is_open = [Depends(open_to_all)]
+
+    @app.get("/healthz", dependencies=is_open)
     async def alive() -> dict[str, str]:
         """200 while the process is alive."""
         return {"status": "ok"}
 
-    @app.get("/readyz")
+    @app.get("/readyz", dependencies=is_open)
     async def ready() -> dict[str, str]:
         """200 when questions can be answered, and 503 while the database is down."""
         await services.db.value("SELECT 1")
         return {"status": "ok"}
 
     # Without these, the chat's catch-all would answer a mistyped route with its page and status 200.
-    @app.api_route("/api/{rest:path}", methods=_METHODS, include_in_schema=False)
-    @app.api_route("/v1/{rest:path}", methods=_METHODS, include_in_schema=False)
+    @app.api_route("/api/{rest:path}", methods=_METHODS, include_in_schema=False, dependencies=is_open)
+    @app.api_route("/v1/{rest:path}", methods=_METHODS, include_in_schema=False, dependencies=is_open)
     async def unknown_route(request: Request) -> None:
         route = f"{request.method} {request.url.path}"
         raise NotFound(

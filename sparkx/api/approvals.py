@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from sparkx.agents.turn import decide
-from sparkx.api.caller import Caller
+from sparkx.api.caller import Asker
 from sparkx.api.replies import STREAMED, AskReply, StepReply, Streamable, reply_with
 from sparkx.runs import calls
 from sparkx.runs.decisions import Decision, Verdict, arguments_from
@@ -35,14 +35,14 @@ class DecisionRequest(Streamable):
 
 
 @router.get("/approvals")
-async def list_approvals(call: Caller) -> Approvals:
+async def list_approvals(call: Asker) -> Approvals:
     """The tool calls that wait for the key's user."""
     waiting = await calls.awaiting(call.db, call.principal)
     return Approvals(approvals=[Approval(run_id=each.run_id, **each.as_step().as_data()) for each in waiting])
 
 
 @router.post("/approvals/{call_id}", response_model=AskReply, responses=STREAMED)
-async def answer_approval(call: Caller, call_id: UUID, body: DecisionRequest) -> Response:
+async def answer_approval(call: Asker, call_id: UUID, body: DecisionRequest) -> Response:
     """Decide on a call. The reply is the rest of its answer, as from /ask. A second decision gets 409."""
     arguments = None if body.arguments is None else arguments_from(json.dumps(body.arguments))
     decision = Decision(call_id, body.decision, call.door, arguments, body.note)

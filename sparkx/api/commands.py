@@ -13,7 +13,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.datastructures import UploadFile
 
-from sparkx.api.caller import Caller
+from sparkx.api.caller import Commander, DocumentKeeper
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.events import Progress, Result
 from sparkx.commands.line import command_line
@@ -61,7 +61,7 @@ class UploadReply(BaseModel):
 
 
 @router.post("/commands")
-async def run_command(request: Request, call: Caller, body: CommandRequest) -> CommandReply:
+async def run_command(request: Request, call: Commander, body: CommandRequest) -> CommandReply:
     """Run one command as the key's user."""
     result = await _run(request, call, body.line, body.values)
     if result.tone == "error":
@@ -71,7 +71,9 @@ async def run_command(request: Request, call: Caller, body: CommandRequest) -> C
 
 # The form is read here, not declared as a parameter, so that the key is checked before the file is received.
 @router.post("/kbs/{kb}/documents", openapi_extra={"requestBody": _UPLOAD_BODY})
-async def upload(request: Request, call: Caller, kb: str, wait: bool = False, records: bool = False) -> UploadReply:
+async def upload(
+    request: Request, call: DocumentKeeper, kb: str, wait: bool = False, records: bool = False
+) -> UploadReply:
     """Add a file. With `records`, each row of a JSON Lines or CSV file becomes a document."""
     async with request.form(max_files=1) as form:
         file = form.get("file")

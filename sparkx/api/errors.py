@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from sparkx.core.errors import UNEXPECTED, InvalidInput, SparkXError
+from sparkx.core.errors import UNEXPECTED, InvalidInput, SparkXError, TooFrequent
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
 
 
@@ -21,7 +21,9 @@ def error_body(error: SparkXError, language: Language) -> dict[str, Any]:
 
 
 def error_response(request: Request, error: SparkXError) -> JSONResponse:
-    headers = {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else None
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else {}
+    if isinstance(error, TooFrequent):
+        headers["Retry-After"] = str(error.retry_after)
     return JSONResponse(error_body(error, language_of(request)), error.status, headers)
 
 

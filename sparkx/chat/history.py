@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from sparkx.access.principal import Principal
-from sparkx.access.scope import Scope, load_scope
+from sparkx.access.scope import Scope, history_scope
 from sparkx.chat.agent_access import may_edit
 from sparkx.chat.cards import Props
 from sparkx.chat.views import Draft, View, answer_view, card_view, makes_a_sample, user_view
@@ -30,7 +30,7 @@ def conversation_id_of(thread_id: str) -> UUID:
 
 
 async def conversation_view(db: Database, principal: Principal, conversation_id: UUID, language: Language) -> View:
-    scope = await load_scope(db, principal, conversation_id)
+    scope = await history_scope(db, principal, conversation_id)
     messages = await store.messages(db, principal, conversation_id)
     stored = await answers.load(db, scope, conversation_id, messages)
     await _hide_lost_passages(db, scope, [message.details for message in messages if message.kind == "card"], language)
@@ -55,7 +55,7 @@ async def conversation_view(db: Database, principal: Principal, conversation_id:
 
 
 async def stored_answer(db: Database, principal: Principal, conversation_id: UUID, answer_id: UUID) -> Draft | None:
-    scope = await load_scope(db, principal, conversation_id)
+    scope = await history_scope(db, principal, conversation_id)
     stored = await answers.get(db, scope, conversation_id, answer_id)
     return _draft(stored) if stored else None
 

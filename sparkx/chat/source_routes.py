@@ -9,7 +9,7 @@ from uuid import UUID
 from fastapi import APIRouter, Body, Depends, Response
 from fastapi.responses import FileResponse
 
-from sparkx.access.scope import load_scope
+from sparkx.access.scope import history_scope
 from sparkx.chat.login import reader
 from sparkx.core.content import Box
 from sparkx.core.errors import NotFound
@@ -27,7 +27,7 @@ def source_routes(services: Services) -> APIRouter:
     router = APIRouter(prefix="/chat/sources/{chunk_id}")
 
     async def readable(chunk_id: int, conversation: UUID | None = None) -> Source:
-        return await open_source(services.db, await load_scope(services.db, reader(), conversation), chunk_id)
+        return await open_source(services.db, await history_scope(services.db, reader(), conversation), chunk_id)
 
     @router.post("")
     async def describe(

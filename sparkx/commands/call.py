@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 from uuid import UUID
 
+from sparkx.access.keys import Admitted
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, load_scope
 from sparkx.agents.settings import DEFAULT_AGENT
@@ -38,6 +39,7 @@ class Call:
     attachments: Sequence[Attachment] = ()
     line: str = ""
     agent: str = DEFAULT_AGENT
+    key: Admitted | None = None
 
     @property
     def db(self) -> Database:

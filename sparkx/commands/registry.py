@@ -60,7 +60,7 @@ class Command:
         return self.name.endswith(" set") and any(each.is_option for each in self.parameters)
 
     def is_open_to(self, principal: Principal, door: Door) -> bool:
-        return principal.has_role(self.role) and door in self.doors
+        return not principal.is_visitor and principal.has_role(self.role) and door in self.doors
 
     def line_with(self, given: Mapping[str, Any]) -> str:
         """The line that gives these arguments, less secrets and long texts."""
@@ -157,6 +157,8 @@ class Registry:
         self, call: Call, line: str, values: Mapping[str, Any] | None = None
     ) -> AsyncGenerator[CommandEvent, None]:
         """`values` are the entries of a form. In the chat, a command that lacks an argument answers with its form."""
+        if call.principal.is_visitor:
+            raise Forbidden(Text("Visitors have no commands. Ask a question.", "访客不能使用命令，请直接提问。"))
         command, words = self.find(line)
         given: dict[str, Any] = {}
         try:

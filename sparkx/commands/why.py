@@ -7,7 +7,7 @@ from uuid import UUID
 
 from sparkx.access import users
 from sparkx.access.grants import Level
-from sparkx.access.scope import Scope, load_scope, visible
+from sparkx.access.scope import Scope, history_scope, visible
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
 from sparkx.commands.agent_settings import spelled
@@ -115,7 +115,7 @@ async def _case(call: Call, traced: Stages, document: Document) -> Case:
         )
     asker = traced.scope
     if trace.user_id != call.principal.id:
-        asker = await load_scope(call.db, (await users.get(call.db, trace.user_name)).principal, trace.conversation_id)
+        asker = await history_scope(call.db, await users.principal_of(call.db, trace.user_id), trace.conversation_id)
     allowed = (await _filtered(call, asker, traced)).only_documents
     return Case(traced, document, asker, allowed is None or document.id in allowed)
 

@@ -110,7 +110,8 @@ async def calls_of(db: Database, trace: StoredTrace) -> list[TracedCall]:
     return await db.records(
         TracedCall,
         "SELECT model, input_tokens, output_tokens, cost, succeeded FROM model_calls"
-        " WHERE user_id = %s AND at > %s - interval '1 day' AND trace_id = %s ORDER BY id",
+        " WHERE user_id = (SELECT coalesce(sponsor_id, id) FROM users WHERE id = %s)"
+        " AND at > %s - interval '1 day' AND trace_id = %s ORDER BY id",
         [trace.user_id, trace.created_at, trace.id],
     )
 

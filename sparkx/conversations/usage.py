@@ -84,12 +84,13 @@ async def record(
     await db.execute(
         # The key is looked up, because it may have been revoked since the turn began.
         """INSERT INTO model_calls
-               (model, input_tokens, output_tokens, cost, succeeded, user_id, key_id, agent, trace_id)
-           SELECT *, %s::integer, (SELECT id FROM api_keys WHERE id = %s), %s::text, %s::uuid
+               (model, input_tokens, output_tokens, cost, succeeded, user_id, key_id, realm, agent, trace_id)
+           SELECT *, %s::integer, (SELECT id FROM api_keys WHERE id = %s), %s::text, %s::text, %s::uuid
            FROM unnest(%s::text[], %s::integer[], %s::integer[], %s::float8[], %s::boolean[])""",
         [
-            principal and principal.id,
+            principal and principal.account.id,
             principal and principal.key_id,
+            principal and principal.realm,
             agent,
             trace_id,
             [call.model for call in calls],
@@ -103,7 +104,7 @@ async def record(
 
 async def allowances(db: Database, principal: Principal) -> list[Allowance]:
     """The user's quota covers all their keys too, and a key's own is a further limit."""
-    given = {"user": principal.id, "key": principal.key_id, "since": start_of(today())}
+    given = {"user": principal.account.id, "key": principal.key_id, "since": start_of(today())}
     return await db.records(Allowance, _SPENT, given)
 
 

@@ -20,7 +20,9 @@ _CALLS = """
     FROM model_calls c LEFT JOIN users u ON u.id = c.user_id
     WHERE at >= %(since)s AND (%(everyone)s OR c.user_id = %(user)s)
 """
-_NAMES = {"user": "u.name", "agent": "agent", "model": "model"}
+# A widget's guests count as one user.
+_USER = "CASE WHEN c.realm LIKE 'widget/%%' THEN c.realm ELSE u.name END"
+_NAMES = {"user": _USER, "agent": "agent", "model": "model"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,7 @@ async def _by_day(db: Database, viewer: Principal, days: int) -> list[Spent]:
 
 async def _by_turn(db: Database, viewer: Principal, days: int) -> list[SpentOnTurn]:
     query = f"""
-        SELECT trace_id::text AS name, min(at) AS at, min(u.name) AS "user", {_SUMS},
+        SELECT trace_id::text AS name, min(at) AS at, min({_USER}) AS "user", {_SUMS},
                (SELECT query FROM traces t WHERE t.id = trace_id AND t.user_id = %(user)s) AS question
         {_CALLS} AND trace_id IS NOT NULL GROUP BY trace_id ORDER BY 2 DESC LIMIT {MOST_TURNS}
     """

@@ -1,6 +1,6 @@
 """Failures that a person can act on. Each message is one line that names the cause and the fix."""
 
-from sparkx.core.text import Text
+from sparkx.core.text import Text, counted, joined
 
 
 class SparkXError(Exception):
@@ -53,6 +53,21 @@ class NotFound(SparkXError):
 class Conflict(SparkXError):
     code = "conflict"
     status = 409
+
+
+class TooFrequent(SparkXError):
+    code = "too_frequent"
+    status = 429
+
+    def __init__(self, cause: Text, retry_after: int) -> None:
+        minutes = -(-retry_after // 60)
+        wait = (
+            Text(f"Try again in {counted(retry_after, 'second')}.", f"请在 {retry_after} 秒后重试。")
+            if retry_after <= 60
+            else Text(f"Try again in {minutes} minutes.", f"请在 {minutes} 分钟后重试。")
+        )
+        super().__init__(joined([cause, wait]))
+        self.retry_after = retry_after
 
 
 class Unavailable(SparkXError):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparkx.access.principal import Principal
-from sparkx.access.scope import load_scope
+from sparkx.access.scope import history_scope
 from sparkx.core.events import ToolStep
 from sparkx.runs import calls
 from sparkx.runs.store import Run
@@ -24,5 +24,5 @@ def summary(run: Run) -> dict[str, Any]:
 
 
 async def steps_of(db: Database, owner: Principal, run: Run) -> list[ToolStep]:
-    scope = await load_scope(db, owner, run.conversation_id)
+    scope = await history_scope(db, owner, run.conversation_id)
     return await calls.as_steps(db, scope, await calls.of_run(db, run.id))

@@ -35,13 +35,13 @@ async def test_role_and_status_apply_at_once_to_logins_and_keys(product):
     await product.run("user create ann")
     key, logged_in = (await product.run("key create k", user="ann")).secret, time.time()
     await product.run("user role ann editor")
-    ann = await keys.holder_of(product.db, key)
+    ann = (await keys.admitted(product.db, key)).holder
     assert ann.role == (await users.current(product.db, ann.id, logged_in)).role == "editor"
     await product.run("user disable ann")
     with pytest.raises(Unauthenticated):
-        await keys.holder_of(product.db, key)
+        await keys.admitted(product.db, key)
     await product.run("user enable ann")
-    assert await keys.holder_of(product.db, key) == ann
+    assert (await keys.admitted(product.db, key)).holder == ann
     with pytest.raises(Unauthenticated):
         await users.current(product.db, ann.id, logged_in)
 
@@ -51,7 +51,7 @@ async def test_keys_are_hashed_and_can_be_revoked(product):
     assert key not in await product.db.value("SELECT k::text FROM api_keys k")
     await product.run("key revoke k --yes")
     with pytest.raises(Unauthenticated):
-        await keys.holder_of(product.db, key)
+        await keys.admitted(product.db, key)
 
 
 async def test_a_member_manages_only_their_own_keys(product):

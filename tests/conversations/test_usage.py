@@ -22,7 +22,7 @@ async def mia(db):
 
 
 async def with_key(db, owner, name):
-    return await keys.holder_of(db, await keys.create(db, owner, name))
+    return (await keys.admitted(db, await keys.create(db, owner, name))).holder
 
 
 async def test_a_users_quota_covers_all_their_keys_and_nobody_else(db, mia):

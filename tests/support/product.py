@@ -28,7 +28,8 @@ class Product:
         self._made = 0
 
     async def principal(self, user="admin"):
-        return (await users.get(self.db, user)).principal
+        """`user` is a name, or a visitor's principal."""
+        return (await users.get(self.db, user)).principal if isinstance(user, str) else user
 
     async def call(self, user="admin", door="chat", **fields):
         return Call(self.services, await self.principal(user), door, **fields)
@@ -63,10 +64,10 @@ class Product:
         events = decide(self.services, await self.principal(user), Decision(step.id, verdict, "api", **fields))
         return [event async for event in events][-1]
 
-    async def client(self, user="admin"):
+    async def client(self, user="admin", scopes=keys.USUAL_SCOPES):
         """An HTTP client on the API, with a key of that user."""
         self._made += 1
-        key = await keys.create(self.db, await self.principal(user), f"test-{self._made}")
+        key = await keys.create(self.db, await self.principal(user), f"test-{self._made}", scopes)
         transport = httpx.ASGITransport(build_api(self.services))
         client = httpx.AsyncClient(
             transport=transport, base_url="http://test", headers={"Authorization": f"Bearer {key}"}

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from uuid import UUID
 
-from sparkx.access.principal import Principal
+from sparkx.access import users
 from sparkx.agents.memory import distilling, facts, topics
 from sparkx.agents.settings import load_agent
 from sparkx.agents.turn_state import Turn
 from sparkx.conversations import usage
-from sparkx.core.errors import Unavailable
+from sparkx.core.errors import Unauthenticated, Unavailable
 from sparkx.core.metering import ModelCall
 from sparkx.models.chats import ChatModel
 from sparkx.models.gateway import Models
@@ -93,13 +93,13 @@ class Upkeep:
     async def _small_model(self, user_id: int, agent: str, name: str | None) -> AsyncIterator[ChatModel | None]:
         """Its calls count as the person's usage, so there is none for someone past their quota."""
         calls: list[ModelCall] = []
-        model = None
-        if payer := await self.db.record(Principal, "SELECT id, name, role FROM users WHERE id = %s", [user_id]):
-            try:
-                await usage.check_quota(self.db, payer)
-                model = await self.models.chats.get(name, meter=calls.append)
-            except (usage.QuotaExceeded, Unavailable) as error:
-                logger.info("Memory is kept without a model: %s", error)
+        payer = model = None
+        try:
+            payer = await users.principal_of(self.db, user_id)
+            await usage.check_quota(self.db, payer)
+            model = await self.models.chats.get(name, meter=calls.append)
+        except (Unauthenticated, usage.QuotaExceeded, Unavailable) as error:
+            logger.info("Memory is kept without a model: %s", error)
         try:
             yield model
         finally:
