@@ -84,6 +84,8 @@ async def test_a_new_agent_opens_without_a_reload_and_stays_after_one(
     chat = await ChatPage.log_in(browser, server.url, user.name, user.password, locale=locale)
     page, picker = chat.page, chat.page.locator("#chat-profiles")
     await chat.send(f"/agent create {name}")
+    # The page is drawn anew when the picker first appears, which empties the message box.
+    await expect(picker).to_have_text("SparkX")
     await chat.send(f'/agent set {name} title="{title}" avatar=🛎️ welcome="{greeting}" suggestions="{question}"')
     await expect(picker).to_have_text("SparkX")
     server.run("sample", "add", name, "--question", question, "--answer", stored)
