@@ -31,6 +31,12 @@ async def agents_of(db: Database, resource: Resource) -> list[str]:
     )
 
 
+async def bases_of(db: Database, agent_id: int) -> list[int]:
+    return await db.column(
+        "SELECT resource_id FROM publications WHERE resource_kind = 'kb' AND agent_id = %s", [agent_id]
+    )
+
+
 async def reachable(
     db: Database, principal: Principal, kind: Literal["mcp", "skill"], agent_id: int | None = None
 ) -> set[int] | None:

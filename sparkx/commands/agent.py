@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from sparkx.access.grants import Level
+from sparkx.access.scope import load_scope
 from sparkx.agents import chosen_knowledge, store
 from sparkx.agents.settings import DEFAULT_AGENT, MODELS, handed_down
 from sparkx.agents.store import Agent
@@ -17,6 +18,7 @@ from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
 from sparkx.commands.model_forms import local_preset
 from sparkx.commands.parameters import Ask, Yes
+from sparkx.commands.publishing import published_bases
 from sparkx.commands.registry import Noun
 from sparkx.core.text import Text, joined
 
@@ -93,7 +95,9 @@ async def create(
 async def show(call: Call, name: AgentName) -> Result:
     agent = await store.usable(call.db, call.principal, name)
     can_rerank = await call.services.models.rerankers.get() is not None
-    values = await chosen_knowledge.named(call.db, await call.scope(), agent.settings.model_dump())
+    scope = await load_scope(call.db, call.principal, call.conversation_id, agent=agent.name)
+    values = await chosen_knowledge.named(call.db, scope, agent.settings.model_dump())
+    published, published_tables = await published_bases(call, agent)
     inherits = handed_down(agent.own, agent.parent)
     rows = {each: agent_settings.row(each, _with_source(agent, each, values, inherits)) for each in SETTINGS}
     if not can_rerank:
@@ -109,12 +113,14 @@ async def show(call: Call, name: AgentName) -> Result:
             "settings": values,
             "own": list(agent.own),
             "inherited": list(inherits),
+            "published": published,
             "reranks": can_rerank and agent.settings.rerank != "off",
         },
         agent.name,
         tables=[
             Table([], [row for setting, row in rows.items() if setting not in folded]),
             Table([], [rows[setting] for setting in folded], Text("More settings", "更多设置"), folded=True),
+            *published_tables,
             *await sharing_tables(call, agent),
         ],
         buttons=[*_buttons(call, agent), *[ADD_RERANKER] * (call.principal.is_admin and not can_rerank)],

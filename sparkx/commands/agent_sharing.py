@@ -35,8 +35,9 @@ async def share(
     names = joined((holder.name for holder in holders), ", ", "、")
     return Result(
         Text(
-            f"Shared “{agent.name}” with {names.en}. It searches only the bases that they may read themselves.",
-            f"已将“{agent.name}”共享给 {names.zh}。它只会检索对方本身有权阅读的知识库。",
+            f"Shared “{agent.name}” with {names.en}. It searches only the bases that they may read themselves,"
+            " and those published through it.",
+            f"已将“{agent.name}”共享给 {names.zh}。它只会检索对方本身有权阅读的知识库，以及通过它发布的知识库。",
         ),
         {"name": agent.name, "role": role, "users": list(user), "groups": list(group)},
         tone="success",

@@ -36,7 +36,7 @@ from sparkx.commands import (
 
 # These add verbs to the nouns above.
 from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_words  # noqa: F401  # isort: skip
-from sparkx.commands import agent_changing, agent_sharing  # noqa: F401  # isort: skip
+from sparkx.commands import agent_changing, agent_sharing, kb_publishing  # noqa: F401  # isort: skip
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
 from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
 from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharing  # noqa: F401  # isort: skip

@@ -5,17 +5,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from sparkx.access import grants
-from sparkx.access.grants import Holder, Level
+from sparkx.access import grants, publications
+from sparkx.access.grants import Level
 from sparkx.commands import indexing, welcome
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.common import (
     ADD_DOCUMENTS,
     DELETE,
-    GROUP,
     NAME,
     ROLE,
-    USER,
     BaseName,
     GroupNames,
     NewName,
@@ -26,6 +24,7 @@ from sparkx.commands.common import (
     unshared,
 )
 from sparkx.commands.events import Button, CommandEvent, Confirm, Form, Result, Row, Suggestion, Table
+from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
@@ -115,17 +114,20 @@ async def show(call: Call, kb: BaseName) -> Result:
     if level == Level.OWNER:
         buttons += [
             _share_button(base),
+            Button(Text("Publish", "发布"), command_line("kb publish", base.name)),
             Button(Text("Settings", "设置"), command_line("kb set", base.name)),
             Button(Text("Reindex", "重建索引"), command_line("kb reindex", base.name)),
             Button(DELETE, command_line("kb delete", base.name), "danger"),
         ]
     shared = [{holder.kind: holder.name, "role": each.name.lower()} for holder, each in held.items()]
+    published = await publications.agents_of(call.db, base.resource) if level == Level.OWNER else []
     return Result(
         base.description,
         {"kb": base.name, "description": base.description, "shared_with": shared, "embedder": space and space.label}
+        | {"published_through": published}
         | asdict(contents),
         title=base.name,
-        tables=[Table([], facts), *([_sharing_table(base, held)] if held else [])],
+        tables=[Table([], facts), *await holder_tables(call, base.resource, base.name, level)],
         buttons=buttons,
     )
 
@@ -151,7 +153,7 @@ async def share(
         ),
         {"kb": base.name, "role": role, "users": list(user), "groups": list(group)},
         tone="success",
-        tables=[_sharing_table(base, await grants.held_on(call.db, base.resource))],
+        tables=await holder_tables(call, base.resource, base.name, Level.OWNER),
     )
 
 
@@ -209,14 +211,3 @@ async def _embedder_rows(call: Call, base: Base, space: Space | None) -> list[Ro
 
 def _share_button(base: Base) -> Button:
     return Button(_SHARE, command_line("kb share", base.name))
-
-
-def _sharing_table(base: Base, held: dict[Holder, Level]) -> Table:
-    rows = [
-        Row(
-            [holder.name, USER if holder.kind == "user" else GROUP, level.label],
-            [Button(Text("Remove", "移除"), command_line("kb unshare", base.name, **{holder.kind: holder.name}))],
-        )
-        for holder, level in held.items()
-    ]
-    return Table([NAME, Text("Kind", "类型"), ROLE], rows, Text("Shared with", "共享对象"))

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from sparkx.access import grants, publications
+from sparkx.access import grants
 from sparkx.access.grants import Level, Resource
 from sparkx.access.principal import Role
 from sparkx.agents import store
-from sparkx.commands import mcp, skill
+from sparkx.commands import mcp, publishing, skill
 from sparkx.commands.agent import AgentName
 from sparkx.commands.agent_abilities import among, reachable_servers, reachable_skills
 from sparkx.commands.call import Call
@@ -17,7 +17,7 @@ from sparkx.commands.events import Form, Result
 from sparkx.commands.holders import holder_tables
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import Forbidden, NotFound
+from sparkx.core.errors import Forbidden
 from sparkx.core.text import Text, joined
 
 
@@ -74,30 +74,20 @@ def _add_sharing(kind: _Kind) -> None:
 def _add_publishing(kind: _Kind) -> None:
     noun, name_of = kind.noun, Ask(NAME, choices=kind.names)
 
-    @noun.verb("publish", Text("Open it to everyone who uses an agent", "向某个智能体的所有用户开放"), role=kind.role)
+    @noun.verb("publish", publishing.PUBLISH, role=kind.role)
     async def publish(call: Call, name: Annotated[str, name_of], *, agent: AgentName) -> Result:
         name, resource = await kind.owned(call, name)
         through = await store.usable(call.db, call.principal, agent)
-        await publications.publish(call.db, resource, through.id)
         said = Text(
             f"Everyone who may use “{through.name}” can now use “{name}” through it.",
             f"所有可使用“{through.name}”的人现在都能通过它使用“{name}”。",
         )
-        data = {"name": name, "agent": through.name}
-        return Result(said, data, tone="success", tables=await holder_tables(call, resource, name))
+        return await publishing.publish(call, resource, name, through, said)
 
-    @noun.verb("unpublish", Text("Stop publishing it through an agent", "取消通过智能体发布"), role=kind.role)
+    @noun.verb("unpublish", publishing.UNPUBLISH, role=kind.role)
     async def unpublish(call: Call, name: Annotated[str, name_of], *, agent: AgentName) -> Result:
         name, resource = await kind.owned(call, name)
-        if not await publications.withdraw(call.db, resource, agent):
-            raise NotFound(
-                Text(
-                    f"“{name}” is not published through “{agent}”. /{kind.name} show lists where it is.",
-                    f"“{name}”并未通过“{agent}”发布。可用 /{kind.name} show 查看。",
-                )
-            )
-        said = Text(f"“{name}” is no longer published through “{agent}”.", f"已取消通过“{agent}”发布“{name}”。")
-        return Result(said, {"name": name, "agent": agent}, tone="success")
+        return await publishing.unpublish(call, resource, name, agent)
 
 
 for _kind in (
