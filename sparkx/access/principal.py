@@ -1,6 +1,7 @@
 """Who is acting."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, get_args
 
 from sparkx.core.text import Text
@@ -27,6 +28,10 @@ class Principal:
     realm: str | None = None
     sponsor: "Principal | None" = None
     only_agent: int | None = None
+    # The login that the request came with.
+    logged_in_at: datetime | None = field(default=None, compare=False)
+    # Whoever has the shell, whom disabling the account does not stop.
+    is_operator: bool = field(default=False, compare=False)
 
     @property
     def is_visitor(self) -> bool:

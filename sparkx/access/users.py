@@ -1,7 +1,7 @@
 """User accounts and logging in."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,6 +14,7 @@ from sparkx.storage.database import Database
 
 FIRST_ADMIN = "admin"
 SHORTEST_PASSWORD = 8
+LOGIN_ENDED = Text("Your login is no longer valid. Log in again.", "登录已失效，请重新登录。")
 
 _SELECT = """
     SELECT id, name, role, active, daily_tokens, daily_calls,
@@ -23,9 +24,8 @@ _SELECT = """
 """
 _PRINCIPAL = """
     SELECT u.id, u.name, u.role, u.realm, u.only_agent_id, s.id AS sponsor_id, s.name AS sponsor, s.role AS sponsor_role
-    FROM users u LEFT JOIN users s ON s.id = u.sponsor_id WHERE u.id = %s
+    FROM users u LEFT JOIN users s ON s.id = u.sponsor_id WHERE u.id = %(user)s
 """
-_LOGIN_ENDED = Text("Your login is no longer valid. Log in again.", "登录已失效，请重新登录。")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,27 +54,35 @@ async def log_in(db: Database, name: str, password: str) -> Principal:
 
 
 async def current(db: Database, user_id: int, logged_in_at: datetime | float) -> Principal:
-    """The user as they are now. A login ends when its user is disabled or gets a new password."""
+    """The user as they are now. A login ends when its user logs out, is disabled or gets a new password."""
     moment = logged_in_at if isinstance(logged_in_at, datetime) else datetime.fromtimestamp(logged_in_at, UTC)
-    still_valid = "u.active AND s.active IS NOT false AND u.logins_valid_from <= %s"
-    return _principal(await db.row(f"{_PRINCIPAL} AND {still_valid}", [user_id, moment]))
+    query = f"{_PRINCIPAL} AND u.active AND s.active IS NOT false AND {login_holds('%(moment)s')}"
+    return replace(_principal(await db.row(query, {"user": user_id, "moment": moment})), logged_in_at=moment)
+
+
+def login_holds(moment: str) -> str:
+    """An SQL condition on the user `u`."""
+    return (
+        f"(u.logins_valid_from <= {moment} OR u.kept_login IS NOT DISTINCT FROM {moment})"
+        f" AND NOT EXISTS (SELECT FROM ended_logins e WHERE e.user_id = u.id AND e.logged_in_at = {moment})"
+    )
 
 
 async def principal_of(db: Database, user_id: int) -> Principal:
     """Any user or visitor, disabled or not, for work that is done about them."""
-    return _principal(await db.row(_PRINCIPAL, [user_id]))
+    return _principal(await db.row(_PRINCIPAL, {"user": user_id}))
 
 
 def _principal(row: Mapping[str, Any] | None) -> Principal:
     if row is None:
-        raise Unauthenticated(_LOGIN_ENDED)
+        raise Unauthenticated(LOGIN_ENDED)
     sponsor = Principal(row["sponsor_id"], row["sponsor"], row["sponsor_role"]) if row["sponsor_id"] else None
     return Principal(row["id"], row["name"], row["role"], None, row["realm"], sponsor, row["only_agent_id"])
 
 
 async def operator(db: Database) -> Principal:
     """Whoever has the shell has the data, so they act as the first admin even when that account is disabled."""
-    return Principal((await get(db, FIRST_ADMIN)).id, FIRST_ADMIN, "admin")
+    return Principal((await get(db, FIRST_ADMIN)).id, FIRST_ADMIN, "admin", is_operator=True)
 
 
 async def set_first_password(db: Database, password: str) -> bool:
@@ -113,10 +121,19 @@ async def create(db: Database, name: str, role: Role, password: str) -> User:
     return await get(db, name)
 
 
-async def set_password(db: Database, user_id: int, password: str) -> None:
+async def set_password(db: Database, user_id: int, password: str, *, by: Principal) -> None:
+    hashed = await _hash_new(password)
+    async with db.transaction() as tx:
+        await tx.execute("UPDATE users SET password_hash = %s WHERE id = %s", [hashed, user_id])
+        await end_logins(tx, [user_id], by=by)
+
+
+async def end_logins(db: Database, user_ids: Sequence[int], *, by: Principal) -> None:
+    """All but the login that does it, which has yet to read the result."""
     await db.execute(
-        "UPDATE users SET password_hash = %s, logins_valid_from = %s WHERE id = %s",
-        [await _hash_new(password), datetime.now(UTC), user_id],
+        "UPDATE users SET logins_valid_from = %s, kept_login = CASE WHEN id = %s THEN %s::timestamptz END"
+        " WHERE id = ANY(%s)",
+        [datetime.now(UTC), by.id, by.logged_in_at, list(user_ids)],
     )
 
 
@@ -132,10 +149,13 @@ async def update(db: Database, user: User, *, role: Role | None = None, active: 
                 )
             )
         await tx.execute(
-            "UPDATE users SET role = coalesce(%s, role), active = coalesce(%s, active),"
-            " logins_valid_from = coalesce(%s, logins_valid_from) WHERE id = %s",
-            [role, active, datetime.now(UTC) if active is False else None, user.id],
+            "UPDATE users SET role = coalesce(%s, role), active = coalesce(%s, active) WHERE id = %s",
+            [role, active, user.id],
         )
+        if active is False:
+            await tx.execute(
+                "UPDATE users SET logins_valid_from = %s, kept_login = NULL WHERE id = %s", [datetime.now(UTC), user.id]
+            )
 
 
 async def _hash_new(password: str) -> str:

@@ -6,6 +6,7 @@ from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
+from sparkx.access import standing
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
 from sparkx.agents.acting import resuming, runs
@@ -61,11 +62,16 @@ class Question:
     trial: Trial | None = None
 
 
-async def answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
+def answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
     """Cancelling the consumer or closing the stream stops the model, and stores what was written as `stopped`.
 
-    The first event comes once the conversation's earlier turns have ended.
+    So does disabling the user or revoking the key, and the stream then raises `Unauthenticated`. The first event comes
+    once the conversation's earlier turns have ended.
     """
+    return standing.while_valid(runtime.db, principal, _answer(runtime, principal, question))
+
+
+async def _answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
     conversation_id = question.conversation_id or uuid4()
     async with nullcontext() if question.trial else own_turn(runtime.db, principal, conversation_id):
         turn = await _prepare(runtime, principal, question, conversation_id)
@@ -88,11 +94,19 @@ async def decide(runtime: Runtime, principal: Principal, decision: Decision, *, 
             yield event
 
 
-async def go_on(
+def go_on(
     runtime: Runtime, principal: Principal, run: Run, decision: Decision | None = None, *, resettable: bool = True
 ) -> Events:
     """Under the person's present rights. Without a `decision`, the run is one whose process has died."""
+    return standing.while_valid(runtime.db, principal, _go_on(runtime, principal, run, decision, resettable))
+
+
+async def _go_on(
+    runtime: Runtime, principal: Principal, run: Run, decision: Decision | None, resettable: bool
+) -> Events:
     assert run.conversation_id, "a trial is never taken up again"
+    # Waited for, as the run is claimed and the decision recorded before the first event.
+    await standing.check(runtime.db, principal)
     async with own_turn(runtime.db, principal, conversation_id := run.conversation_id):
         if decision and (run := await run_store.get(runtime.db, principal, run.id)).status != "needs_input":
             raise NotWaiting

@@ -96,7 +96,7 @@ async def reset_password(call: Call, name: UserName, *, password: Password = "",
             Text(f"Give “{user.name}” a new password and log them out?", f"要重置“{user.name}”的密码并使其退出登录吗？")
         )
     generated = None if password else passwords.random_password()
-    await users.set_password(call.db, user.id, generated or password)
+    await users.set_password(call.db, user.id, generated or password, by=call.principal)
     reset = Text(f"“{user.name}” has a new password.", f"“{user.name}”的密码已重置。")
     return Result(
         joined([reset, _SHOWN_ONCE]) if generated else reset,
