@@ -23,6 +23,9 @@ window.sparkx = {
     this.frame = requestAnimationFrame(() => dispatchEvent(new Event("resize")));
   },
 
+  // An address at which an <img> or a link finds one of the reader's files. A widget has another way.
+  fetched: async (address) => address,
+
   // A value for Chainlit's `sideViewState` that shows the Source element.
   sourceView(chunkId, quote = "") {
     const element = { id: `source-${chunkId}`, type: "custom", name: "Source", display: "side" };
@@ -32,7 +35,8 @@ window.sparkx = {
 
 // A citation marker is a link to #cite-N, and does what chip N under the same answer does.
 document.addEventListener("click", (event) => {
-  const marker = event.target.closest?.('a[href^="#cite-"]');
+  // In a widget, `target` is only the host of a shadow root.
+  const marker = event.composedPath()[0].closest?.('a[href^="#cite-"]');
   if (!marker) return;
   event.preventDefault();
   const n = Number(marker.hash.slice("#cite-".length));

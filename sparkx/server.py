@@ -99,8 +99,7 @@ async def _announce(services: Services, language: Language) -> None:
     given = settings.admin_password.get_secret_value() if settings.admin_password else None
     password = given or passwords.random_password()
     is_first_start = await users.set_first_password(services.db, password)
-    host = "127.0.0.1" if settings.host in ("0.0.0.0", "::") else settings.host
-    address = settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    address = settings.address
     if is_first_start and given:
         login = Text("Log in as admin with SPARKX_ADMIN_PASSWORD.", "请以 admin 登录，密码为 SPARKX_ADMIN_PASSWORD。")
     elif is_first_start:

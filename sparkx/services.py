@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from sparkx.agents.memory.upkeep import Upkeep
 from sparkx.agents.recovery import Recovery
 from sparkx.agents.settings import default_small_model
+from sparkx.connectors import kept
+from sparkx.conversations.retention import Sweeper
 from sparkx.core.settings import Settings
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.intake import Intake
@@ -56,6 +58,6 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         sync = Sync(db, intake, settings)
         recovery = Recovery(_Runtime(db, models, tools))
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
-        rounds = [sync.queue_due, recovery.queue_abandoned]
+        rounds = [sync.queue_due, recovery.queue_abandoned, lambda: kept.sweep(db), Sweeper(db).sweep]
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

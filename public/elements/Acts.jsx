@@ -87,21 +87,32 @@ function Approval({ call, busy, reply }) {
   );
 }
 
+function useFetched(url) {
+  const [address, setAddress] = useState();
+  useEffect(() => void window.sparkx.fetched(url).then(setAddress, console.error), [url]);
+  return address;
+}
+
+function Picture({ name, url }) {
+  const src = useFetched(url);
+  const hide = (event) => (event.target.hidden = true);
+  return src ? <img className="sx-output" src={src} alt={name} onLoad={() => window.sparkx.relayout()} onError={hide} /> : null;
+}
+
+function FileLink({ name, url }) {
+  return <a className="sx-button" href={useFetched(`${url}&download=1`)} download={name.split("/").pop()}><Download />{name}</a>;
+}
+
 const Acts = window.sparkx.stable("Acts", ({ approvals, files }) => {
   const { loading, connected } = useChatData();
   const { session } = useChatSession();
   const reply = (answer) => session.socket.emit("approval_reply", answer);
-  const hide = (event) => (event.target.hidden = true);
   return (
     <div className="sx-under">
-      {files.map(({ name, url, isPicture }) => isPicture && (
-        <img key={url} className="sx-output" src={url} alt={name} onLoad={() => window.sparkx.relayout()} onError={hide} />
-      ))}
+      {files.map((file) => file.isPicture && <Picture key={file.url} {...file} />)}
       {files.length > 0 && (
         <div className="sx-buttons">
-          {files.map(({ name, url }) => (
-            <a key={url} className="sx-button" href={`${url}&download=1`} download><Download />{name}</a>
-          ))}
+          {files.map((file) => <FileLink key={file.url} {...file} />)}
         </div>
       )}
       {approvals.map((call) => <Approval key={call.id + call.status} call={call} busy={loading || !connected} reply={reply} />)}

@@ -243,12 +243,30 @@ function Secret({ secret }) {
   );
 }
 
+const PREVIEWED_CHARACTERS = 5000;
+
+function CsvFile({ text, name }) {
+  const save = () => {
+    // Without the mark, Excel reads Chinese as the system's old encoding.
+    const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  };
+  return (
+    <>
+      <pre className="sx-body">{text.slice(0, PREVIEWED_CHARACTERS)}{text.length > PREVIEWED_CHARACTERS && "…"}</pre>
+      <div className="sx-buttons"><button className="sx-button" onClick={save}><Download />{say("Download", "下载")}</button></div>
+    </>
+  );
+}
+
 function Result({ card, chat }) {
   const suggestions = card.suggestions.map((question) => ({ label: question, line: question, style: "suggestion" }));
   return (
     <>
       <Heading {...card} />
       {card.secret && <Secret secret={card.secret} />}
+      {card.snippet && <Secret secret={card.snippet} />}
       {card.tree?.length > 0 && <div className="sx-scroll"><Tree branches={card.tree} chat={chat} /></div>}
       {card.picture && <Picture {...card.picture} />}
       {card.matrix && <Matrix matrix={card.matrix} />}
@@ -256,7 +274,7 @@ function Result({ card, chat }) {
       {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}
       {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}
       {card.note && <p className="sx-hint">{card.note}</p>}
-      {card.body && <pre className="sx-body">{card.body}</pre>}
+      {card.body && (card.saveAs ? <CsvFile text={card.body} name={card.saveAs} /> : <pre className="sx-body">{card.body}</pre>)}
       <Buttons buttons={suggestions} chat={chat} />
       <Buttons buttons={card.buttons} download={card.download} chat={chat} />
     </>

@@ -1,4 +1,4 @@
-// The side panel. It asks the server each time it opens, so it shows only what the reader may see now.
+// The side panel, which a widget shows under the answer. It asks the server each time it opens, so it shows only what the reader may see now.
 import { useEffect, useRef, useState } from "react";
 import { AlertCircle, Download, Loader2 } from "lucide-react";
 import { useChatMessages } from "@chainlit/react-client";
@@ -7,7 +7,9 @@ const { say } = window.sparkx;
 
 function Page({ page, first }) {
   const [state, setState] = useState("loading");
+  const [address, setAddress] = useState();
   const spot = useRef();
+  useEffect(() => void window.sparkx.fetched(page.url).then(setAddress, () => setState("failed")), [page.url]);
   useEffect(() => {
     if (first && state === "loaded") spot.current.scrollIntoView({ block: "nearest" });
   }, [state]);
@@ -16,8 +18,8 @@ function Page({ page, first }) {
   return (
     <figure className="sx-page" data-state={state}>
       <figcaption>{label}</figcaption>
-      <a href={page.url} target="_blank" title={say("Open at full size", "查看原始大小")}>
-        <img src={page.url} alt={label} onLoad={() => setState("loaded")} onError={() => setState("failed")} />
+      <a href={address} target="_blank" title={say("Open at full size", "查看原始大小")}>
+        <img src={address} alt={label} onLoad={() => setState("loaded")} onError={() => setState("failed")} />
         <i ref={spot} style={{ top: `${100 * page.top}%` }} />
       </a>
     </figure>
@@ -101,13 +103,15 @@ const Source = window.sparkx.stable("Source", ({ chunkId, quote }) => {
       <header>
         <div>
           <h3>{source.document}</h3>
-          <p className="sx-hint">{[source.kb || say("This conversation", "当前对话"), ...source.headings, source.place && say(source.place.en, source.place.zh)].filter(Boolean).join(" › ")}</p>
+          <p className="sx-hint">{[source.kb || (source.original && say("This conversation", "当前对话")), ...source.headings, source.place && say(source.place.en, source.place.zh)].filter(Boolean).join(" › ")}</p>
           {/^https?:/.test(source.origin) && <a className="sx-hint" href={source.origin} target="_blank" rel="noreferrer">{source.origin}</a>}
         </div>
-        <a className="sx-button" href={source.original} download>
-          <Download />
-          {say("Download", "下载")}
-        </a>
+        {source.original && (
+          <a className="sx-button" href={source.original} download>
+            <Download />
+            {say("Download", "下载")}
+          </a>
+        )}
       </header>
       {!source.isCurrent && (
         <p className="sx-notice">{say("This is an earlier version of the document.", "这是该文档的旧版本。")}</p>

@@ -1,13 +1,22 @@
 // Under an answer: a chip for each source, the notices, then the buttons.
-import { useEffect } from "react";
+import { useEffect, useState } from "react";
 import { useRecoilState } from "recoil";
 import { AlertCircle, BookmarkPlus, GanttChart, Info } from "lucide-react";
 import { sideViewState, useChatData } from "@chainlit/react-client";
+import { Renderer } from "@/components/renderer";
 
 const { say } = window.sparkx;
 
+// A widget has no room for a side panel.
+function InlineSource({ source }) {
+  const [code, setCode] = useState();
+  useEffect(() => void fetch("/public/elements/Source.jsx").then((reply) => reply.text()).then(setCode), []);
+  return <Renderer sourceCode={code} props={source} />;
+}
+
 const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, trace, save, send }) => {
-  const [sideView, setSideView] = useRecoilState(sideViewState);
+  const { isWidget } = window.sparkx;
+  const [sideView, setSideView] = isWidget ? useState() : useRecoilState(sideViewState);
   const { loading, connected } = useChatData();
   useEffect(() => window.sparkx.relayout(), []);
   const button = (style, message, label, icon) => (
@@ -17,6 +26,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, 
     </button>
   );
   const shown = sideView?.elements[0]?.props;
+  const isShown = (chunkId, quote) => shown?.chunkId === chunkId && shown.quote === quote;
   return (
     <div className="sx-under">
       {citations.length > 0 && (
@@ -27,8 +37,8 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, 
               className="sx-chip"
               data-n={n}
               title={quote}
-              aria-pressed={shown?.chunkId === chunkId && shown.quote === quote}
-              onClick={() => setSideView(window.sparkx.sourceView(chunkId, quote))}
+              aria-pressed={isShown(chunkId, quote)}
+              onClick={() => setSideView(isWidget && isShown(chunkId, quote) ? undefined : window.sparkx.sourceView(chunkId, quote))}
             >
               <b>{n}</b>
               <span>{document}</span>
@@ -37,6 +47,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, 
           ))}
         </div>
       )}
+      {isWidget && shown && <InlineSource source={shown} />}
       {notices.map(({ text, isError, line, label }, index) => (
         <div key={index} className="sx-notice" data-error={isError} role={isError ? "alert" : "note"}>
           {isError ? <AlertCircle className="sx-icon" /> : <Info className="sx-icon" />}

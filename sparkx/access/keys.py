@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -17,18 +17,58 @@ from sparkx.storage.database import Database
 KeyScope = Literal["search", "ask", "documents", "commands", "end-users"]
 
 USUAL_SCOPES: tuple[KeyScope, ...] = ("search", "ask", "documents", "commands")
+USUAL_PER_MINUTE = 6000
 KEY_PREFIX = "sx-"
 _SHOWN_CHARACTERS = 8
+
+_SELECT = """
+    SELECT k.id, k.name, u.name AS "user", k.prefix, k.created_at, k.daily_tokens, k.daily_calls,
+           k.scopes, k.expires_at, k.per_minute, k.set_by_admin
+    FROM api_keys k JOIN users u ON u.id = k.user_id
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    scopes: frozenset[KeyScope] = frozenset(USUAL_SCOPES)
+    expires_at: datetime | None = None
+    per_minute: int = USUAL_PER_MINUTE
+
+    def beyond(self, other: "Limits") -> set[str]:
+        """The fields in which these allow something that the others do not."""
+        outlasts = other.expires_at is not None and (self.expires_at is None or self.expires_at > other.expires_at)
+        is_beyond = {
+            "scopes": not self.scopes <= other.scopes,
+            "expires_at": outlasts,
+            "per_minute": self.per_minute > other.per_minute,
+        }
+        return {name for name, is_so in is_beyond.items() if is_so}
+
+    def handed_down(self) -> "Limits":
+        """The defaults of a key that is made with a key that has these."""
+        usual = Limits()
+        return replace(self, scopes=self.scopes & usual.scopes, per_minute=min(self.per_minute, usual.per_minute))
 
 
 @dataclass(frozen=True, slots=True)
 class Key:
+    """`set_by_admin` names fields of its `limits`."""
+
+    id: int
     name: str
     user: str
     prefix: str
     created_at: datetime
     daily_tokens: int | None
     daily_calls: int | None
+    scopes: list[KeyScope]
+    expires_at: datetime | None
+    per_minute: int
+    set_by_admin: list[str]
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(frozenset(self.scopes), self.expires_at, self.per_minute)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +80,10 @@ class Admitted:
     scopes: frozenset[KeyScope]
     expires_at: datetime | None
     per_minute: int
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.scopes, self.expires_at, self.per_minute)
 
     def require(self, scope: KeyScope) -> None:
         if scope not in self.scopes:
@@ -55,7 +99,7 @@ class Admitted:
         return await visitors.end_user(db, self.holder, visitors.realm_of_key(self.holder.name, self.name), external_id)
 
 
-async def create(db: Database, owner: Principal, name: str, scopes: Sequence[KeyScope] = USUAL_SCOPES) -> str:
+async def create(db: Database, owner: Principal, name: str, scopes: Collection[KeyScope] = USUAL_SCOPES) -> str:
     """Returns the key itself, which cannot be read again."""
     name, key = checked_name(name), KEY_PREFIX + secrets.token_urlsafe(32)
     if not await db.execute(
@@ -105,20 +149,31 @@ async def admitted(db: Database, key: str) -> Admitted:
 
 
 async def visible_to(db: Database, principal: Principal) -> list[Key]:
-    return await db.records(
-        Key,
-        'SELECT k.name, u.name AS "user", k.prefix, k.created_at, k.daily_tokens, k.daily_calls'
-        " FROM api_keys k JOIN users u ON u.id = k.user_id WHERE %s OR u.id = %s ORDER BY u.name, k.name",
-        [principal.is_admin, principal.id],
+    query = f"{_SELECT} WHERE %s OR u.id = %s ORDER BY u.name, k.name"
+    return await db.records(Key, query, [principal.is_admin, principal.id])
+
+
+async def get(db: Database, owner: Principal, name: str) -> Key:
+    """In a transaction, nobody else changes the key until it ends."""
+    key = await db.record(Key, f"{_SELECT} WHERE u.id = %s AND k.name = %s FOR NO KEY UPDATE OF k", [owner.id, name])
+    if key is None:
+        raise _unknown(owner, name)
+    return key
+
+
+async def limit(db: Database, key: Key, limits: Limits, set_by_admin: Collection[str]) -> None:
+    await db.execute(
+        "UPDATE api_keys SET scopes = %s, expires_at = %s, per_minute = %s, set_by_admin = %s WHERE id = %s",
+        [sorted(limits.scopes), limits.expires_at, limits.per_minute, sorted(set_by_admin), key.id],
     )
 
 
 async def revoke(db: Database, owner: Principal, name: str) -> None:
     if not await db.execute("DELETE FROM api_keys WHERE user_id = %s AND name = %s", [owner.id, name]):
-        raise unknown(owner, name)
+        raise _unknown(owner, name)
 
 
-def unknown(owner: Principal, name: str) -> NotFound:
+def _unknown(owner: Principal, name: str) -> NotFound:
     return NotFound(
         Text(
             f"{owner.name} has no key named “{name}”. /key lists the keys.",

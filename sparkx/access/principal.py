@@ -38,6 +38,10 @@ class Principal:
         return self.realm is not None
 
     @property
+    def is_guest(self) -> bool:
+        return self.only_agent is not None
+
+    @property
     def account(self) -> "Principal":
         """Whose grants and quota count."""
         return self.sponsor or self

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from sparkx.access import keys
 from sparkx.access.principal import Principal
 from sparkx.storage.database import Database
 
@@ -18,17 +17,8 @@ class Quota:
     daily_calls: int | None = None
 
 
-async def get(db: Database, owner: Principal, key: str | None = None) -> Quota:
-    """The quota of the owner's key of that name, or without one the owner's own."""
-    table, which = _OF_USER if key is None else _OF_KEY
-    query = f"SELECT daily_tokens, daily_calls FROM {table} WHERE {which}"
-    quota = await db.record(Quota, query, {"user": owner.id, "key": key})
-    if quota is None:
-        raise keys.unknown(owner, key or "")
-    return quota
-
-
 async def save(db: Database, quota: Quota, owner: Principal, key: str | None = None) -> None:
+    """For the owner's key of that name, or without one for the owner."""
     table, which = _OF_USER if key is None else _OF_KEY
     await db.execute(
         f"UPDATE {table} SET daily_tokens = %(tokens)s, daily_calls = %(calls)s WHERE {which}",

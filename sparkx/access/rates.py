@@ -23,6 +23,10 @@ async def admit(db: Database, bucket: str, most: int, seconds: float, cause: Tex
         raise TooFrequent(cause, math.ceil(left))
 
 
+async def refund(db: Database, bucket: str) -> None:
+    await db.execute("UPDATE rate_counts SET count = count - 1 WHERE bucket = %s AND count > 0", [_digest(bucket)])
+
+
 async def forget(db: Database, bucket: str) -> None:
     await db.execute("DELETE FROM rate_counts WHERE bucket = %s", [_digest(bucket)])
 

@@ -72,7 +72,7 @@ def refusal(turn: Turn, found: Found) -> Iterator[TurnEvent]:
         yield turn.write(turn.agent.fallback_text)
         return
     reply = notices.NOTHING_FOUND if turn.scope.levels else notices.nothing_to_search(turn.scope.principal)
-    yield turn.write(say(reply, turn.language))
+    yield turn.write(say(notices.NOTHING_FOR_A_GUEST if turn.scope.principal.is_guest else reply, turn.language))
     yield from _nearest(turn, found)
 
 

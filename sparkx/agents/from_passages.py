@@ -31,7 +31,7 @@ async def answer_from(turn: Turn, found: Found) -> Events:
                 return
     except Unavailable as error:
         reason = Notice(error.code, error.message, is_error=True)
-    async for event in _without_a_model(turn, found, reason):
+    async for event in without_a_model(turn, found, reason):
         yield event
 
 
@@ -64,7 +64,7 @@ async def _with_a_model(turn: Turn, found: Found) -> Events:
                 yield event
 
 
-async def _without_a_model(turn: Turn, found: Found, reason: Notice) -> Events:
+async def without_a_model(turn: Turn, found: Found, reason: Notice) -> Events:
     if turn.pieces and not turn.resettable:
         turn.status = "stopped"
     else:

@@ -17,6 +17,7 @@ NO_MODEL_AND_NO_DOCUMENTS = Notice(
     is_error=True,
 )
 _NOTHING_TO_SEARCH = Text("There are no documents for me to search yet.", "目前还没有可供检索的文档。")
+NOTHING_FOR_A_GUEST = Text("I found nothing about that. Try other words.", "没有找到相关内容，请换个说法。")
 _QUOTED = Text("No chat model is set up, so this answer is quotations.", "尚未配置对话模型，因此回答为原文摘录。")
 
 

@@ -1,19 +1,22 @@
-"""Runs that nobody is following: going on after a crash, and stopping one that waits."""
+"""Runs that nobody is following: those that were queued or crashed go on, and one that waits can be stopped."""
 
+import asyncio
 import logging
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from uuid import UUID
 
 from sparkx.access import users
+from sparkx.access.principal import Principal
 from sparkx.agents.acting import runs
 from sparkx.agents.turn import go_on
 from sparkx.agents.turn_state import Runtime
 from sparkx.core.errors import SparkXError
+from sparkx.core.tasks import end
 from sparkx.core.text import Text
-from sparkx.runs import store
+from sparkx.runs import queue, store
 from sparkx.runs.lease import LeaseLost
-from sparkx.runs.store import NotWaiting, Run
+from sparkx.runs.store import AT_WORK, NotWaiting, Run
 from sparkx.storage import jobs
 from sparkx.storage.database import DATABASE_DOWN, Database
 
@@ -32,7 +35,10 @@ class Recovery:
 
     @property
     def job_kinds(self) -> list[jobs.JobKind]:
-        return [jobs.JobKind(_KIND, self._recover, self._give_up, concurrency=8)]
+        return [
+            jobs.JobKind(_KIND, self._recover, self._give_up, concurrency=8),
+            jobs.JobKind(queue.JOB, self._recover, self._give_up, concurrency=32),
+        ]
 
     async def queue_abandoned(self) -> None:
         async with self.runtime.db.transaction() as tx:
@@ -48,9 +54,7 @@ class Recovery:
             return
         try:
             owner = replace(await users.current(db, run.user_id, run.created_at), key_id=run.state.get("key_id"))
-            async with aclosing(go_on(self.runtime, owner, run)) as events:
-                async for _ in events:
-                    pass
+            await self._outlasting_a_shutdown(owner, run)
         except (NotWaiting, LeaseLost):
             logger.info("Another process has taken over the run %s", run_id)
         except SparkXError as error:
@@ -58,16 +62,32 @@ class Recovery:
                 raise
             await runs.end(db, run, error)
 
+    async def _outlasting_a_shutdown(self, owner: Principal, run: Run) -> None:
+        """A turn that is cancelled ends as stopped, unless its run has been taken from it first."""
+        working = asyncio.create_task(self._go_on(owner, run))
+        try:
+            await asyncio.shield(working)
+        except asyncio.CancelledError:
+            await queue.hand_over(self.runtime.db, run.id, run.epoch + 1)
+            raise
+        finally:
+            await end(working)
+
+    async def _go_on(self, owner: Principal, run: Run) -> None:
+        async with aclosing(go_on(self.runtime, owner, run)) as events:
+            async for _ in events:
+                pass
+
     async def _give_up(self, run_id: str, epoch: int) -> None:
         if run := await self._still_abandoned(run_id, epoch):
             await runs.end(self.runtime.db, run, SparkXError(_GAVE_UP))
 
     async def _still_abandoned(self, run_id: str, epoch: int) -> Run | None:
         run = await store.by_id(self.runtime.db, UUID(run_id))
-        return run if run and (run.status, run.epoch) == ("running", epoch) else None
+        return run if run and run.status in AT_WORK and run.epoch == epoch else None
 
 
 async def stop(db: Database, run: Run) -> None:
     """One that is working is stopped by its own process, within a second or so."""
-    if not (run.status == "needs_input" and await runs.end(db, run, None)):
+    if not (run.status in ("queued", "needs_input") and await runs.end(db, run, None)):
         await store.ask_to_stop(db, run.id)

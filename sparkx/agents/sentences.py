@@ -60,7 +60,9 @@ class Sentence:
 async def sentences_of(db: Database, scope: Scope, hits: Sequence[Hit]) -> list[Sentence]:
     """In reading order within each hit. Each is tied to the chunk that holds it, which knows its page."""
     ranks = {hit.source.parent_id: rank for rank, hit in enumerate(hits)}
-    return await asyncio.to_thread(sentences_in, await sources.of_parents(db, scope, list(ranks)), ranks)
+    # Passages that came with the question have no rows, and negative ids.
+    supplied = [hit.source for hit in hits if hit.source.parent_id < 0]
+    return await asyncio.to_thread(sentences_in, supplied or await sources.of_parents(db, scope, list(ranks)), ranks)
 
 
 def sentences_in(chunks: Sequence[Source], ranks: Mapping[int, int]) -> list[Sentence]:

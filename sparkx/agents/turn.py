@@ -9,8 +9,10 @@ from uuid import UUID, uuid4
 from sparkx.access import standing
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
+from sparkx.agents import unattended
 from sparkx.agents.acting import resuming, runs
 from sparkx.agents.acting.transcript import Transcript
+from sparkx.agents.brought import Brought
 from sparkx.agents.checking import check_turn
 from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.memory import upkeep
@@ -31,6 +33,7 @@ from sparkx.runs import store as run_store
 from sparkx.runs.decisions import Decision
 from sparkx.runs.lease import LeaseLost
 from sparkx.runs.store import NotWaiting, Run
+from sparkx.storage.database import Database
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Question:
     resettable: bool = True
     filters: Filters = NO_FILTERS
     trial: Trial | None = None
+    brought: Brought | None = None
 
 
 def answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
@@ -74,10 +78,10 @@ def answer(runtime: Runtime, principal: Principal, question: Question) -> Events
 async def _answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
     conversation_id = question.conversation_id or uuid4()
     async with nullcontext() if question.trial else own_turn(runtime.db, principal, conversation_id):
-        turn = await _prepare(runtime, principal, question, conversation_id)
+        turn = await prepare(runtime, principal, question, conversation_id)
         if not question.trial:
-            turn.question_id = await _store_question(turn, question)
-        async with aclosing(_stored(turn, respond(turn), is_new=True)) as events:
+            turn.question_id = await store_question(turn.db, turn, question)
+        async with aclosing(stored(turn, respond(turn), is_new=True)) as events:
             while not isinstance(event := await anext(events), Answer):
                 yield event
     for citation in event.citations:
@@ -97,7 +101,7 @@ async def decide(runtime: Runtime, principal: Principal, decision: Decision, *, 
 def go_on(
     runtime: Runtime, principal: Principal, run: Run, decision: Decision | None = None, *, resettable: bool = True
 ) -> Events:
-    """Under the person's present rights. Without a `decision`, the run is one whose process has died."""
+    """Under the person's present rights. Without a `decision`, the run was queued, or its process has died."""
     return standing.while_valid(runtime.db, principal, _go_on(runtime, principal, run, decision, resettable))
 
 
@@ -115,9 +119,11 @@ async def _go_on(
         question = Question(
             was.question, conversation_id, was.language, None, run.agent, was.kbs, (), resettable, filters
         )
-        turn = await _prepare(runtime, principal, question, conversation_id)
+        turn = await prepare(runtime, principal, question, conversation_id)
         turn.question_id, turn.message_id = was.question_id, run.message_id or turn.message_id
-        async with aclosing(_stored(turn, await resuming.after_a_pause(turn, run, decision), is_new=False)) as events:
+        is_new = was.is_only_asked
+        going = unattended.from_the_start(turn, run) if is_new else resuming.after_a_pause(turn, run, decision)
+        async with aclosing(stored(turn, await going, is_new=is_new)) as events:
             while not isinstance(event := await anext(events), Answer):
                 yield event
     for citation in event.citations:
@@ -125,14 +131,14 @@ async def _go_on(
     yield event
 
 
-async def _stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
+async def stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
     """The events between `Started` and the `Answer`, which is stored however they end."""
     try:
         try:
-            yield Started(turn.stored_in, turn.message_id, turn.trace.id)
+            yield runs.logged(turn, Started(turn.stored_in, turn.message_id, turn.trace.id))
             async with aclosing(events):
                 async for event in events:
-                    yield event
+                    yield runs.logged(turn, event)
         except (asyncio.CancelledError, GeneratorExit):
             turn.status = "stopped"
             with suppress(LeaseLost):
@@ -145,9 +151,9 @@ async def _stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
     yield finished
 
 
-async def _store_question(turn: Turn, question: Question) -> UUID:
+async def store_question(db: Database, turn: Turn, question: Question) -> UUID:
     principal = turn.scope.principal
-    async with turn.db.transaction() as tx:
+    async with db.transaction() as tx:
         await store.ensure(tx, principal, turn.stored_in, title=turn.question)
         question_id = await store.save_message(
             tx, principal, turn.stored_in, "question", turn.question, message_id=question.message_id
@@ -156,7 +162,7 @@ async def _store_question(turn: Turn, question: Question) -> UUID:
     return question_id
 
 
-async def _prepare(runtime: Runtime, principal: Principal, question: Question, conversation_id: UUID) -> Turn:
+async def prepare(runtime: Runtime, principal: Principal, question: Question, conversation_id: UUID) -> Turn:
     db, text = runtime.db, checked_query(question.text)
     agent, readable, _ = await asyncio.gather(
         usable(db, principal, question.agent),
@@ -186,6 +192,8 @@ async def _prepare(runtime: Runtime, principal: Principal, question: Question, c
     turn.tools = runtime.tools
     if question.trial:
         turn.is_trial, turn.history, turn.trace.spans = True, question.trial.history, question.trial.spans
+    elif question.brought:
+        turn.history, turn.agent = question.brought.window(settings), question.brought.over(settings)
     elif question.conversation_id:
         turn.history, earlier, turn.awaited = await asyncio.gather(
             recent_exchanges(db, readable, conversation_id, settings.history_turns),

@@ -97,7 +97,7 @@ class Turn:
     awaited: Mapping[str, Any] = field(default_factory=dict)
     awaiting: dict[str, Any] = field(default_factory=dict)
     tools: Toolbox = field(init=False, repr=False)
-    # Held from the first tool call on.
+    # Held from the first tool call on, or from the start by a submitted question.
     lease: Lease | None = None
     halted: asyncio.Event = field(default_factory=asyncio.Event)
     project_id: int | None = None

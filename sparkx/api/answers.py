@@ -1,6 +1,7 @@
 """Searching and asking."""
 
 from datetime import date
+from functools import partial
 from uuid import UUID
 
 from fastapi import APIRouter
@@ -12,7 +13,10 @@ from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn import Question, answer
 from sparkx.api.caller import Asker, Searcher
 from sparkx.api.replies import STREAMED, AskReply, NoticeReply, Streamable, reply_with
-from sparkx.conversations import store
+from sparkx.api.retries import Data, RetryKey, answered_once
+from sparkx.commands.call import Call
+from sparkx.conversations import outcomes, store
+from sparkx.core.events import Started, TurnEvent
 from sparkx.knowledge import bases
 from sparkx.retrieval.filters import Filters
 from sparkx.retrieval.search import traced_search
@@ -60,12 +64,18 @@ class SearchReply(BaseModel):
     trace_id: UUID
 
 
-class AskRequest(Streamable):
+class QuestionRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     question: str
     agent: str | None = None
     kbs: list[str] | None = Field(None, max_length=100, description=_ALL_BASES)
     filters: FiltersRequest = FiltersRequest()
     conversation_id: UUID | None = Field(None, description="From an earlier reply, to go on with that conversation.")
+
+
+class AskRequest(Streamable, QuestionRequest):
+    pass
 
 
 @router.post("/search")
@@ -86,19 +96,35 @@ async def search(call: Searcher, body: SearchRequest) -> SearchReply:
 
 
 @router.post("/ask", response_model=AskReply, responses=STREAMED)
-async def ask(call: Asker, body: AskRequest) -> Response:
+async def ask(call: Asker, body: AskRequest, key: RetryKey = None) -> Response:
     """Answer a question, with sources."""
+    events = answer(call.services, call.principal, await question_of(call, body))
+    reply = partial(reply_with, body=body, language=call.language)
+    if key is None:
+        return await reply(events)
+    return await answered_once(call, key, body, events, reply=reply, note_of=_place_of, recall=partial(_recalled, call))
+
+
+async def question_of(call: Call, body: QuestionRequest) -> Question:
     agent = body.agent
     if body.conversation_id:
         await store.get(call.db, call.principal, body.conversation_id)
         agent = agent or await store.agent_of(call.db, call.principal, body.conversation_id)
-    question = Question(
+    return Question(
         body.question,
         body.conversation_id,
         agent=agent or DEFAULT_AGENT,
         kbs=body.kbs or (),
         filters=body.filters.filters(),
-        resettable=body.is_resettable,
+        resettable=not isinstance(body, Streamable) or body.is_resettable,
     )
-    events = answer(call.services, call.principal, question)
-    return await reply_with(events, body, call.language)
+
+
+def _place_of(event: TurnEvent) -> Data | None:
+    """No copy of the answer is kept, so a retry reads it under the rights of that moment."""
+    return event.as_data() if isinstance(event, Started) else None
+
+
+async def _recalled(call: Call, place: Data) -> Data | None:
+    found = await outcomes.of_turn(call.db, call.principal, UUID(place["conversation_id"]), UUID(place["message_id"]))
+    return found.as_data(call.language) if found else None

@@ -1,13 +1,17 @@
 """The HTTP application, less the chat."""
 
+from typing import Any
+
 from fastapi import Depends, FastAPI, Request
 from pydantic import BaseModel
 
 from sparkx import __version__
-from sparkx.api import answers, approvals, commands, files
+from sparkx.api import answers, approvals, commands, dify, files
 from sparkx.api.body_limit import BodyLimit
 from sparkx.api.caller import open_to_all
 from sparkx.api.errors import report_errors
+from sparkx.api.mcp_server import routes as mcp_routes
+from sparkx.api.openai_chat import routes as openai_routes
 from sparkx.commands.catalogue import build_registry
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
@@ -25,6 +29,9 @@ class ErrorReply(BaseModel):
     error: ErrorDetail
 
 
+_ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
+
+
 def build_api(services: Services) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN, so only the specification is served.
     app = FastAPI(
@@ -34,9 +41,10 @@ def build_api(services: Services) -> FastAPI:
     app.add_middleware(BodyLimit, settings=services.settings)
     report_errors(app)
     for router in (commands.router, answers.router, approvals.router, files.router):
-        app.include_router(
-            router, prefix="/api/v1", responses={"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
-        )
+        app.include_router(router, prefix="/api/v1", responses=_ERRORS)
+    app.include_router(dify.router, prefix="/api/v1", responses=_ERRORS)
+    app.include_router(openai_routes.router, prefix="/v1", responses=_ERRORS)
+    app.include_router(mcp_routes.router)
 
     is_open = [Depends(open_to_all)]
 

@@ -6,11 +6,12 @@ from uuid import UUID
 
 from fastapi import APIRouter
 from fastapi.responses import Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from sparkx.agents.turn import decide
 from sparkx.api.caller import Asker
 from sparkx.api.replies import STREAMED, AskReply, StepReply, Streamable, reply_with
+from sparkx.commands.call import Call
 from sparkx.runs import calls
 from sparkx.runs.decisions import Decision, Verdict, arguments_from
 
@@ -25,13 +26,23 @@ class Approvals(BaseModel):
     approvals: list[Approval]
 
 
-class DecisionRequest(Streamable):
+class GivenDecision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     decision: Verdict = Field(
         description="A call that is `waiting` takes approve or reject. One that `needs_checking` takes done, retry or"
         " reject."
     )
     arguments: dict[str, Any] | None = Field(None, description="With approve: use these in place of the model's.")
     note: str = Field("", max_length=2000, description="With reject or done: passed on to the model.")
+
+    def on(self, call: Call, call_id: UUID) -> Decision:
+        arguments = None if self.arguments is None else arguments_from(json.dumps(self.arguments))
+        return Decision(call_id, self.decision, call.door, arguments, self.note)
+
+
+class DecisionRequest(Streamable, GivenDecision):
+    pass
 
 
 @router.get("/approvals")
@@ -44,7 +55,5 @@ async def list_approvals(call: Asker) -> Approvals:
 @router.post("/approvals/{call_id}", response_model=AskReply, responses=STREAMED)
 async def answer_approval(call: Asker, call_id: UUID, body: DecisionRequest) -> Response:
     """Decide on a call. The reply is the rest of its answer, as from /ask. A second decision gets 409."""
-    arguments = None if body.arguments is None else arguments_from(json.dumps(body.arguments))
-    decision = Decision(call_id, body.decision, call.door, arguments, body.note)
-    events = decide(call.services, call.principal, decision, resettable=body.is_resettable)
+    events = decide(call.services, call.principal, body.on(call, call_id), resettable=body.is_resettable)
     return await reply_with(events, body, call.language)

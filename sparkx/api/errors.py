@@ -20,11 +20,18 @@ def error_body(error: SparkXError, language: Language) -> dict[str, Any]:
     return {"error": {"code": error.code, "message": storable(say(error.message, language))}}
 
 
+def openai_error_body(error: SparkXError, language: Language) -> dict[str, Any]:
+    """With the two fields that OpenAI's stricter clients demand."""
+    kind = "server_error" if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
+    return {"error": error_body(error, language)["error"] | {"type": kind, "param": None}}
+
+
 def error_response(request: Request, error: SparkXError) -> JSONResponse:
     headers = {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else {}
     if isinstance(error, TooFrequent):
         headers["Retry-After"] = str(error.retry_after)
-    return JSONResponse(error_body(error, language_of(request)), error.status, headers)
+    body = openai_error_body if request.scope["path"].startswith("/v1/") else error_body
+    return JSONResponse(body(error, language_of(request)), error.status, headers)
 
 
 def report_errors(app: FastAPI) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import asdict
 from typing import Any
@@ -36,6 +36,20 @@ from sparkx.core.text import Language
 logger = logging.getLogger(__name__)
 
 STREAMED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+
+Shown = Callable[[TurnEvent, Language], dict[str, Any]]
+
+_NAMES: Mapping[type, str] = {
+    Started: "start",
+    Stage: "stage",
+    Token: "token",
+    Reasoning: "reasoning",
+    Reset: "reset",
+    Citation: "citation",
+    Notice: "notice",
+    ToolStep: "step",
+    Answer: "done",
+}
 
 
 class Streamable(BaseModel):
@@ -88,66 +102,73 @@ class AskReply(BaseModel):
     steps: list[StepReply] = Field(description="Tool calls. Answer one that is `waiting` at /approvals/{id}.")
     run_id: UUID | None
     conversation_id: UUID
+    message_id: UUID = Field(description="For /messages/{id}/feedback.")
     trace_id: UUID
     usage: Usage
 
 
-async def reply_with(events: AsyncGenerator[TurnEvent, None], body: Streamable, language: Language) -> Response:
+async def reply_with(
+    events: AsyncGenerator[TurnEvent, None], body: Streamable, language: Language, shown: Shown | None = None
+) -> Response:
+    """`shown` takes the place of `data_of`, for a route whose reply has another form."""
+    shown = shown or data_of
     if not body.stream:
-        async with aclosing(events):
-            reply = await anext(event async for event in events if isinstance(event, Answer))
-        return JSONResponse(reply.as_data(language))
+        return JSONResponse(shown(await final_answer(events), language))
     # Taken before the headers are sent, so that a bad request still gets its status.
     first = await anext(events)
-    return StreamingResponse(
-        _server_sent(first, events, language),
-        media_type="text/event-stream",
-        headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
-        # A client that hangs up leaves the turn suspended. Closing it stops the model.
-        background=BackgroundTask(_close, events),
-    )
+    response = event_stream(_frames(first, events, language, shown), language)
+    # A client that hangs up leaves the turn suspended. Closing it stops the model.
+    response.background = BackgroundTask(_close, events)
+    return response
+
+
+async def final_answer(events: AsyncGenerator[TurnEvent, None]) -> Answer:
+    async with aclosing(events):
+        return await anext(event async for event in events if isinstance(event, Answer))
+
+
+def event_stream(frames: AsyncIterator[str], language: Language) -> StreamingResponse:
+    """A failure ends it with an `error` event."""
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(_up_to_a_failure(frames, language), media_type="text/event-stream", headers=headers)
+
+
+def frame(name: str, data: Mapping[str, Any], number: int | None = None) -> str:
+    # ASCII only, because some clients also split lines at Unicode line separators.
+    return f"id: {number}\n" * (number is not None) + f"event: {name}\ndata: {json.dumps(data)}\n\n"
+
+
+def data_of(event: TurnEvent, language: Language) -> dict[str, Any]:
+    match event:
+        case Token() | Reasoning() | Reset():
+            return asdict(event)
+        case Notice() | Answer():
+            return event.as_data(language)
+    return event.as_data()
 
 
 async def _close(events: AsyncGenerator[TurnEvent, None]) -> None:
     await events.aclose()
 
 
-async def _server_sent(first: TurnEvent, rest: AsyncIterator[TurnEvent], language: Language) -> AsyncIterator[str]:
-    yield _frame(*_named_data(first, language))
+async def _up_to_a_failure(frames: AsyncIterator[str], language: Language) -> AsyncIterator[str]:
     try:
-        async for event in rest:
-            yield _frame(*_named_data(event, language))
+        async for each in frames:
+            yield each
     except SparkXError as error:
-        yield _frame("error", error_body(error, language))
+        yield frame("error", error_body(error, language))
     except Exception:
-        logger.exception("A streamed answer failed")
-        yield _frame("error", error_body(SparkXError(UNEXPECTED), language))
+        logger.exception("A stream of events failed")
+        yield frame("error", error_body(SparkXError(UNEXPECTED), language))
 
 
-def _named_data(event: TurnEvent, language: Language) -> tuple[str, dict[str, Any]]:
-    match event:
-        case Started():
-            return "start", {"conversation_id": str(event.conversation_id), "trace_id": str(event.trace_id)}
-        case Stage():
-            return "stage", event.as_data()
-        case Token():
-            return "token", asdict(event)
-        case Reasoning():
-            return "reasoning", asdict(event)
-        case Reset():
-            return "reset", {}
-        case Citation():
-            return "citation", event.as_data()
-        case Notice():
-            return "notice", event.as_data(language)
-        case ToolStep():
-            return "step", event.as_data()
-        case Answer():
-            if event.status == "stopped" and (cause := next((n for n in event.notices if n.is_error), None)):
-                return "error", {"error": cause.as_data(language)}
-            return "done", event.as_data(language)
-
-
-def _frame(name: str, data: dict[str, Any]) -> str:
-    # ASCII only, because some clients also split lines at Unicode line separators.
-    return f"event: {name}\ndata: {json.dumps(data)}\n\n"
+async def _frames(
+    first: TurnEvent, rest: AsyncIterator[TurnEvent], language: Language, shown: Shown
+) -> AsyncIterator[str]:
+    yield frame(_NAMES[type(first)], shown(first, language))
+    async for event in rest:
+        notices = event.notices if isinstance(event, Answer) and event.status == "stopped" else ()
+        if cause := next((notice for notice in notices if notice.is_error), None):
+            yield frame("error", {"error": cause.as_data(language)})
+        else:
+            yield frame(_NAMES[type(event)], shown(event, language))

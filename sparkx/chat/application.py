@@ -17,6 +17,7 @@ from sparkx.chat.page_routes import page_routes
 from sparkx.chat.sockets import Sockets
 from sparkx.chat.source_routes import source_routes
 from sparkx.chat.uploads import Uploads
+from sparkx.chat.widget_routes import widget_routes
 from sparkx.core.errors import SparkXError
 from sparkx.core.settings import Settings
 from sparkx.services import Services
@@ -35,6 +36,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     app.include_router(page_routes(services, uploads, folder))
     app.include_router(source_routes(services))
     app.include_router(file_routes(services))
+    app.include_router(widget_routes(services, folder))
     app.mount("", chainlit.server.app)
     for part in (app, chainlit.server.app):
         part.exception_handler(SparkXError)(_refuse)

@@ -45,7 +45,7 @@ def outcome_card(outcome: Outcome, language: Language) -> Props:
 
 def shown_once(result: Result) -> Props:
     """A body is a document's text, and a stored copy would outlive the document and the right to read it."""
-    return {"secret": result.secret, "body": result.body, "note": ""}
+    return {"secret": result.secret, "body": result.body, "saveAs": result.save_as, "note": ""}
 
 
 def progress_bar(progress: Progress, language: Language) -> Props:
@@ -63,6 +63,7 @@ def _result_card(result: Result, language: Language) -> Props:
         "title": say(result.title, language),
         "text": say(result.text, language),
         "tone": result.tone,
+        "snippet": result.snippet,
         "chart": result.chart and _chart(result.chart, language),
         "matrix": result.matrix and _matrix(result.matrix, language),
         "picture": result.picture and _picture(result.picture, language),

@@ -1,6 +1,10 @@
-"""Every request to the chat passes here: a listed route, from the chat's own pages, with a login that still holds."""
+"""Every request to the chat passes here: a listed route, from the chat's own pages, with a login that still holds.
+
+Under /widget, cookies count for nothing: a guest's session comes in a header, which no other route accepts.
+"""
 
 import re
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -9,8 +13,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from sparkx.access import guests
+from sparkx.access.principal import Principal
 from sparkx.chat.login import principal_of, reading_as
-from sparkx.core.errors import Forbidden, NotFound, SparkXError
+from sparkx.core.errors import Forbidden, NotFound, SparkXError, TooFrequent
 from sparkx.core.text import Text, language_of_locale, say
 from sparkx.services import Services
 
@@ -25,14 +31,25 @@ _LOGGED_IN = re.compile(
     r"|POST /(project/threads|project/file|chat/.+)"
     r"|(PUT|DELETE) /(feedback|project/thread)"
 )
+_WIDGET_OPEN = re.compile(r"GET /widget/[^/]+|POST /widget/[^/]+/session")
+_GUEST = re.compile(
+    r"(PUT|DELETE) /widget/[^/]+/feedback"
+    r"|POST /widget/[^/]+/chat/sources/\d+"
+    r"|GET /widget/[^/]+/chat/(sources/\d+/pages/\d+|files/.+)"
+)
 
-_HEADERS = {
-    # Chainlit's page has inline scripts, and it compiles the elements in the browser.
-    "Content-Security-Policy": (
+
+def content_policy(framed_by: Sequence[str] = ("'self'",)) -> str:
+    """Chainlit's page has inline scripts, and it compiles the elements in the browser."""
+    return (
         "default-src 'self'; script-src 'self' 'unsafe-inline' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
         "img-src 'self' data: blob:; font-src 'self' data:; worker-src 'self' blob:; object-src 'none'; "
-        "base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
-    ),
+        f"base-uri 'none'; form-action 'self'; frame-ancestors {' '.join(framed_by)}"
+    )
+
+
+_HEADERS = {
+    "Content-Security-Policy": content_policy(),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
@@ -60,24 +77,31 @@ class Gate:
         request = HTTPConnection(scope)
         send = _with_headers(send, scope["path"])
         try:
-            needs_login = self._admit(request)
-            principal = await principal_of(self._services.db, request.cookies) if needs_login else None
+            principal = await self._admit(request)
         except SparkXError as error:
             await (refusal(request, error) if scope["type"] == "http" else WebSocketClose())(scope, receive, send)
             return
         with reading_as(principal):
             await self._app(scope, receive, send)
 
-    def _admit(self, request: HTTPConnection) -> bool:
-        """Returns whether the route needs a login. A socket's login is checked when it connects."""
+    async def _admit(self, request: HTTPConnection) -> Principal | None:
+        """Who is asking, if the route needs to know. A socket's login is checked when it connects."""
         method = request.scope.get("method", "WEBSOCKET")
         route = f"{method} {request.scope['path']}"
-        is_socket, needs_login = _SOCKET.fullmatch(route), _LOGGED_IN.fullmatch(route)
-        if not (is_socket or needs_login or _OPEN.fullmatch(route)):
+        is_socket, needs_login, needs_guest = (each.fullmatch(route) for each in (_SOCKET, _LOGGED_IN, _GUEST))
+        if not (is_socket or needs_login or needs_guest or _OPEN.fullmatch(route) or _WIDGET_OPEN.fullmatch(route)):
             raise NotFound(_NO_SUCH_PAGE)
         if (is_socket or method not in ("GET", "HEAD")) and not self._is_from_own_page(request):
             raise WrongOrigin
-        return bool(needs_login)
+        if needs_guest:
+            return await self._guest(request)
+        return await principal_of(self._services.db, request.cookies) if needs_login else None
+
+    async def _guest(self, request: HTTPConnection) -> Principal:
+        session = request.headers.get("authorization", "").removeprefix("Bearer ")
+        _, guest = await guests.of_session(self._services.db, self._services.secrets, session)
+        await guests.count_request(self._services.db, guest)
+        return guest
 
     def _is_from_own_page(self, request: HTTPConnection) -> bool:
         origin = request.headers.get("origin")
@@ -96,7 +120,8 @@ def refusal(request: HTTPConnection, error: SparkXError) -> JSONResponse:
     """Chainlit's pages show `detail`, except the login page, which looks it up in the translations."""
     message = say(error.message, language_of_locale(request.headers.get("accept-language")))
     detail = error.code if request.scope["path"] == "/login" else message
-    return JSONResponse({"detail": detail, "error": {"code": error.code, "message": message}}, error.status)
+    headers = {"Retry-After": str(error.retry_after)} if isinstance(error, TooFrequent) else None
+    return JSONResponse({"detail": detail, "error": {"code": error.code, "message": message}}, error.status, headers)
 
 
 def _site(url: str) -> tuple[str, str | None, int]:

@@ -8,6 +8,7 @@ from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, history_scope
 from sparkx.chat.agent_access import may_edit
 from sparkx.chat.cards import Props
+from sparkx.chat.guest_views import guest_answer_view
 from sparkx.chat.views import Draft, View, answer_view, card_view, makes_a_sample, user_view
 from sparkx.conversations import answers, feedback, store
 from sparkx.core.errors import NotFound
@@ -36,12 +37,12 @@ async def conversation_view(db: Database, principal: Principal, conversation_id:
     await _hide_lost_passages(db, scope, [message.details for message in messages if message.kind == "card"], language)
     good = {key: one.answer.agent for key, one in stored.items() if makes_a_sample(one.answer) and not one.lost_sources}
     editable = {agent for agent in set(good.values()) if await may_edit(db, principal, agent)}
-    view = View()
+    view, draw = View(), guest_answer_view if principal.is_guest else answer_view
     for message in messages:
         if message.kind == "answer":
             draft = _draft(stored[message.id])
             draft.sample_for = good[message.id] if good.get(message.id) in editable else None
-            view.include(answer_view(draft, language))
+            view.include(draw(draft, language))
         elif message.kind == "card":
             view.include(card_view(message.id, message.details))
         else:

@@ -4,11 +4,8 @@ from collections.abc import Sequence
 
 from sparkx.chat.uploads import Upload
 from sparkx.ingest.parsers import FORMATS
-from sparkx.ingest.viewing import as_jpeg
+from sparkx.ingest.viewing import LONGEST_SIDE_SHOWN, MOST_PICTURES, as_jpeg
 from sparkx.services import Services
-
-MOST_PICTURES = 4
-_LONGEST_SIDE = 1568
 
 
 async def pictures_among(services: Services, files: Sequence[Upload]) -> dict[str, bytes]:
@@ -16,5 +13,5 @@ async def pictures_among(services: Services, files: Sequence[Upload]) -> dict[st
     named = [file for file in files if file.name.lower().endswith(FORMATS["image"])]
     if not 0 < len(named) <= MOST_PICTURES or await services.models.chats.describe("vision") is None:
         return {}
-    converted = {file.id: await services.child.call(as_jpeg, file.path, _LONGEST_SIDE) for file in named}
+    converted = {file.id: await services.child.call(as_jpeg, file.path, LONGEST_SIDE_SHOWN) for file in named}
     return {file_id: jpeg for file_id, jpeg in converted.items() if jpeg}

@@ -14,6 +14,7 @@ from sparkx.agents.turn_state import Events
 from sparkx.chat import history
 from sparkx.chat.agent_access import AgentGone, is_gone, may_edit
 from sparkx.chat.cards import Props, outcome_card, progress_bar, shown_once
+from sparkx.chat.guest_views import guest_answer_view, told_to_guest
 from sparkx.chat.pictures import pictures_among
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Upload, Uploads
@@ -69,9 +70,10 @@ def explain(error: Exception) -> Text:
     return UNEXPECTED
 
 
-def error_view(error: Exception, language: Language) -> View:
-    view = card_view(uuid4(), outcome_card(Result(explain(error), tone="error"), language))
-    if isinstance(error, AgentGone):
+def error_view(error: Exception, language: Language, *, is_guest: bool = False) -> View:
+    message = told_to_guest(error, explain(error)) if is_guest else explain(error)
+    view = card_view(uuid4(), outcome_card(Result(message, tone="error"), language))
+    if isinstance(error, AgentGone) and not is_guest:
         view.refresh_agents()
     return view
 
@@ -124,20 +126,20 @@ class Reply:
         except NotWaiting:
             # It was answered elsewhere, so the card gives way to what has happened since.
             await self.screen.remove(View(elements={f"{waiting.message_id}-text-Acts": {}}))
-            await self.screen.show(answer_view(waiting, self.language))
+            await self.screen.show(self._view(waiting))
             raise
 
     async def follow(self, run: Run) -> None:
         """Shows a run that another process is working on, or that waits for one to take it up after a crash."""
         db, before = self.services.db, await self._stored(run.message_id)
         if before:
-            await self.screen.take_over(answer_view(before, self.language))
+            await self.screen.take_over(self._view(before))
         try:
             while run.status == "running":
                 await asyncio.sleep(_FOLLOWING_SECONDS)
                 run = await runs.get(db, self.principal, run.id)
                 if draft := await self._stored(run.message_id):
-                    await self.screen.show(answer_view(draft, self.language))
+                    await self.screen.show(self._view(draft))
         except asyncio.CancelledError:
             await runs.ask_to_stop(db, run.id)
             raise
@@ -238,9 +240,9 @@ class Reply:
             draft = Draft((await self._begin(events)).message_id)
             if replacing:
                 draft.calls, draft.restarted = dict(replacing.calls), True
-                await self.screen.take_over(answer_view(replacing, self.language))
+                await self.screen.take_over(self._view(replacing))
             try:
-                async with self.screen.following(lambda: answer_view(draft, self.language)) as changed:
+                async with self.screen.following(lambda: self._view(draft)) as changed:
                     await self._refresh_sidebar()
                     async for event in events:
                         if isinstance(event, Answer) and await self._may_save(event):
@@ -258,7 +260,10 @@ class Reply:
                 draft.notices.append(Notice("failed", explain(error), is_error=True))
             finally:
                 draft.finished = True
-                await self.screen.show(answer_view(draft, self.language))
+                await self.screen.show(self._view(draft))
+
+    def _view(self, draft: Draft) -> View:
+        return (guest_answer_view if self.principal.is_guest else answer_view)(draft, self.language)
 
     async def _stored(self, message_id: UUID | None) -> Draft | None:
         db = self.services.db

@@ -20,7 +20,7 @@ from starlette.requests import cookie_parser
 
 from sparkx.access.principal import Principal
 from sparkx.agents.settings import DEFAULT_AGENT
-from sparkx.chat import history
+from sparkx.chat import guest_sockets, history
 from sparkx.chat.agent_access import AgentGone, is_gone
 from sparkx.chat.login import principal_of, reading_as
 from sparkx.chat.queues import Entry, Queue
@@ -97,7 +97,12 @@ class _Tab:
 
     @property
     def room(self) -> str:
-        return self.session.thread_id
+        return _room(self.session)
+
+
+def _room(session: WebsocketSession) -> str:
+    """A guest's browser chooses the conversation's id, so the id alone must not lead into somebody else's room."""
+    return f"{getattr(session.user, 'id', '')}/{session.thread_id}"
 
 
 class Sockets:
@@ -125,6 +130,8 @@ class Sockets:
             self._server.on(event, functools.partial(self._handle, handler))
 
     async def _connect(self, sid: str, environ: dict[str, Any], auth: Any = None) -> bool:
+        if guest_sockets.greets_as_guest(auth):
+            return await guest_sockets.connect(self._services, self._server, sid, environ, auth)
         try:
             greeting = _Greeting.model_validate(auth)
             principal = await self._principal(environ)
@@ -142,6 +149,8 @@ class Sockets:
         return True
 
     async def _principal(self, environ: dict[str, Any]) -> Principal:
+        if guest_sockets.is_guest(environ):
+            return await guest_sockets.principal_of(self._services, environ)
         return await principal_of(self._services.db, cookie_parser(environ.get("HTTP_COOKIE", "")))
 
     async def _handle(self, handler: Callable[[_Tab, Any], Awaitable[None]], sid: str, payload: Any = None) -> None:
@@ -150,14 +159,14 @@ class Sockets:
         language = language_of_locale(session.environ.get("HTTP_ACCEPT_LANGUAGE"))
         try:
             # Each event has a task of its own, and without the lock a later one could pass the login check first.
-            async with self._arrivals.setdefault(session.thread_id, asyncio.Lock()):
+            async with self._arrivals.setdefault(_room(session), asyncio.Lock()):
                 await handler(_Tab(sid, session, await self._principal(session.environ), language), payload)
         except Exception as error:  # noqa: BLE001
             # The text of a validation error repeats its input, which may be a secret.
             shown = InvalidInput(_MALFORMED) if isinstance(error, ValidationError) else error
             screen = Screen(self._server, sid)
-            await screen.show(error_view(shown, language))
-            if session.thread_id not in self._queues:
+            await screen.show(error_view(shown, language, is_guest=guest_sockets.is_guest(session.environ)))
+            if _room(session) not in self._queues:
                 await screen.emit("task_end", {})
             if isinstance(error, Unauthenticated):
                 await screen.emit("reload", {})
@@ -198,13 +207,15 @@ class Sockets:
             view.include(queue.waiting)
         if has_lost_agent:
             view.include(error_view(AgentGone(agent), tab.language))
-        else:
+        elif not tab.principal.is_guest:
             view.refresh_agents(agent)
-        await screen.emit("first_interaction", {"interaction": "resume", "thread_id": tab.room})
+        await screen.emit("first_interaction", {"interaction": "resume", "thread_id": str(conversation_id)})
         await screen.emit("resume_thread", history.thread(tab.principal, conversation, conversation.title or "", view))
 
     async def _message(self, tab: _Tab, payload: Any) -> None:
         sent = _Message.model_validate(payload)
+        if tab.principal.is_guest and is_command(sent.text):
+            raise guest_sockets.NoCommands
         file_ids = [file.id for file in sent.fileReferences or ()]
         shown = user_view(sent.message.id, self._registry.redact(sent.text) if is_command(sent.text) else sent.text)
         await self._start(tab, lambda reply: reply.to_message(sent.message.id, sent.text, file_ids), shown)
@@ -227,6 +238,8 @@ class Sockets:
             queue.stop()
 
     async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]], message: View | None = None) -> None:
+        if tab.principal.is_guest:
+            await guest_sockets.count_question(self._services, tab.session.environ)
         await self._server.enter_room(tab.sid, tab.room)
         room, conversation_id, environ = tab.room, tab.conversation_id, tab.session.environ
         remembered = await store.agent_of(self._services.db, tab.principal, conversation_id)
@@ -241,6 +254,6 @@ class Sockets:
                 parts = self._services, self._registry, self._uploads
                 await work(Reply(*parts, screen, principal, conversation_id, tab.language, queue.agent))
             except Exception as error:  # noqa: BLE001
-                await screen.show(error_view(error, tab.language))
+                await screen.show(error_view(error, tab.language, is_guest=tab.principal.is_guest))
 
         await queue.add(Entry(reply, tab.language, message or View()))

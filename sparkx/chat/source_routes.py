@@ -11,6 +11,7 @@ from fastapi.responses import FileResponse
 
 from sparkx.access.scope import history_scope
 from sparkx.chat.login import reader
+from sparkx.conversations.cited import hold_guest_to_citations
 from sparkx.core.content import Box
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
@@ -27,6 +28,7 @@ def source_routes(services: Services) -> APIRouter:
     router = APIRouter(prefix="/chat/sources/{chunk_id}")
 
     async def readable(chunk_id: int, conversation: UUID | None = None) -> Source:
+        await hold_guest_to_citations(services.db, reader(), chunk_id)
         return await open_source(services.db, await history_scope(services.db, reader(), conversation), chunk_id)
 
     @router.post("")
@@ -41,16 +43,17 @@ def source_routes(services: Services) -> APIRouter:
         boxes, path = _boxes(source), services.blobs.path(source.blob)
         tops = await services.child.call(highlight_tops, path, boxes, source.passage[start:end]) if boxes else {}
         pages = [{"number": page, "url": f"{address}/pages/{page}?{marked}", "top": top} for page, top in tops.items()]
+        is_guest = reader().is_guest
         return {
             "document": source.document,
-            "kb": source.kb,
+            "kb": None if is_guest else source.kb,
             "headings": source.headings,
             "place": label.to_json() if not tops and (label := source.place_label) else None,
             "origin": source.origin,
             "isCurrent": source.is_current,
             "passage": [source.passage[:start], source.passage[start:end], source.passage[end:]],
             "pages": pages,
-            "original": f"{address}/original?{urlencode(query)}",
+            "original": None if is_guest or not source.has_original else f"{address}/original?{urlencode(query)}",
         }
 
     @router.get("/pages/{page}")
@@ -63,6 +66,8 @@ def source_routes(services: Services) -> APIRouter:
 
     @router.get("/original")
     def download(source: Annotated[Source, Depends(readable)]) -> Response:
+        if not source.has_original:
+            raise NotFound(Text("The original is in the service that it came from.", "原文位于其来源服务中。"))
         # Never shown in the browser, where an uploaded page would run with the reader's login.
         name = PurePosixPath(source.document).name
         name += "" if PurePosixPath(name).suffix or source.format not in _SUFFIXES else _SUFFIXES[source.format]

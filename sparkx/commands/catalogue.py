@@ -3,8 +3,10 @@
 from types import ModuleType
 
 from sparkx.commands import (
+    access,
     agent,
     ask,
+    audit,
     chunk,
     config,
     doc,
@@ -20,6 +22,7 @@ from sparkx.commands import (
     model,
     project,
     qa,
+    retention,
     run,
     sample,
     search,
@@ -32,14 +35,16 @@ from sparkx.commands import (
     user,
     web,
     why,
+    widget,
 )
 
 # These add verbs to the nouns above.
 from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_words  # noqa: F401  # isort: skip
-from sparkx.commands import agent_changing, agent_sharing, kb_publishing  # noqa: F401  # isort: skip
+from sparkx.commands import agent_changing, agent_sharing, kb_connectors, kb_publishing  # noqa: F401  # isort: skip
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
 from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
 from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharing  # noqa: F401  # isort: skip
+from sparkx.commands import doc_allowing, user_erasing, user_importing  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
@@ -47,9 +52,10 @@ from sparkx.commands.registry import Registry
 def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
         *(kb, doc, chunk, qa, source, search, why, trace, ask),
-        *(agent, intent, sample, skill, memory, eval, feedback),
+        *(agent, widget, intent, sample, skill, memory, eval, feedback),
         *(mcp, tool, web, project, files, run),
         *(model, usage, user, group, key, config, status),
+        *(access, audit, retention),
     )
     registry = Registry([module.commands for module in modules])
     registry.nouns["help"] = help_for(registry)

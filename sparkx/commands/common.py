@@ -1,6 +1,7 @@
 """Parameters and pieces of cards that several nouns share."""
 
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from sparkx.commands.call import Call
 from sparkx.commands.events import Button, Form
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Command
-from sparkx.core.errors import InvalidInput, NotFound
+from sparkx.core.errors import Forbidden, InvalidInput, NotFound
 from sparkx.core.text import Text, joined
 from sparkx.knowledge import bases, documents
 from sparkx.knowledge.documents import Document
@@ -27,7 +28,8 @@ async def _readable_bases(call: Call) -> list[str]:
 
 
 async def editable_bases(call: Call) -> list[str]:
-    return [base.name for base in await bases.readable(call.db, await call.scope(), Level.EDITOR)]
+    editable = await bases.readable(call.db, await call.scope(), Level.EDITOR)
+    return [base.name for base in editable if not base.connector]
 
 
 async def _user_names(call: Call) -> list[str]:
@@ -89,6 +91,24 @@ def metadata_from(pairs: Sequence[str]) -> dict[str, str]:
             )
         )
     return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def key_from_environment(call: Call, variable: str) -> str:
+    if call.door != "shell":
+        raise Forbidden(
+            Text(
+                "--key-env works only in the shell. Enter the key in the form.",
+                "--key-env 只能在终端中使用，请在表单中输入密钥。",
+            )
+        )
+    if key := os.environ.get(variable, "").strip():
+        return key
+    raise InvalidInput(
+        Text(
+            "The variable that --key-env names is not set. Set it to the key.",
+            "--key-env 指定的环境变量未设置，请将其设为密钥。",
+        )
+    )
 
 
 async def named_document(call: Call, kb: str, name: str, needed: Level) -> Document:

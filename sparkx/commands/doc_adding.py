@@ -54,7 +54,11 @@ async def add(
 
 
 @commands.verb(
-    "attach", Text("Use files in this conversation only", "仅在本对话中使用文件"), role="member", doors=("chat",)
+    "attach",
+    Text("Use files in this conversation only", "仅在本对话中使用文件"),
+    role="member",
+    doors=("chat",),
+    personal=True,
 )
 async def attach(call: Call, *, existing: Existing | None = None) -> AsyncGenerator[CommandEvent, None]:
     if not call.attachments or call.conversation_id is None:

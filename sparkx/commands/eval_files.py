@@ -1,6 +1,5 @@
 """/eval import and export."""
 
-import asyncio
 import tempfile
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -15,7 +14,8 @@ from sparkx.commands.eval import AgentName, AnySetName, SetName, Target, command
 from sparkx.commands.events import AskFiles, Choice, CommandEvent, Field, Form, Progress, Result
 from sparkx.commands.indexing import Delivery, add_files
 from sparkx.commands.parameters import Ask
-from sparkx.core.errors import Forbidden, InvalidInput, NotFound
+from sparkx.commands.table_files import check_target, in_reply, write_csv
+from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.evaluation import beir, cases, importing, sets, spreadsheet
 from sparkx.evaluation.cases import Case
@@ -28,10 +28,6 @@ _CORPUS = Text("Its corpus", "其中的语料")
 _CHOOSE_FILES = Text(
     "Choose a CSV or xlsx file with the columns question, documents and answer, or a BEIR folder as a zip.",
     "请选择含“问题、文档、答案”列的 CSV 或 xlsx 文件，或压缩为 zip 的 BEIR 文件夹。",
-)
-SHELL_ONLY = Text(
-    "A file on the server can be written only from its shell. Leave out the name to get the text here.",
-    "只有在服务器终端中才能写入文件。去掉文件名即可在这里得到内容。",
 )
 
 
@@ -75,15 +71,14 @@ async def import_cases(
 async def export(
     call: Call, name: SetName, file: Annotated[str | None, Ask(Text("File", "文件"), in_form=False)] = None
 ) -> Result:
-    if file and call.door != "shell":
-        raise Forbidden(SHELL_ONLY)
+    check_target(call, file)
     scope = await call.scope()
     chosen = await sets.get(call.db, scope, name)
     held = await cases.of_set(call.db, scope, chosen)
     text, data = spreadsheet.exported(held), summary_data(chosen, held)
     if not file:
-        return Result("", data | {"csv": text}, f"{chosen.name}.csv", body=text)
-    await asyncio.to_thread(write_csv, file, text)
+        return in_reply(f"{chosen.name}.csv", text, data)
+    await write_csv(file, text)
     done = Text(f"Wrote {counted(len(held), 'case')} to {file}.", f"已把 {len(held)} 个用例写入 {file}。")
     return Result(done, data | {"file": file}, tone="success")
 
@@ -162,16 +157,3 @@ async def _store(call: Call, target: Target, found: Sequence[Case], missing: int
         f"其中提到的 {missing} 个文档尚不存在。加上 --corpus load 重新导入即可添加。",
     )
     return replace(result, text=joined([result.text, lacking]), tone="warning")
-
-
-def write_csv(file: str, text: str) -> None:
-    try:
-        # Without the mark, Excel reads Chinese as the system's old encoding.
-        Path(file).expanduser().write_text(text, encoding="utf-8-sig")
-    except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"{file} cannot be written: {error.strerror}. Check the path.",
-                f"无法写入 {file}：{error.strerror}。请检查路径。",
-            )
-        ) from None

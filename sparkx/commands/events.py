@@ -142,7 +142,7 @@ class Result:
     """`data` is for programs and the rest for people.
 
     `body` is long text shown as it is. `secret` is shown once, and neither it nor `data` is ever stored. A result
-    whose tone is "error" is a failure, wholly or in part.
+    whose tone is "error" is a failure, wholly or in part. A `snippet` is a line to copy, and no secret. With `save_as`, the chat offers the body as that CSV file.
     """
 
     text: Words
@@ -154,12 +154,14 @@ class Result:
     buttons: Sequence[Button] = ()
     suggestions: Sequence[Suggestion] = ()
     secret: str | None = None
+    snippet: str = ""
     chart: Chart | None = None
     waterfall: Sequence[Interval] = ()
     tree: Sequence[Branch] = ()
     matrix: Matrix | None = None
     picture: Picture | None = None
     download: Download | None = None
+    save_as: str = ""
 
 
 @dataclass(frozen=True)

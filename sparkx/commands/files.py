@@ -87,7 +87,9 @@ async def show(call: Call, path: FilePath, *, project: InProject | None = None) 
     return replace(card, text=joined([card.text, _ONLY_THE_START], " · ", " · ")) if seen.is_cut else card
 
 
-@commands.verb("add", Text("Add files to your project", "向项目添加文件"), role="member", doors=("chat", "shell"))
+@commands.verb(
+    "add", Text("Add files to your project", "向项目添加文件"), role="member", doors=("chat", "shell"), personal=True
+)
 async def add(
     call: Call,
     path: Annotated[Sequence[str], Ask(_FILE, in_form=False)] = (),
@@ -143,7 +145,7 @@ async def download(
     return Result(Text(f"Saved {saved}.", f"已保存到 {saved}。"), _facts(file) | {"saved": str(saved)}, tone="success")
 
 
-@commands.verb("delete", Text("Delete a file", "删除文件"), role="member")
+@commands.verb("delete", Text("Delete a file", "删除文件"), role="member", personal=True)
 async def delete(call: Call, path: FilePath, *, project: InProject | None = None, yes: Yes = False) -> Result | Confirm:
     chosen, workspace = await _open(call, project)
     file = await workspace.get(path)

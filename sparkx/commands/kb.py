@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from sparkx.access import grants, publications
 from sparkx.access.grants import Level
-from sparkx.commands import indexing, welcome
+from sparkx.commands import connector_cards, indexing, welcome
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.common import (
     ADD_DOCUMENTS,
@@ -56,17 +56,23 @@ async def list_bases(call: Call, *, page: PageNumber | None = None) -> Result:
     shown = Page.of(call, page, len(found), "kb list")
     rows = [
         Row(
-            [base.name, f"{contents[base.id].documents:,}", scope.levels[base.id].label],
+            [
+                base.name,
+                connector_cards.searched_live(base) or f"{contents[base.id].documents:,}",
+                scope.levels[base.id].label,
+            ],
             [Button(Text("Open", "打开"), command_line("kb show", base.name))],
         )
         for base in found[shown.rows]
     ]
     listed = [
         {"name": base.name, "description": base.description, "role": scope.levels[base.id].name.lower()}
+        | {"connector": base.connector}
         | asdict(contents[base.id])
         for base in found[shown.rows]
     ]
     buttons = [*shown.buttons, _CREATE] if may_create else [*shown.buttons]
+    buttons += [connector_cards.CONNECT] * call.principal.is_admin
     if may_create and not found:
         buttons.append(Button(welcome.TRY_DEMO, "kb demo"))
     return Result(
@@ -121,7 +127,7 @@ async def show(call: Call, kb: BaseName) -> Result:
         ]
     shared = [{holder.kind: holder.name, "role": each.name.lower()} for holder, each in held.items()]
     published = await publications.agents_of(call.db, base.resource) if level == Level.OWNER else []
-    return Result(
+    card = Result(
         base.description,
         {"kb": base.name, "description": base.description, "shared_with": shared, "embedder": space and space.label}
         | {"published_through": published}
@@ -130,6 +136,7 @@ async def show(call: Call, kb: BaseName) -> Result:
         tables=[Table([], facts), *await holder_tables(call, base.resource, base.name, level)],
         buttons=buttons,
     )
+    return await connector_cards.shown(call, base, card) if base.connector else card
 
 
 @commands.verb(
@@ -173,6 +180,8 @@ async def unshare(call: Call, kb: BaseName, *, user: UserNames = (), group: Grou
 async def delete(call: Call, kb: BaseName, *, yes: Yes = False) -> Result | Confirm:
     scope = await call.scope()
     base = await bases.get(call.db, scope, kb, Level.OWNER)
+    if not yes and base.connector:
+        return call.confirm(connector_cards.before_deleting(base))
     if not yes:
         count = (await bases.contents(call.db, scope.narrowed_to({base.id})))[base.id].documents
         return call.confirm(

@@ -46,6 +46,7 @@ async def reindex(
     wait: Wait = False,
 ) -> AsyncGenerator[CommandEvent, None]:
     base, names = await bases.get(call.db, await call.scope(), kb, Level.OWNER), await _model_names(call)
+    bases.holding_documents(base)
     if not names:
         raise Conflict(_NO_MODEL)
     if model is None and call.door == "chat":

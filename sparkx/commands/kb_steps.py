@@ -57,7 +57,7 @@ async def set_steps(
     ] = None,
     yes: Yes = False,
 ) -> Result | Form | Confirm:
-    base = await bases.get(call.db, await call.scope(), kb, Level.OWNER)
+    base = bases.holding_documents(await bases.get(call.db, await call.scope(), kb, Level.OWNER))
     before = await base_settings.load(call.db, base.id)
     sizes = {"chunk_size": chunk_size, "chunk_overlap": chunk_overlap, "parent_size": parent_size}
     named = sizes | {

@@ -41,7 +41,7 @@ def as_text(result: Result, language: Language) -> str:
         for row in table.rows:
             cells = (say(cell, language) for cell in row.cells)
             lines += entry_lines(table, row, language) if table.listed else [" | ".join(cells)]
-    return "\n".join(line for line in [*lines, result.body] if line)
+    return "\n".join(line for line in [*lines, result.body, result.snippet] if line)
 
 
 def tables_of(result: Result) -> list[Table]:

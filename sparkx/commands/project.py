@@ -50,7 +50,7 @@ async def list_projects(call: Call, *, page: PageNumber | None = None) -> Result
     )
 
 
-@commands.verb("create", Text("Create a project and switch to it", "新建项目并切换过去"), role="member")
+@commands.verb("create", Text("Create a project and switch to it", "新建项目并切换过去"), role="member", personal=True)
 async def create(call: Call, name: NewName) -> Result:
     project = await projects.create(call.db, call.principal, name)
     return _done(
@@ -59,21 +59,21 @@ async def create(call: Call, name: NewName) -> Result:
     )
 
 
-@commands.verb("switch", Text("Work in another project", "切换到另一个项目"), role="member")
+@commands.verb("switch", Text("Work in another project", "切换到另一个项目"), role="member", personal=True)
 async def switch(call: Call, name: ProjectName) -> Result:
     project = await projects.get(call.db, call.principal, name)
     await projects.switch(call.db, project)
     return _done(Text(f"You are now working in “{project.name}”.", f"已切换到“{project.name}”。"), project)
 
 
-@commands.verb("rename", Text("Rename a project", "重命名项目"), role="member")
+@commands.verb("rename", Text("Rename a project", "重命名项目"), role="member", personal=True)
 async def rename(call: Call, name: ProjectName, new_name: Annotated[str, Ask(Text("New name", "新名称"))]) -> Result:
     old = await projects.get(call.db, call.principal, name)
     new = await projects.rename(call.db, old, new_name)
     return _done(Text(f"Renamed “{old.name}” to “{new.name}”.", f"已将“{old.name}”重命名为“{new.name}”。"), new)
 
 
-@commands.verb("delete", Text("Delete a project and its files", "删除项目及其文件"), role="member")
+@commands.verb("delete", Text("Delete a project and its files", "删除项目及其文件"), role="member", personal=True)
 async def delete(call: Call, name: ProjectName, *, yes: Yes = False) -> Result | Confirm:
     project = await projects.get(call.db, call.principal, name)
     if not yes:

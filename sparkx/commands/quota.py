@@ -6,12 +6,11 @@ from dataclasses import asdict, replace
 from typing import Annotated
 
 from sparkx.access import quotas
-from sparkx.access.principal import Principal
 from sparkx.commands.call import Call
 from sparkx.commands.common import clears
-from sparkx.commands.events import Field, Form, Result
+from sparkx.commands.events import Field
+from sparkx.commands.key_bounds import refuse_key_with_quota
 from sparkx.commands.parameters import Ask
-from sparkx.conversations import usage
 from sparkx.core.errors import Forbidden, InvalidInput
 from sparkx.core.text import Text, counted, joined
 
@@ -33,36 +32,18 @@ def described(tokens: int | None, calls: int | None) -> Text:
     return joined(limits, ", ", "，") if limits else Text("No limit", "不限")
 
 
-async def set_quota(call: Call, owner: Principal, key: str | None, typed: Mapping[str, str | None]) -> Result | Form:
-    """The quota of the owner's key, or without `key` the owner's own."""
-    quota = await quotas.get(call.db, owner, key)
-    whose = Text(f"the key “{key}”", f"密钥“{key}”") if key else Text(f"“{owner.name}”", f"“{owner.name}”")
-    title = Text(f"Daily quota of {whose.en}", f"{whose.zh}的每日配额")
+def quota_fields(quota: quotas.Quota) -> list[Field]:
+    shown = {name: "" if limit is None else str(limit) for name, limit in asdict(quota).items()}
+    return [Field(name, _LABELS[name], "number", value=value, hint=_EMPTY) for name, value in shown.items()]
+
+
+async def changed_quota(call: Call, quota: quotas.Quota, typed: Mapping[str, str | None]) -> quotas.Quota:
     changes = {name: _limit(name, text) for name, text in typed.items() if text is not None}
+    if changes and not call.principal.is_admin:
+        raise Forbidden(Text("Only an admin can set a quota. Ask an admin.", "只有管理员可以设置配额，请联系管理员。"))
     if changes:
-        await refuse_limited_key(call)
-        quota = replace(quota, **changes)
-        await quotas.save(call.db, quota, owner, key)
-    elif call.door == "chat":
-        shown = {name: "" if limit is None else str(limit) for name, limit in asdict(quota).items()}
-        fields = [Field(name, _LABELS[name], "number", value=value, hint=_EMPTY) for name, value in shown.items()]
-        return Form(title, call.line, fields)
-    return Result(
-        joined([title, described(quota.daily_tokens, quota.daily_calls)], ": ", "："),
-        {"user": owner.name} | ({"name": key} if key else {}) | asdict(quota),
-        tone="success" if changes else "plain",
-    )
-
-
-async def refuse_limited_key(call: Call) -> None:
-    """A key's quota would mean nothing if the key could lift it, or make another key."""
-    if any(each.key_id for each in await usage.allowances(call.db, call.principal)):
-        raise Forbidden(
-            Text(
-                "A key that has a quota cannot create keys or change quotas. Do it in the chat.",
-                "设有配额的密钥不能创建密钥或修改配额。请在聊天中操作。",
-            )
-        )
+        await refuse_key_with_quota(call)
+    return replace(quota, **changes)
 
 
 def _limit(name: str, text: str) -> int | None:

@@ -1,16 +1,17 @@
 """The one definition of each command, and the one way to run it. Help, argument checks and audit come from here."""
 
+import asyncio
 import inspect
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from sparkx.access import audit
 from sparkx.access.principal import ROLE_LABELS, Principal, Role
 from sparkx.commands.call import Call, Door
-from sparkx.commands.events import CommandEvent, Form, Outcome, Result
+from sparkx.commands.events import CommandEvent, Form, Outcome, Progress, Result
 from sparkx.commands.line import Word, command_line, split
 from sparkx.commands.parameters import Parameter, bind, parameters_of
 from sparkx.core.errors import Forbidden, InvalidInput, SparkXError
@@ -25,7 +26,7 @@ SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 _TYPED_SECRET = re.compile(
     r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
-    r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)[^\s/@]+(?=@)"
+    r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)(?:[^\s/:@]*:\S*|[^\s/@]+)(?=@)"
 )
 _PASTED_JSON = re.compile(r"(?is)(\bmcp\s+import\s+)[^{]*\{.*")
 
@@ -36,7 +37,9 @@ class UnknownCommand(InvalidInput):
 
 @dataclass(frozen=True)
 class Command:
-    """`role` is the least that may run it. One that `changes` something is audited.
+    """`role` is the least that may run it. One that `changes` something is audited, and so is every export.
+
+    A `personal` one acts on its user's own files, so the audit log gets its name alone.
 
     A `guide` makes the form for the arguments given so far, where asking takes several steps.
     """
@@ -49,6 +52,11 @@ class Command:
     handler: Handler
     parameters: tuple[Parameter, ...]
     guide: Guide | None = None
+    personal: bool = False
+
+    @property
+    def is_audited(self) -> bool:
+        return self.changes or self.name.endswith(" export")
 
     @property
     def usage(self) -> str:
@@ -103,13 +111,14 @@ class Noun:
         doors: tuple[Door, ...] = ("chat", "shell", "api"),
         options: Sequence[Parameter] = (),
         guide: Guide | None = None,
+        personal: bool = False,
     ) -> Callable[[SomeHandler], SomeHandler]:
         """The handler takes a `Call` and its parameters. It returns an outcome, or yields progress and then one."""
 
         def register(handler: SomeHandler) -> SomeHandler:
             name = f"{self.name} {verb}".strip()
             parameters = (*parameters_of(handler), *options)
-            self.verbs[verb] = Command(name, summary, role, changes, doors, handler, parameters, guide)
+            self.verbs[verb] = Command(name, summary, role, changes, doors, handler, parameters, guide, personal)
             return handler
 
         return register
@@ -161,6 +170,7 @@ class Registry:
             raise Forbidden(Text("Visitors have no commands. Ask a question.", "访客不能使用命令，请直接提问。"))
         command, words = self.find(line)
         given: dict[str, Any] = {}
+        is_working = False
         try:
             _authorise(command, call)
             given = bind(command.parameters, words, values or {}, assigns=command.assigns)
@@ -169,21 +179,37 @@ class Registry:
                     raise _lacking(command, missing)
                 yield await (command.guide or command.form)(call, given)
                 return
+            is_working = True
             async with aclosing(_events(command, replace(call, line=command.line_with(given)), given)) as events:
                 async for event in events:
+                    is_working = isinstance(event, Progress)
                     if isinstance(event, Result):
                         await self._audit(command, call, given, "failed" if event.tone == "error" else "ok")
                     yield event
         except SparkXError as error:
             await self._audit(command, call, given, error.code)
             raise
+        except BaseException as error:
+            # What was stopped or crashed half-way may have changed something already.
+            if is_working:
+                with suppress(SparkXError):
+                    outcome = "error" if isinstance(error, Exception) else "stopped"
+                    await asyncio.shield(self._audit(command, call, given, outcome))
+            raise
 
     async def _audit(self, command: Command, call: Call, given: Mapping[str, Any], outcome: str) -> None:
-        if command.changes:
-            arguments = {"line": self.redact(command.line_with(given)), "files": [f.name for f in call.attachments]}
-            await audit.record(
-                call.db, call.principal, door=call.door, action=command.name, arguments=arguments, outcome=outcome
-            )
+        if not command.is_audited:
+            return
+        arguments: dict[str, Any] = {"line": command.name, "key": call.key and call.key.name}
+        if not command.personal:
+            arguments |= {
+                "line": self.redact(command.line_with(given)),
+                "files": [each.name for each in call.attachments],
+                "withheld": [p.name for p in command.parameters if given.get(p.name) and (p.ask.secret or p.ask.long)],
+            }
+        await audit.record(
+            call.db, call.principal, door=call.door, action=command.name, arguments=arguments, outcome=outcome
+        )
 
 
 async def _events(command: Command, call: Call, given: Mapping[str, Any]) -> AsyncGenerator[CommandEvent, None]:

@@ -1,4 +1,4 @@
-"""/run: answers that used tools, and the calls that wait for a person. In the chat, each has its card."""
+"""/run: answers that used tools or were submitted, and the calls that wait for a person. In the chat, each has its card."""
 
 import json
 from collections.abc import AsyncGenerator
@@ -13,14 +13,15 @@ from sparkx.commands.events import Button, CommandEvent, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
+from sparkx.conversations import outcomes
 from sparkx.core.errors import Conflict
 from sparkx.core.events import CALL_LABELS
-from sparkx.core.text import Text
+from sparkx.core.text import Text, joined
 from sparkx.runs import budget, calls, reports, store
 from sparkx.runs.decisions import Decision, Verdict, arguments_from
 from sparkx.runs.store import OPEN, Run, RunStatus
 
-commands = Noun("run", Text("Runs that used tools, and their approvals", "使用了工具的运行及其审批"), "play")
+commands = Noun("run", Text("Runs, and their approvals", "运行及其审批"), "play")
 
 RunId = Annotated[str, Ask(Text("Run", "运行"))]
 CallId = Annotated[str, Ask(Text("Call", "调用"))]
@@ -30,6 +31,7 @@ _MOST_LISTED = 30
 _FOR_PROGRAMS: tuple[Door, ...] = ("shell", "api")
 _STOP = Text("Stop", "停止")
 _LABELS: dict[RunStatus, Text] = {
+    "queued": Text("Waiting", "排队中"),
     "running": Text("Running", "运行中"),
     "needs_input": Text("Waits for you", "等待您处理"),
     "finished": Text("Finished", "已完成"),
@@ -76,11 +78,12 @@ async def show(call: Call, run_id: RunId) -> Result:
     ]
     columns = [*[Text("Call", "调用")] * (call.door != "chat"), Text("Tool", "工具"), Text("Arguments", "参数"), STATUS]
     spent = [Row([f"{run.spent.get(kind, 0):,.0f}", budget.amount(kind, run.limits[kind])]) for kind in budget.UNITS]
+    outcome = await outcomes.of_run(call.db, call.principal, run)
     return Result(
-        _LABELS[run.status],
-        reports.summary(run) | {"steps": [step.as_data() for step in steps]},
+        joined([_LABELS[run.status], *([outcome.error.text] if outcome.error else [])], ": ", "："),
+        reports.summary(run) | {"steps": [step.as_data() for step in steps]} | outcome.as_data(call.language),
         one_line(run.title),
-        tables=[Table(columns, rows), Table([Text("Spent", "已用"), Text("Budget", "预算")], spent)],
+        tables=[*[Table(columns, rows)] * bool(rows), Table([Text("Spent", "已用"), Text("Budget", "预算")], spent)],
         buttons=_buttons(run),
     )
 

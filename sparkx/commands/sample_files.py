@@ -1,27 +1,17 @@
 """/sample import and export."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncGenerator
-from pathlib import Path
-from typing import Annotated
 
 from sparkx.agents import store as agents
 from sparkx.agents.samples import portable, store
 from sparkx.commands.agent import EditableAgent
 from sparkx.commands.call import Call
-from sparkx.commands.eval_files import SHELL_ONLY, write_csv
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Progress, Result
 from sparkx.commands.line import command_line
-from sparkx.commands.parameters import Ask
 from sparkx.commands.sample import commands, embedding, switched_off
-from sparkx.core.errors import Forbidden, InvalidInput
+from sparkx.commands.table_files import File, check_target, given_table, in_reply, write_csv
 from sparkx.core.text import Text, counted, joined
-from sparkx.evaluation.importing import keep_files
-from sparkx.ingest.fetch import gather
-from sparkx.ingest.named_table import read_table
-
-File = Annotated[str, Ask(Text("File", "文件"), in_form=False)]
 
 _CHOOSE_FILE = Text(
     "Choose one CSV, xlsx or JSON Lines file with the columns question and answer.",
@@ -38,7 +28,8 @@ async def import_samples(
         yield AskFiles(_CHOOSE_FILE, call.line)
         return
     yield Progress(Text("Reading the samples", "正在读取样例"))
-    checked, scope = await _read(call, file), await call.scope()
+    rows = await given_table(call, file, portable.COLUMNS, _CHOOSE_FILE)
+    checked, scope = await asyncio.to_thread(portable.checked_rows, rows), await call.scope()
     async with call.db.transaction() as tx:
         added = await portable.merge(tx, scope, chosen.id, checked)
     async for progress in embedding(call, chosen):
@@ -56,24 +47,12 @@ async def import_samples(
 
 @commands.verb("export", Text("Export samples as CSV", "把样例导出为 CSV"), role="member", changes=False)
 async def export(call: Call, agent: EditableAgent, file: File | None = None) -> Result:
-    if file and call.door != "shell":
-        raise Forbidden(SHELL_ONLY)
+    check_target(call, file)
     chosen = await agents.editable(call.db, call.principal, agent)
     held = await store.readable(call.db, await call.scope(), chosen.id)
     text = portable.as_table(held)
     if not file:
-        return Result("", {"total": len(held), "csv": text}, f"{chosen.name}-samples.csv", body=text)
-    await asyncio.to_thread(write_csv, file, text)
+        return in_reply(f"{chosen.name}-samples.csv", text, {"total": len(held)})
+    await write_csv(file, text)
     done = Text(f"Wrote {counted(len(held), 'sample')} to {file}.", f"已把 {len(held)} 个样例写入 {file}。")
     return Result(done, {"total": len(held), "file": file}, tone="success")
-
-
-async def _read(call: Call, file: str | None) -> portable.Checked:
-    settings, attached = call.services.settings, [(each.name, each.path) for each in call.attachments]
-    items = gather(settings, attachments=attached, locations=[file] if file else [], by_operator=call.door == "shell")
-    with tempfile.TemporaryDirectory(prefix="sparkx-") as folder:
-        paths = list((await keep_files(settings, items, Path(folder))).values())
-        if len(paths) != 1:
-            raise InvalidInput(_CHOOSE_FILE)
-        rows = await read_table(call.services.child, paths[0], portable.COLUMNS)
-    return await asyncio.to_thread(portable.checked_rows, rows)

@@ -1,15 +1,17 @@
 """/user: accounts, roles and passwords."""
 
+from dataclasses import asdict
 from typing import Annotated
 
-from sparkx.access import passwords, users
+from sparkx.access import keys, passwords, quotas, users
 from sparkx.access.principal import ROLE_LABELS, Role
 from sparkx.commands.call import Call
 from sparkx.commands.common import NAME, ROLE, STATUS, NewName, Page, PageNumber, UserName
 from sparkx.commands.events import Button, Confirm, Form, Result, Row, Table
+from sparkx.commands.key_bounds import refuse_limited_key
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
-from sparkx.commands.quota import QUOTA, DailyCalls, DailyTokens, described, set_quota
+from sparkx.commands.quota import QUOTA, DailyCalls, DailyTokens, changed_quota, described, quota_fields
 from sparkx.commands.registry import Noun
 from sparkx.core.text import Text, joined
 
@@ -21,6 +23,10 @@ Password = Annotated[
 ]
 
 _SHOWN_ONCE = Text("Copy the password now: it is shown only once.", "请立即复制密码，它只显示这一次。")
+_STILL_DISABLED = Text(
+    "The account is disabled, and /user enable lets it in again.", "该账号已停用，可用 /user enable 重新启用。"
+)
+_KEYS_STAY = Text("Their API keys still work; /key lists them.", "其 API 密钥仍然有效，可用 /key 查看。")
 
 
 @commands.verb("list", Text("List users", "列出用户"), role="admin", changes=False)
@@ -36,6 +42,8 @@ async def list_users(call: Call, *, page: PageNumber | None = None) -> Result:
         buttons=[
             *shown.buttons,
             Button(Text("New user", "新建用户"), "user create", "primary"),
+            Button(Text("Import", "导入"), "user import"),
+            Button(Text("Visitors", "访客"), "user visitors"),
             Button(Text("All /user commands", "全部 /user 命令"), "help user"),
         ],
     )
@@ -43,6 +51,7 @@ async def list_users(call: Call, *, page: PageNumber | None = None) -> Result:
 
 @commands.verb("create", Text("Create a user", "新建用户"), role="admin")
 async def create(call: Call, name: NewName, *, role: UserRole = "member", password: Password = "") -> Result:
+    await refuse_limited_key(call)
     generated = None if password else passwords.random_password()
     user = await users.create(call.db, name, role, generated or password)
     created = Text(f"Created the {role} “{user.name}”.", f"已创建{ROLE_LABELS[role].zh}“{user.name}”。")
@@ -70,7 +79,19 @@ async def set_user(
     call: Call, name: UserName, *, daily_tokens: DailyTokens | None = None, daily_calls: DailyCalls | None = None
 ) -> Result | Form:
     user = await users.get(call.db, name)
-    return await set_quota(call, user.principal, None, {"daily_tokens": daily_tokens, "daily_calls": daily_calls})
+    quota = quotas.Quota(user.daily_tokens, user.daily_calls)
+    title = Text(f"Daily quota of “{user.name}”", f"“{user.name}”的每日配额")
+    is_changing = daily_tokens is not None or daily_calls is not None
+    if is_changing:
+        quota = await changed_quota(call, quota, {"daily_tokens": daily_tokens, "daily_calls": daily_calls})
+        await quotas.save(call.db, quota, user.principal)
+    elif call.door == "chat":
+        return Form(title, call.line, quota_fields(quota))
+    return Result(
+        joined([title, described(quota.daily_tokens, quota.daily_calls)], ": ", "："),
+        {"user": user.name} | asdict(quota),
+        tone="success" if is_changing else "plain",
+    )
 
 
 @commands.verb("disable", Text("Stop a user's logins and keys", "停用用户的登录和密钥"), role="admin")
@@ -89,6 +110,7 @@ async def enable(call: Call, name: UserName) -> Result:
 
 @commands.verb("reset-password", Text("Give a user a new password", "重置用户密码"), role="admin")
 async def reset_password(call: Call, name: UserName, *, password: Password = "", yes: Yes = False) -> Result | Confirm:
+    await refuse_limited_key(call)
     user = await users.get(call.db, name)
     # In the chat this is one click away, and it logs the user out.
     if call.door == "chat" and not yes and not password:
@@ -97,9 +119,14 @@ async def reset_password(call: Call, name: UserName, *, password: Password = "",
         )
     generated = None if password else passwords.random_password()
     await users.set_password(call.db, user.id, generated or password, by=call.principal)
-    reset = Text(f"“{user.name}” has a new password.", f"“{user.name}”的密码已重置。")
+    said = [Text(f"“{user.name}” has a new password.", f"“{user.name}”的密码已重置。")]
+    said += [_SHOWN_ONCE] if generated else []
+    if not user.active:
+        said.append(_STILL_DISABLED)
+    elif any(key.user == user.name for key in await keys.visible_to(call.db, user.principal)):
+        said.append(_KEYS_STAY)
     return Result(
-        joined([reset, _SHOWN_ONCE]) if generated else reset,
+        joined(said),
         {"user": user.name, "password": generated},
         tone="success",
         secret=generated,

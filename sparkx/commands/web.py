@@ -1,15 +1,14 @@
 """/web: the provider behind the tool web.search."""
 
-import os
 from typing import Annotated
 
 from sparkx.commands.call import Call
-from sparkx.commands.common import STATUS
+from sparkx.commands.common import STATUS, key_from_environment
 from sparkx.commands.events import Button, Confirm, Field, Form, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import Forbidden, InvalidInput, NotFound
+from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.tools.web import providers
 from sparkx.tools.web.providers import NAMES, TAVILY_URL, Kind, Provider
@@ -65,7 +64,7 @@ async def set_provider(
     key: Key | None = None,
     key_env: KeyVariable | None = None,
 ) -> Result | Form:
-    key = _from_environment(call, key_env) if key_env else key
+    key = key_from_environment(call, key_env) if key_env else key
     if not (key if provider == "tavily" else url):
         return await _form(call, provider, url)
     encrypted = providers.encrypted(call.services.secrets, key) if key and provider == "tavily" else None
@@ -154,21 +153,3 @@ async def _form(call: Call, kind: Kind, url: str | None) -> Form:
         fields = [Field("url", _ADDRESS, required=True, value=url, hint=hint, placeholder="http://localhost:8080")]
     title = Text(f"Set up {NAMES[kind]}", f"设置 {NAMES[kind]}")
     return Form(title, command_line("web set", kind), fields, submit=Text("Test and save", "测试并保存"))
-
-
-def _from_environment(call: Call, variable: str) -> str:
-    if call.door != "shell":
-        raise Forbidden(
-            Text(
-                "--key-env works only in the shell. Enter the key in the form.",
-                "--key-env 只能在终端中使用，请在表单中输入密钥。",
-            )
-        )
-    if key := os.environ.get(variable, "").strip():
-        return key
-    raise InvalidInput(
-        Text(
-            "The variable that --key-env names is not set. Set it to the key.",
-            "--key-env 指定的环境变量未设置，请将其设为密钥。",
-        )
-    )

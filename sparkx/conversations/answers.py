@@ -113,7 +113,8 @@ async def get(db: Database, scope: Scope, conversation_id: UUID, message_id: UUI
 async def _readable_citations(db: Database, scope: Scope, message_ids: list[UUID]) -> dict[UUID, list[Citation]]:
     rows = await db.rows(
         f"""
-        SELECT message_id, n, coalesce(b.name, '') AS kb, d.name AS document, page, quote, chunk_id
+        SELECT message_id, n, coalesce(b.name, '') AS kb, coalesce(v.remote_name, d.name) AS document, page, quote,
+               chunk_id
         FROM citations JOIN chunks c ON c.id = chunk_id JOIN versions v ON v.id = c.version_id
         JOIN documents d ON d.id = v.document_id JOIN knowledge_bases b ON b.id = d.kb_id
         WHERE message_id = ANY(%(messages)s) AND {visible("d.kb_id", "d.id")} ORDER BY n

@@ -79,11 +79,9 @@ async def give(db: Database, owner: Principal, message_id: UUID, *, liked: bool,
 
 
 async def withdraw(db: Database, owner: Principal, message_id: UUID) -> None:
-    if not await db.execute(
-        f"DELETE FROM feedback WHERE message_id IN ({_OWN_ANSWERS} AND m.id = %(message)s)",
-        {"user": owner.id, "message": message_id},
-    ):
+    if not await db.value(f"{_OWN_ANSWERS} AND m.id = %(message)s", {"user": owner.id, "message": message_id}):
         raise NotFound(_NO_SUCH_ANSWER)
+    await db.execute("DELETE FROM feedback WHERE message_id = %s", [message_id])
 
 
 async def in_conversation(db: Database, owner: Principal, conversation_id: UUID) -> dict[UUID, Feedback]:

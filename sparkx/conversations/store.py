@@ -81,20 +81,26 @@ async def ensure(db: Database, owner: Principal, conversation_id: UUID, title: s
 
 
 async def recent(
-    db: Database, owner: Principal, *, limit: int = 30, after: UUID | None = None, containing: str = ""
+    db: Database,
+    owner: Principal,
+    *,
+    limit: int = 30,
+    after: UUID | tuple[datetime, UUID] | None = None,
+    containing: str = "",
 ) -> list[Conversation]:
-    """Newest first. `after` is the last conversation of the previous page."""
+    """Newest first. `after` is the last conversation of the previous page, perhaps with its `updated_at` back then."""
+    moment, last = after if isinstance(after, tuple) else (None, after)
     return await db.records(
         Conversation,
         f"""
         {_SELECT} c WHERE user_id = %(user)s
-          AND (%(after)s::uuid IS NULL OR (updated_at, id) <
-               (SELECT updated_at, id FROM conversations WHERE id = %(after)s AND user_id = %(user)s))
+          AND (%(after)s::uuid IS NULL OR (updated_at, id) < (coalesce(%(moment)s::timestamptz,
+               (SELECT updated_at FROM conversations WHERE id = %(after)s AND user_id = %(user)s)), %(after)s))
           AND (%(words)s = '' OR strpos(lower(title), lower(%(words)s)) > 0 OR EXISTS (
                SELECT FROM messages WHERE conversation_id = c.id AND strpos(lower(text), lower(%(words)s)) > 0))
         ORDER BY updated_at DESC, id DESC LIMIT %(limit)s
         """,
-        {"user": owner.id, "after": after, "words": storable(containing), "limit": limit},
+        {"user": owner.id, "after": last, "moment": moment, "words": storable(containing), "limit": limit},
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from uuid import UUID
 
+from sparkx.access import widgets
 from sparkx.access.principal import Principal
 from sparkx.core.errors import SparkXError
 from sparkx.core.metering import ModelCall
@@ -110,6 +111,8 @@ async def allowances(db: Database, principal: Principal) -> list[Allowance]:
 
 async def check_quota(db: Database, principal: Principal) -> None:
     """Checked before a turn, so the turn that crosses a limit is finished."""
+    if principal.is_guest and (cause := await widgets.spent_limit(db, principal, start_of(today()))):
+        raise QuotaExceeded(cause)
     for each in await allowances(db, principal):
         if (limit := each.daily_tokens) is not None and each.tokens >= limit:
             raise _exceeded(each, Text(counted(limit, "token"), f"{limit:,} 个词元"))

@@ -32,6 +32,9 @@ class Started:
     message_id: UUID
     trace_id: UUID
 
+    def as_data(self) -> dict[str, Any]:
+        return {name: str(value) for name, value in asdict(self).items()}
+
 
 @dataclass(frozen=True, slots=True)
 class Stage:
@@ -143,7 +146,7 @@ class Answer:
     """Always last, and already stored. It repeats all that the stream held, but `text` has its markers corrected.
 
     `checked` counts the sentences that were compared with the sources. `unsupported` are those that failed, each as it
-    stands in `text`. An answer that called tools has a `run_id`, and the `project_id` of the workspace that they used.
+    stands in `text`. The answer of a run has its `run_id`, and the `project_id` of the workspace that its tools used.
     """
 
     conversation_id: UUID
@@ -178,6 +181,7 @@ class Answer:
             "steps": [step.as_data() for step in self.steps],
             "run_id": self.run_id and str(self.run_id),
             "conversation_id": str(self.conversation_id),
+            "message_id": str(self.message_id),
             "trace_id": str(self.trace_id),
             "usage": asdict(self.usage),
         }

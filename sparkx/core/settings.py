@@ -70,6 +70,12 @@ class Settings(BaseSettings):
     mineru_api_key: SecretStr | None = Field(None, description="MinerU's token, if it needs one.")
 
     @property
+    def address(self) -> str:
+        """Where people open SparkX."""
+        host = "127.0.0.1" if self.host in ("0.0.0.0", "::") else self.host
+        return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
     def max_file_bytes(self) -> int:
         return self.max_file_mb * 1024 * 1024
 

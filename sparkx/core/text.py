@@ -63,3 +63,8 @@ def language_of_text(text: str) -> Language:
 def storable(text: str) -> str:
     """Drop what Postgres refuses in text: NUL and lone surrogates."""
     return _UNSTORABLE.sub("", text)
+
+
+def mended(text: str) -> str:
+    """Marks each of those instead, for text that may be a name: dropping one could turn it into another's."""
+    return _UNSTORABLE.sub("\ufffd", text)

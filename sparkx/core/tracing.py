@@ -22,6 +22,7 @@ STAGES = {
     "embed": Text("Embed the question", "问题向量化"),
     "vector": Text("Vector search", "向量检索"),
     "qa": Text("Stored questions", "问答对检索"),
+    "connector": Text("Connected services", "外部服务检索"),
     "topic": Text("Topic of the conversation", "对话主题检索"),
     "dedupe": Text("Drop repeats", "去重"),
     "fuse": Text("Merge results", "融合结果"),

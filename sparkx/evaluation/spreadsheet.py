@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from sparkx.core.csv_cells import as_csv
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.evaluation.cases import Case, messages_of
 from sparkx.evaluation.labels import DocumentNames, answers_in, history_in, written_answers
-from sparkx.ingest.named_table import ITEM_SEPARATOR, Column, NamedRow, as_csv, bad_row
+from sparkx.ingest.named_table import ITEM_SEPARATOR, Column, NamedRow, bad_row
 
 COLUMNS = (
     Column("question", ("问题", "問題", "提问", "题目", "questions", "query", "text"), required=True),

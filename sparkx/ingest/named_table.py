@@ -1,17 +1,18 @@
-"""A small table whose columns are known by name, from CSV, a workbook or JSON Lines; and CSV to hand back."""
+"""A small table whose columns are known by name, from CSV, a workbook or JSON Lines."""
 
 import csv
 import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from sparkx.core.csv_cells import unguarded
 from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text, joined
 from sparkx.ingest.child_process import ChildProcess
@@ -29,8 +30,6 @@ _Grid = Iterator[tuple[int, list[str]]]
 
 _ROWS_BEFORE_HEADER = 30
 _MOST_COLUMNS = 200
-# What a spreadsheet program takes for the start of a formula, after any guards that the text had already.
-_FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
 _EXCEL_TEXT = re.compile(r'="([^"]*)"')
 _HEADER_NOISE = re.compile(r"\(.*\)|[\W_]")
 _NOT_A_TABLE = Text("This is not a table. Save it as CSV or xlsx.", "这不是表格文件。请另存为 CSV 或 xlsx。")
@@ -93,15 +92,6 @@ def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         yield number, value
 
 
-def as_csv(rows: Iterable[Sequence[str]]) -> str:
-    """A cell that could be taken for a formula gets an apostrophe in front, which reading takes off again."""
-    written = io.StringIO()
-    # Quoted throughout, or a program that splits at semicolons would find a formula inside a cell.
-    writer = csv.writer(written, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows)
-    return written.getvalue()
-
-
 def _read_in_child(_ask: object, path: Path, columns: Sequence[Column]) -> list[NamedRow]:
     return rows_of(path, columns)
 
@@ -137,7 +127,8 @@ def _delimiter(text: str, columns: Sequence[Column]) -> str:
 def _csv_grid(text: str, delimiter: str) -> _Grid:
     number = 0
     # Spaces after a closing quote are harmless, but the strict reader would refuse them.
-    tidy = re.sub(rf'(?m)(?<=")[ \xa0]+(?={re.escape(delimiter)}|$)', "", text)
+    edge = rf"[{re.escape(delimiter)}\n]"
+    tidy = re.sub(rf'(?:\A|(?<={edge}))( *+"(?:[^"]++|"")*+")(?:[ \xa0]++(?={edge}|\Z))?', r"\1", text)
     try:
         for number, cells in enumerate(cell_reader(io.StringIO(tidy), delimiter, strict=True), 1):
             yield number, cells
@@ -229,7 +220,7 @@ def _cell(text: str) -> str:
     text = clean_text(text).replace("\xa0", " ").strip()
     if found := _EXCEL_TEXT.fullmatch(text):
         return found[1]
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return unguarded(text)
 
 
 def _from_object(number: int, value: Mapping[str, Any], columns: Sequence[Column]) -> NamedRow:

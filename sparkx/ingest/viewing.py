@@ -9,6 +9,9 @@ from sparkx.ingest.child import Ask
 
 PICTURED_FORMATS = ("pdf", "image")
 MOST_PAGES = 3
+# Of those that go with one question.
+MOST_PICTURES = 4
+LONGEST_SIDE_SHOWN = 1568
 
 
 def draw_page(ask: Ask, path: Path, page: int, boxes: Sequence[Box], quote: str) -> bytes:

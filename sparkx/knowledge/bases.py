@@ -14,16 +14,17 @@ from sparkx.core.names import checked_name, did_you_mean
 from sparkx.core.text import Text, joined, storable
 from sparkx.storage.database import Database
 
-_COLUMNS = "id, coalesce(name, '') AS name, description"
+_COLUMNS = "id, coalesce(name, '') AS name, description, connector"
 
 
 @dataclass(frozen=True, slots=True)
 class Base:
-    """The base that holds a conversation's dropped files has an empty name."""
+    """The base that holds a conversation's dropped files has an empty name. `connector` is a kind of service."""
 
     id: int
     name: str
     description: str
+    connector: str | None = None
 
     @property
     def resource(self) -> Resource:
@@ -48,14 +49,22 @@ async def create(db: Database, owner: Principal, name: str, description: str = "
             [name, description],
         )
         if base is None:
-            raise Conflict(
-                Text(
-                    f"A knowledge base named “{name}” exists. Choose another name.",
-                    f"已有名为“{name}”的知识库，请换一个名称。",
-                )
-            )
+            raise _taken(name)
         await grants.grant(tx, base.resource, Holder("user", owner.id, owner.name), Level.OWNER)
     return base
+
+
+async def ensure_free(db: Database, name: str) -> None:
+    if await db.value("SELECT 1 FROM knowledge_bases WHERE lower(name) = lower(%s)", [name := checked_name(name)]):
+        raise _taken(name)
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict(
+        Text(
+            f"A knowledge base named “{name}” exists. Choose another name.", f"已有名为“{name}”的知识库，请换一个名称。"
+        )
+    )
 
 
 async def of_conversation(db: Database, owner: Principal, conversation_id: UUID) -> Base:
@@ -79,6 +88,7 @@ async def readable(db: Database, scope: Scope, level: Level = Level.READER) -> l
 
 
 async def get(db: Database, scope: Scope, name: str, needed: Level = Level.READER) -> Base:
+    """The editor's level is asked for in order to change what a base holds, so a connector refuses it to everyone."""
     base = await db.record(
         Base, f"SELECT {_COLUMNS} FROM knowledge_bases WHERE lower(name) = lower(%s)", [storable(name)]
     )
@@ -92,6 +102,20 @@ async def get(db: Database, scope: Scope, name: str, needed: Level = Level.READE
             Text(
                 f"That needs the {needed.name.lower()} role on “{base.name}”. Ask one of its owners.",
                 f"此操作需要“{base.name}”的“{needed.label.zh}”权限，请联系其所有者。",
+            )
+        )
+    return holding_documents(base) if needed == Level.EDITOR else base
+
+
+def holding_documents(base: Base) -> Base:
+    if base.connector:
+        raise Conflict(
+            Text(
+                f"“{base.name}” is read-only: it is searched live in another service, and holds no documents here. "
+                "Change them in that service, or use another knowledge base. An admin can change the connection with "
+                "/kb reconnect.",
+                f"“{base.name}”是只读知识库：它实时检索外部服务，本身不存放文档。请在该服务中修改，或改用其他知识库。"
+                "管理员可用 /kb reconnect 更改连接。",
             )
         )
     return base

@@ -71,15 +71,25 @@ class Entry:
     words: Sequence[str] = ()
 
 
-async def find(db: Database, scope: Scope, query: str) -> bm25.KeywordMatches:
+@dataclass(frozen=True, slots=True)
+class Unindexed:
+    """The terms of chunks that are scored as if the index held them, among `chunk_count` of their kind."""
+
+    terms: Mapping[int, Sequence[str]]
+    chunk_count: int
+
+
+async def find(db: Database, scope: Scope, query: str, unindexed: Unindexed | None = None) -> bm25.KeywordMatches:
     """BM25 for what the scope may see, with the bases' dictionaries and synonyms and the query's quoted phrases."""
     query = query[:_MOST_QUERY_CHARACTERS]
-    matches = await search(db, scope, terms(query), spelled(query))
+    matches = await search(db, scope, terms(query), spelled(query), unindexed)
     quoted = phrases.quoted(query)
     return await phrases.narrowed(db, matches, quoted) if quoted else matches
 
 
-async def search(db: Database, scope: Scope, asked: Sequence[str], spelling: str = "") -> bm25.KeywordMatches:
+async def search(
+    db: Database, scope: Scope, asked: Sequence[str], spelling: str = "", unindexed: Unindexed | None = None
+) -> bm25.KeywordMatches:
     """Statistics are pooled over the scope's bases, so that scores from different bases compare."""
     wanted = list(dict.fromkeys(asked))[:_MOST_QUERY_TERMS]
     hidden, only = scope.hidden_documents, scope.only_documents
@@ -101,6 +111,13 @@ async def search(db: Database, scope: Scope, asked: Sequence[str], spelling: str
         records = {term: postings[0].get(term, b"") for term in wanted}
     chunk_ids = np.frombuffer(totals["listed"] or b"", ">i4").astype(np.int64)
     chunk_count, total_length = totals["chunk_count"] or 0, totals["total_length"] or 0
+    if unindexed:
+        lengths = {chunk_id: len(held) for chunk_id, held in unindexed.terms.items()}
+        postings_outside = bm25.pack(unindexed.terms, lengths)
+        records = {term: packed + postings_outside.get(term, b"") for term, packed in records.items()}
+        chunk_ids = chunk_ids if only is None else np.append(chunk_ids, list(lengths))
+        chunk_count += unindexed.chunk_count
+        total_length += unindexed.chunk_count * sum(lengths.values()) // len(lengths)
     return bm25.score(records, chunk_count, total_length, chunk_ids, are_shown=only is not None)
 
 

@@ -10,12 +10,15 @@ from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
 from sparkx.storage.database import Database, id_array
 
+REMOTE_FORMAT = "remote"
+"""Of a passage that a connector returned. It has a name and an address of its own, and no original."""
+
 # Written as lookups that leave the planner no choice, so that it plans once and not for each search.
 _SELECT = f"""
-    SELECT c.id AS chunk_id, c.is_hint, c.parent_id, d.origin, d.id AS document_id,
-           coalesce(b.name, '') AS kb, d.name AS document,
+    SELECT c.id AS chunk_id, c.is_hint, c.parent_id, coalesce(v.remote_url, d.origin), d.id AS document_id,
+           coalesce(b.name, '') AS kb, coalesce(v.remote_name, d.name) AS document,
            v.title, p.headings, c.text, p.text AS passage, v.blob, v.format, v.page_count,
-           v.id IS NOT DISTINCT FROM d.live_version_id AS is_current,
+           v.id IS NOT DISTINCT FROM d.live_version_id OR v.format = '{REMOTE_FORMAT}' AS is_current,
            d.enabled AND c.enabled AS is_enabled, c.places
     FROM unnest((SELECT %(ids)s::int[])) wanted,
          LATERAL (SELECT * FROM chunks WHERE {{column}} = wanted OFFSET 0) c,
@@ -52,6 +55,10 @@ class Source:
     @property
     def page(self) -> int | None:
         return next((place.page or place.slide for place in self.places if place.page or place.slide), None)
+
+    @property
+    def has_original(self) -> bool:
+        return self.format != REMOTE_FORMAT
 
     @property
     def place_label(self) -> Text | None:

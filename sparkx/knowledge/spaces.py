@@ -25,11 +25,12 @@ class Placement:
     next_space_id: int | None
     chunk_count: int
     has_pairs: bool
+    is_connector: bool
 
 
 async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
     rows = await db.rows(
-        f"SELECT b.id AS base_id, b.next_space_id, {SPACE_COLUMNS},"
+        f"SELECT b.id AS base_id, b.next_space_id, b.connector IS NOT NULL AS is_connector, {SPACE_COLUMNS},"
         " (SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = b.id) AS chunk_count,"
         " b.id IN (SELECT (SELECT kb_id FROM documents WHERE id = document_id) FROM versions WHERE format = 'qa')"
         " AS has_pairs"
@@ -43,6 +44,7 @@ async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
             row["next_space_id"],
             row["chunk_count"],
             row["has_pairs"],
+            row["is_connector"],
         )
         for row in rows
     ]

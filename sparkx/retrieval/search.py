@@ -12,7 +12,7 @@ from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import spaces
 from sparkx.models.gateway import Models
-from sparkx.retrieval import channels
+from sparkx.retrieval import channels, outside
 from sparkx.retrieval.candidates import Candidate, with_keywords, without_repeats
 from sparkx.retrieval.channels import STORED_QUESTIONS, Channel, Gathered
 from sparkx.retrieval.diversity import diversified
@@ -82,7 +82,8 @@ async def search(
 
 async def _run(query: Query, others: Sequence[Channel]) -> Found:
     settings, trace = query.settings, query.trace
-    gathered, reranker = await asyncio.gather(channels.gather(query, others), query.models.rerankers.get())
+    gather = outside.gather if any(each.is_connector for each in query.placements) else channels.gather
+    gathered, reranker = await asyncio.gather(gather(query, others), query.models.rerankers.get())
     reranker = None if settings.rerank == "off" else reranker
     _require_a_channel(query, gathered)
     with trace.span("dedupe") as span:

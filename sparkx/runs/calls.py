@@ -67,13 +67,13 @@ async def of_run(db: Database, run_id: UUID) -> list[ToolCall]:
     return await db.records(ToolCall, f"{_SELECT} WHERE run_id = %s ORDER BY position", [run_id])
 
 
-async def get(db: Database, owner: Principal, call_id: UUID | str) -> ToolCall:
+async def get(db: Database, owner: Principal, call_id: UUID | str, run_id: UUID | None = None) -> ToolCall:
     call = await db.record(
         ToolCall,
         f"{_SELECT} WHERE id = %s AND run_id IN (SELECT id FROM runs WHERE user_id = %s)",
         [id_from(call_id, _NO_SUCH_CALL), owner.id],
     )
-    if call is None:
+    if call is None or run_id not in (None, call.run_id):
         raise NotFound(_NO_SUCH_CALL)
     return call
 
@@ -86,6 +86,11 @@ async def awaiting(db: Database, owner: Principal) -> list[ToolCall]:
         " AND run_id IN (SELECT id FROM runs WHERE user_id = %s AND status = 'needs_input') ORDER BY position",
         [owner.id],
     )
+
+
+async def any_for_a_person(db: Database, run_id: UUID) -> bool:
+    query = "SELECT 1 FROM tool_calls WHERE run_id = %s AND status = ANY(%s) LIMIT 1"
+    return bool(await db.value(query, [run_id, list(FOR_A_PERSON)]))
 
 
 async def left_open(db: Database, run: Run) -> list[ToolCall]:

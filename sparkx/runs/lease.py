@@ -1,6 +1,7 @@
 """Holding a run. Every write checks the epoch, so a process that wakes from a freeze changes nothing."""
 
 import asyncio
+import itertools
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -11,11 +12,13 @@ from sparkx.core.errors import Conflict, Unavailable
 from sparkx.core.tasks import end
 from sparkx.core.text import Text
 from sparkx.runs.budget import Budget
+from sparkx.runs.journal import Journal
 from sparkx.runs.store import LEASE, OPEN, Run, RunStatus
 from sparkx.storage.database import Database
 
 # Also how soon a stop from another process is seen, and the most working time that a crash can leave uncounted.
 _RENEWAL_SECONDS = 1
+_EVENT_WRITES_IN_A_RENEWAL = 3
 
 
 class LeaseLost(Conflict):
@@ -36,6 +39,7 @@ class Lease:
     def __init__(self, db: Database, run: Run, budget: Budget, halted: asyncio.Event) -> None:
         self.run = run
         self.budget = budget
+        self.journal = Journal(run)
         self._db = db
         self._halted = halted
         # Or an earlier state could be committed after a later one.
@@ -62,6 +66,7 @@ class Lease:
 
     async def leave(self, tx: Database, status: RunStatus) -> None:
         await self._save(tx, None if status in OPEN else {})
+        await self.journal.write(tx)
         await tx.execute("UPDATE runs SET status = %s WHERE id = %s", [status, self.run.id])
 
     async def aclose(self) -> None:
@@ -69,8 +74,14 @@ class Lease:
 
     async def _renew(self) -> None:
         with suppress(LeaseLost):
-            while True:
-                await asyncio.sleep(_RENEWAL_SECONDS)
-                with suppress(Unavailable):
-                    async with self._one_at_a_time:
-                        await self._save(self._db)
+            for tick in itertools.count(1):
+                await asyncio.sleep(_RENEWAL_SECONDS / _EVENT_WRITES_IN_A_RENEWAL)
+                if self.journal or tick % _EVENT_WRITES_IN_A_RENEWAL == 0:
+                    with suppress(Unavailable):
+                        await self._save_with_events()
+
+    async def _save_with_events(self) -> None:
+        async with self._one_at_a_time, self._db.transaction() as tx:
+            await self._save(tx)
+            last = await self.journal.write(tx)
+        self.journal.confirm(last)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparkx.access.principal import Principal
-from sparkx.access.scope import history_scope
+from sparkx.access.scope import Scope, history_scope
 from sparkx.core.events import ToolStep
 from sparkx.runs import calls
 from sparkx.runs.store import Run
@@ -13,6 +13,7 @@ from sparkx.storage.database import Database
 def summary(run: Run) -> dict[str, Any]:
     return {
         "run_id": str(run.id),
+        "kind": run.kind,
         "status": run.status,
         "agent": run.agent,
         "question": run.title,
@@ -23,6 +24,10 @@ def summary(run: Run) -> dict[str, Any]:
     }
 
 
+async def scope_of(db: Database, owner: Principal, run: Run) -> Scope:
+    """The agent is named, as the run may have no answer yet by which the conversation would know it."""
+    return await history_scope(db, owner, run.conversation_id, agent=run.agent)
+
+
 async def steps_of(db: Database, owner: Principal, run: Run) -> list[ToolStep]:
-    scope = await history_scope(db, owner, run.conversation_id)
-    return await calls.as_steps(db, scope, await calls.of_run(db, run.id))
+    return await calls.as_steps(db, await scope_of(db, owner, run), await calls.of_run(db, run.id))

@@ -9,17 +9,18 @@ from uuid import UUID, uuid4
 from psycopg.types.json import Jsonb
 
 from sparkx.access.principal import Principal
-from sparkx.core.errors import Conflict, NotFound
+from sparkx.core.errors import Conflict, NotFound, SparkXError
 from sparkx.core.text import Text
 from sparkx.runs.budget import Kind
 from sparkx.storage.database import Database
 
-RunStatus = Literal["running", "needs_input", "finished", "stopped", "failed"]
+RunStatus = Literal["queued", "running", "needs_input", "finished", "stopped", "failed"]
 
 # A run whose process has died is taken over after this long.
 LEASE_SECONDS = 12
 LEASE = f"clock_timestamp() + interval '{LEASE_SECONDS} seconds'"
-OPEN: tuple[RunStatus, ...] = ("running", "needs_input")
+AT_WORK: tuple[RunStatus, ...] = ("queued", "running")
+OPEN: tuple[RunStatus, ...] = (*AT_WORK, "needs_input")
 
 _NO_SUCH_RUN = Text("You have no such run. /run lists yours.", "您没有这个运行。可用 /run 查看。")
 
@@ -38,7 +39,10 @@ class NotWaiting(Conflict):
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """`epoch` rises whenever somebody takes it up, and shuts out whoever held it before."""
+    """`epoch` rises whenever somebody takes it up, and shuts out whoever held it before.
+
+    `error` is the code and message with which it was ended from outside.
+    """
 
     id: UUID
     kind: str
@@ -54,6 +58,8 @@ class Run:
     epoch: int
     recoveries: int
     stop_wanted: bool
+    last_event: int
+    error: dict[str, Any] | None
     created_at: datetime
 
 
@@ -70,12 +76,13 @@ async def create(
     title: str,
     limits: Mapping[Kind, int],
     state: Mapping[str, Any],
+    status: RunStatus = "running",
 ) -> Run:
     [run] = await db.records(
         Run,
         "INSERT INTO runs (id, user_id, conversation_id, message_id, agent, title, limits, state, status, lease_until)"
-        f" VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 'running', {LEASE}) RETURNING {_COLUMNS}",
-        [uuid4(), owner.id, conversation_id, message_id, agent, title, Jsonb(dict(limits)), Jsonb(dict(state))],
+        f" VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, {LEASE}) RETURNING {_COLUMNS}",
+        [uuid4(), owner.id, conversation_id, message_id, agent, title, Jsonb(dict(limits)), Jsonb(dict(state)), status],
     )
     return run
 
@@ -90,6 +97,13 @@ async def get(db: Database, owner: Principal, run_id: UUID | str) -> Run:
 async def by_id(db: Database, run_id: UUID) -> Run | None:
     """For the workers. It checks nobody's access."""
     return await db.record(Run, f"SELECT {_COLUMNS} FROM runs WHERE id = %s", [run_id])
+
+
+async def progress(db: Database, run_id: UUID) -> tuple[RunStatus, int]:
+    """Its status and the number of its last event. It checks nobody's access."""
+    for status, last_event in await db.tuples("SELECT status, last_event FROM runs WHERE id = %s", [run_id]):
+        return status, last_event
+    raise NotFound(_NO_SUCH_RUN)
 
 
 async def recent(db: Database, owner: Principal, limit: int) -> list[Run]:
@@ -124,28 +138,33 @@ async def take_up(db: Database, run: Run, message_id: UUID, state: Mapping[str, 
     return taken
 
 
-async def end(db: Database, run: Run, status: RunStatus) -> bool:
+async def end(db: Database, run: Run, error: SparkXError | None) -> bool:
     """For a run that nobody holds. False if somebody has taken it up since it was read."""
+    cause = error and Jsonb({"code": error.code, "message": error.message.to_json()})
     return bool(
         await db.execute(
-            "UPDATE runs SET status = %s, state = '{}', epoch = epoch + 1, updated_at = now()"
+            "UPDATE runs SET status = %s, error = %s, state = '{}', epoch = epoch + 1, updated_at = now()"
             " WHERE id = %s AND epoch = %s AND status = %s",
-            [status, run.id, run.epoch, run.status],
+            ["failed" if error else "stopped", cause, run.id, run.epoch, run.status],
         )
     )
 
 
 async def abandoned(tx: Database) -> list[tuple[UUID, int]]:
-    """The id and epoch of each run whose lease has lapsed. Its holder, who may only be frozen, is shut out."""
+    """The id and epoch of each run whose lease has lapsed, or whose job was lost.
+
+    Its holder, who may only be frozen, is shut out.
+    """
     await tx.execute("DELETE FROM runs WHERE status = 'running' AND lease_until < now() AND conversation_id IS NULL")
     return await tx.tuples(
         f"UPDATE runs SET epoch = epoch + 1, lease_until = {LEASE}"
-        " WHERE status = 'running' AND lease_until < clock_timestamp() RETURNING id, epoch"
+        " WHERE lease_until < clock_timestamp() AND (status = 'running' OR status = 'queued' AND id::text NOT IN ("
+        " SELECT args ->> 'run_id' FROM procrastinate_jobs WHERE args ->> 'run_id' IS NOT NULL)) RETURNING id, epoch"
     )
 
 
 async def ask_to_stop(db: Database, run_id: UUID) -> None:
-    await db.execute("UPDATE runs SET stop_wanted = true WHERE id = %s AND status = 'running'", [run_id])
+    await db.execute("UPDATE runs SET stop_wanted = true WHERE id = %s AND status = ANY(%s)", [run_id, list(AT_WORK)])
 
 
 async def delete(db: Database, run_id: UUID) -> None:

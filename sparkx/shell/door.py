@@ -102,7 +102,7 @@ class Terminal:
     def _draw(self, console: Console, result: Result) -> None:
         if result.title and not result.body:
             console.print(self._text(result.title, "bold"))
-        for part in (result.text, result.body, result.secret):
+        for part in (result.text, result.body, result.secret, result.snippet):
             if part:
                 console.print(self._text(part), soft_wrap=True)
         for table in tables_of(result):

@@ -29,13 +29,16 @@ class JobKind:
     concurrency: int = 1
 
 
-async def enqueue(db: Database, kind: str, *, priority: int = 0, **arguments: Any) -> None:
-    """Given a transaction, the job exists only if that commits. A higher priority goes first."""
+async def enqueue(db: Database, kind: str, *, priority: int = 0, lane: str | None = None, **arguments: Any) -> None:
+    """Given a transaction, the job exists only if that commits. A higher priority goes first.
+
+    The jobs of one `lane` run one at a time, in order.
+    """
     from procrastinate import PsycopgConnector
     from procrastinate.jobs import Job
     from procrastinate.manager import JobManager
 
-    job = Job(queue=kind, task_name=kind, priority=priority, task_kwargs=arguments, lock=None, queueing_lock=None)
+    job = Job(queue=kind, task_name=kind, priority=priority, task_kwargs=arguments, lock=lane, queueing_lock=None)
     async with db.connection() as connection:
         await JobManager(PsycopgConnector()).defer_job_async(job, connection=connection)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sparkx.access.scope import Scope
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
 from sparkx.core.tracing import Trace
@@ -49,26 +50,34 @@ class Knowledge:
     async def _search(self, context: Context, arguments: Arguments) -> Output:
         query = checked_query(arguments["query"])
         found = await search(self._db, self._models, context.scope, query, context.retrieval, Trace())
-        return Output("" if found.hits else "Nothing was found. Try other words.", hits=found.hits)
+        said = [] if found.hits else ["Nothing was found. Try other words."]
+        said += [f"Tell the user: {each.text.en}" for each in found.notices if each.code == "connector_left_out"]
+        return Output("\n".join(said), hits=found.hits)
 
     async def _read(self, context: Context, arguments: Arguments) -> Output:
-        entry, part = await self._named(context, arguments["document"].strip()), int(arguments.get("part", 1))
-        passages = await library.passage_ids(self._db, entry)
-        parts = -(-len(passages) // _PASSAGES_A_PART)
+        entry, part = await named(self._db, context.scope, arguments["document"]), int(arguments.get("part", 1))
+        hits, parts = await part_of(self._db, context.scope, entry, part, _PASSAGES_A_PART)
         if part > parts:
             return Output(f"{entry.full_name} has {parts} parts.", is_error=True, documents=[entry.id])
-        wanted = passages[(part - 1) * _PASSAGES_A_PART : part * _PASSAGES_A_PART]
-        firsts = {each.parent_id: each for each in reversed(await sources.of_parents(self._db, context.scope, wanted))}
-        hits = [Hit(firsts[each], 1.0, None) for each in wanted if each in firsts]
         return Output(f"{entry.full_name}, part {part} of {parts}.", hits=hits, documents=[entry.id])
 
-    async def _named(self, context: Context, name: str) -> Entry:
-        alike = await library.resembling(self._db, context.scope, [name])
-        exact = [each for each in alike if name.casefold() in (each.name.casefold(), each.full_name.casefold())]
-        if len(found := exact or alike) == 1:
-            return found[0]
-        near = found or await library.newest(self._db, context.scope, _MOST_NAMED)
-        names = ", ".join(each.full_name for each in near[:_MOST_NAMED]) or "—"
-        raise NotFound(
-            Text(f"That names no single document. Choose from: {names}", f"该名称未对应唯一的文档。可选：{names}")
-        )
+
+async def named(db: Database, scope: Scope, name: str) -> Entry:
+    name = name.strip()
+    alike = await library.resembling(db, scope, [name])
+    exact = [each for each in alike if name.casefold() in (each.name.casefold(), each.full_name.casefold())]
+    if len(found := exact or alike) == 1:
+        return found[0]
+    near = found or await library.newest(db, scope, _MOST_NAMED)
+    names = ", ".join(each.full_name for each in near[:_MOST_NAMED]) or "—"
+    raise NotFound(
+        Text(f"That names no single document. Choose from: {names}", f"该名称未对应唯一的文档。可选：{names}")
+    )
+
+
+async def part_of(db: Database, scope: Scope, entry: Entry, part: int, size: int) -> tuple[list[Hit], int]:
+    """The passages of one part, counted from 1, and how many parts of that `size` there are."""
+    passages = await library.passage_ids(db, entry)
+    wanted = passages[(part - 1) * size : part * size]
+    firsts = {each.parent_id: each for each in reversed(await sources.of_parents(db, scope, wanted))}
+    return [Hit(firsts[each], 1.0, None) for each in wanted if each in firsts], -(-len(passages) // size)

@@ -93,3 +93,23 @@ class ChatClient:
             self.steps = {step["id"]: step for step in data["steps"]}
             self.elements = {element["id"]: element for element in data["elements"]}
         self._changed.set()
+
+
+class GuestClient(ChatClient):
+    """A widget's guest. `link` is the widget's full-page link, and paths given to `http` are under it."""
+
+    def __init__(self, link):
+        super().__init__(link.partition("/widget/")[0])
+        self.http.base_url = link
+        self.admitted = None
+
+    async def enter(self, **arrival):
+        """`token` is one that the host site signed, `visitor` is from an earlier `admitted`, `origin` the host's."""
+        self.admitted = (await self.http.post("/session", json=arrival)).raise_for_status().json()
+        self.http.headers["Authorization"] = f"Bearer {self.admitted['session']}"
+        return self
+
+    async def connect(self, headers=None, **auth):
+        conversation = self.admitted["conversation"] or str(uuid4())
+        await super().connect(headers, **{"guestSession": self.admitted["session"], "threadId": conversation} | auth)
+        return self

@@ -5,8 +5,9 @@ from datetime import date
 import openpyxl
 import pytest
 
+from sparkx.core.csv_cells import as_csv
 from sparkx.core.errors import UnreadableFile
-from sparkx.ingest.named_table import Column, as_csv, rows_of
+from sparkx.ingest.named_table import Column, rows_of
 
 COLUMNS = (Column("question", ("问题", "questions"), required=True), Column("answer", ("答案",)))
 PLAIN = 'question,answer\n年假有几天？,"十天, 或更多"\n谁来审批？,\n'

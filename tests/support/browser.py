@@ -11,14 +11,18 @@ PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
+def chromium_program(playwright):
+    names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip("Chromium is not installed: install it, or run `playwright install chromium`")
+    return program
+
+
 @asynccontextmanager
 async def open_browser():
     async with async_playwright() as playwright:
-        names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
-        program = next(filter(None, map(shutil.which, names)), None)
-        if program is None:
-            pytest.skip("Chromium is not installed: install it, or run `playwright install chromium`")
-        browser = await playwright.chromium.launch(executable_path=program)
+        browser = await playwright.chromium.launch(executable_path=chromium_program(playwright))
         try:
             yield browser
         finally:

@@ -46,7 +46,7 @@ async def answer_with_tools(turn: Turn, found: Found | None = None) -> Events:
         return
     with turn.trace.span("offer") as span:
         offer = await offered(turn)
-        work = await new_work(turn, _transcript(turn), offer, _budget(turn))
+        work = await new_work(turn, Transcript.of(turn), offer, _budget(turn))
         await work.kit.choose(" ".join([*(each.question for each in turn.history[-1:]), turn.asked]))
         span.details["tools"] = list(work.transcript.offered)
     for problem in offer.problems:
@@ -72,7 +72,7 @@ async def call_directly(turn: Turn, name: str, question: str, values: Mapping[st
         for problem in offer.problems:
             yield turn.note(Notice("tool_unavailable", problem))
         return
-    transcript = _transcript(turn)
+    transcript = Transcript.of(turn)
     [transcript.direct] = offer.tools
     work = await new_work(turn, transcript, offer, _budget(turn))
     _open(work, (), _LEAST_CONTEXT_TOKENS)
@@ -114,7 +114,7 @@ async def going_on(work: Work) -> Events:
     elif (
         isinstance(error, SparkXError)
         and not isinstance(error, LeaseLost)
-        and (turn.lease or isinstance(error, BudgetSpent))
+        and (work.lease or isinstance(error, BudgetSpent))
     ):
         for event in endings.cut_short(work, error):
             yield event
@@ -145,17 +145,6 @@ async def _within_time(work: Work) -> None:
         if not limit.expired():
             raise
         raise work.budget.error("seconds") from None
-
-
-def _transcript(turn: Turn) -> Transcript:
-    return Transcript(
-        question=turn.question,
-        question_id=turn.question_id,
-        language=turn.language,
-        kbs=list(turn.kbs),
-        filters=turn.filters.as_data(),
-        key_id=turn.scope.principal.key_id,
-    )
 
 
 def _budget(turn: Turn) -> Budget:

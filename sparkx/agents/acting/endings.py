@@ -54,11 +54,15 @@ def cut_short(work: Work, error: SparkXError) -> Iterator[TurnEvent]:
     lead = say(_SO_FAR if done else _NOTHING_YET, turn.language) if done or not turn.pieces else ""
     yield from _close(turn, "\n\n".join([lead, *_shown(done[-_MOST_RESULTS:], _TOKENS_A_RESULT)]), "stopped")
     if isinstance(error, BudgetSpent):
-        setting = LIMITS[error.kind]
-        fix = Text(f"Ask for less at once, or raise the agent's {setting}.", f"请分步提问，或调高智能体的 {setting}。")
-        yield turn.note(Notice(f"budget_{error.kind}", joined([error.message, fix])))
+        yield turn.note(over_budget(error))
     else:
         yield turn.note(Notice(error.code, error.message, is_error=True))
+
+
+def over_budget(error: BudgetSpent) -> Notice:
+    setting = LIMITS[error.kind]
+    fix = Text(f"Ask for less at once, or raise the agent's {setting}.", f"请分步提问，或调高智能体的 {setting}。")
+    return Notice(f"budget_{error.kind}", joined([error.message, fix]))
 
 
 def as_it_is(work: Work) -> Iterator[TurnEvent]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sparkx.access import publications
 from sparkx.access.principal import Principal
@@ -57,6 +57,9 @@ async def offer_for(
             offer.missing[name] = next((tool.off for tool in meant if tool.off), _NO_SUCH_TOOL)
     if skills:
         await _add_skills(offer, db, toolbox, await publications.reachable(db, principal, "skill", agent_id), skills)
+    if principal.is_guest:
+        # A call is approved by whoever asked, and a guest is anybody.
+        offer = replace(offer, tools={name: tool for name, tool in offer.tools.items() if tool.safe})
     return offer
 
 

@@ -92,7 +92,7 @@ async def _take_up(work: Work, run: Run, changed: list[ToolCall], decision: Deci
         if decision:
             await decisions.record(tx, turn.scope.principal, decision, work.calls[decision.call_id])
         await runs.hold_place(tx, turn, run)
-    turn.lease = Lease(turn.db, run, work.budget, turn.halted)
+    turn.lease = work.lease = Lease(turn.db, run, work.budget, turn.halted)
 
 
 async def _events(work: Work, is_whole: bool) -> Events:

@@ -1,4 +1,4 @@
-"""The beginning and the end of a turn's run. A turn becomes one with its first tool call."""
+"""The beginning and the end of a turn's run. A turn becomes one with its first tool call, unless it was submitted."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn_state import Turn
 from sparkx.conversations import answers
 from sparkx.core.errors import SparkXError
-from sparkx.core.events import Answer, Notice, ToolStep, Usage
+from sparkx.core.events import Answer, Notice, ToolStep, TurnEvent, Usage
 from sparkx.core.text import Text
 from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, Kind
@@ -39,6 +39,11 @@ def limits_of(agent: AgentSettings) -> dict[Kind, int]:
 async def begin(turn: Turn, transcript: Transcript, budget: Budget) -> Lease:
     principal = turn.scope.principal
     turn.project_id = transcript.project_id = (await projects.current(turn.db, principal)).id
+    if lease := turn.lease:
+        lease.budget = budget
+        async with lease.writing(lambda: transcript.stored(turn.prompted)) as tx:
+            await hold_place(tx, turn, lease.run)
+        return lease
     async with turn.db.transaction() as tx:
         conversation_id = None if turn.is_trial else turn.stored_in
         run = await store.create(
@@ -65,9 +70,20 @@ async def hold_place(tx: Database, turn: Turn, run: Run) -> None:
         await answers.save(tx, turn.scope.principal, draft, turn.question_id, {})
 
 
+def logged(turn: Turn, event: TurnEvent) -> TurnEvent:
+    if turn.lease:
+        documents = (hit.source.document_id for hit in turn.prompted)
+        turn.lease.journal.has_read(documents=documents, chunks=(each.chunk_id for each in turn.citations))
+        turn.lease.journal.record(event)
+    return event
+
+
 async def settled(tx: Database, turn: Turn, lease: Lease, answer: Answer) -> Answer:
     """For the transaction that stores the answer, so that the run and its answer always agree."""
     status = _status_of(answer)
+    if status == "needs_input" and not await calls.any_for_a_person(tx, lease.run.id):
+        # It only asks which reading was meant, and the reply to that is a turn of its own.
+        status = "finished"
     await lease.leave(tx, status)
     if status != "needs_input":
         await calls.abandon(tx, lease.run.id, turn.idempotent_tools)
@@ -81,7 +97,7 @@ async def settled(tx: Database, turn: Turn, lease: Lease, answer: Answer) -> Ans
 async def end(db: Database, run: Run, error: SparkXError | None) -> bool:
     """For a run that nobody holds. False if somebody has taken it up since it was read."""
     async with db.transaction() as tx:
-        if not await store.end(tx, run, "failed" if error else "stopped"):
+        if not await store.end(tx, run, error):
             return False
         await calls.abandon(tx, run.id)
         if run.message_id:

@@ -1,12 +1,13 @@
 """All that a run needs to go on in another process, besides the record of its calls."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from pydantic import BaseModel
 
-from sparkx.core.text import Language
+from sparkx.agents.turn_state import Turn
+from sparkx.core.text import Language, storable
 from sparkx.retrieval.found import Hit
 from sparkx.runs.budget import Kind
 
@@ -36,6 +37,8 @@ class Transcript(BaseModel):
     kbs: list[str]
     filters: dict[str, Any]
     key_id: int | None
+    # Of a submitted question, until its first tool call.
+    is_only_asked: bool = False
     project_id: int = 0
     direct: str = ""
     opening: list[tuple[str, str]] = []
@@ -46,6 +49,17 @@ class Transcript(BaseModel):
     stored_results: list[str] = []
     rounds: list[Round] = []
     exhausted: Kind | None = None
+
+    @classmethod
+    def of(cls, turn: Turn) -> Self:
+        return cls(
+            question=turn.question,
+            question_id=turn.question_id,
+            language=turn.language,
+            kbs=[storable(name) for name in turn.kbs],
+            filters=turn.filters.as_data(),
+            key_id=turn.scope.principal.key_id,
+        )
 
     def stored(self, sources: Sequence[Hit]) -> dict[str, Any]:
         self.sources = [hit.source.chunk_id for hit in sources]

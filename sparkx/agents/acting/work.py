@@ -22,6 +22,7 @@ from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, Kind
 from sparkx.runs.calls import FOR_A_PERSON, ToolCall
 from sparkx.runs.decisions import arguments_from
+from sparkx.runs.lease import Lease
 from sparkx.tools import arguments as schemas
 from sparkx.tools.person import ASK
 from sparkx.tools.tool import Context, Output, Tool
@@ -48,6 +49,8 @@ class Work:
     kit: Kit
     budget: Budget
     calls: dict[UUID, ToolCall] = field(default_factory=dict)
+    # From the first call on. Before that, only the turn of a submitted question has one.
+    lease: Lease | None = None
     events: asyncio.Queue[TurnEvent | None] = field(default_factory=asyncio.Queue)
     _in_order: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -61,7 +64,7 @@ class Work:
 
     async def propose(self, wanted: Sequence[Wanted], text: str = "", extras: dict[str, Any] | None = None) -> Round:
         turn, transcript = self.turn, self.transcript
-        lease = turn.lease or await runs.begin(turn, transcript, self.budget)
+        lease = self.lease = self.lease or await runs.begin(turn, transcript, self.budget)
         proposed, round_ = [], Round(text=text, extras=extras or {})
         earlier = await calls.left_open(turn.db, lease.run)
         for each in wanted:
@@ -108,7 +111,7 @@ class Work:
                 raise
 
     async def save(self, *changed: ToolCall) -> None:
-        if lease := self.turn.lease:
+        if lease := self.lease:
             async with lease.writing(lambda: self.transcript.stored(self.turn.prompted)) as tx:
                 for call in changed:
                     await calls.save(tx, call)

@@ -11,6 +11,7 @@ from sparkx.agents.intents import arguments, choosing
 from sparkx.agents.intents.tree import Argument, Intent
 from sparkx.agents.intents.wording import units
 from sparkx.agents.memory.briefing import Briefing
+from sparkx.agents.notices import NOTHING_FOR_A_GUEST
 from sparkx.agents.prompts import own_knowledge_prompt, prompt_room
 from sparkx.agents.turn_state import Checked, Events, Turn
 from sparkx.core.errors import Unavailable
@@ -75,7 +76,7 @@ async def system_reply(turn: Turn, intent: Intent, question: str) -> Events:
             return
         if turn.resettable and (turn.pieces or turn.thoughts):
             yield turn.start_over()
-    text = intent.reply or say(_NEEDS_MODEL, turn.language)
+    text = intent.reply or say(NOTHING_FOR_A_GUEST if turn.scope.principal.is_guest else _NEEDS_MODEL, turn.language)
     yield _whole(turn, text, "system", "answered" if intent.reply else "no_evidence")
 
 

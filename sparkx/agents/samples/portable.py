@@ -13,9 +13,10 @@ from sparkx.access.scope import Scope
 from sparkx.agents.samples import sources, store
 from sparkx.agents.samples.reading import wording_key
 from sparkx.agents.samples.sample import Sample, Source, date_in, questions_in
+from sparkx.core.csv_cells import as_csv
 from sparkx.core.errors import InvalidInput, SparkXError
 from sparkx.core.text import Text, joined, storable
-from sparkx.ingest.named_table import Column, NamedRow, as_csv
+from sparkx.ingest.named_table import Column, NamedRow
 from sparkx.models.gateway import Models
 from sparkx.storage.database import Database
 

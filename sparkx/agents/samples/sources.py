@@ -37,7 +37,8 @@ _OWN_ANSWER = """
 """
 _CITED = f"""
     SELECT n, b.name AS kb, d.name AS document, page, quote, {FINGERPRINT} AS fingerprint, d.kb_id,
-        d.id AS document_id, chunk_id, k.text, k.edited, k.enabled AND k.version_id = d.live_version_id AS is_live
+        d.id AS document_id, chunk_id, k.text, k.edited, k.enabled AND k.version_id = d.live_version_id AS is_live,
+        b.connector
     FROM citations JOIN chunks k ON k.id = chunk_id JOIN versions held ON held.id = k.version_id
     JOIN documents d ON d.id = held.document_id JOIN knowledge_bases b ON b.id = d.kb_id
     WHERE message_id = %(message)s AND {visible("d.kb_id", "d.id")} ORDER BY n
@@ -51,6 +52,10 @@ _UNCITED = Text(
 _OUTDATED = Text(
     "A document that this answer cites has changed since. Ask again, and save the new answer.",
     "此回答引用的文档已有变动。请重新提问，再保存新的回答。",
+)
+_FROM_A_CONNECTOR = Text(
+    "This answer cites a connected service, whose changes SparkX cannot see. Write the sample with /sample add.",
+    "此回答引用了外部服务，SparkX 无法得知其内容何时变动。请用 /sample add 手动添加样例。",
 )
 _PRIVATE_FILE = Text(
     "This answer cites a file of one conversation. Add the file to a knowledge base, and ask again.",
@@ -78,6 +83,8 @@ async def from_answer(db: Database, scope: Scope, message_id: str) -> Sample:
     rows = await db.rows(_CITED, {"message": message, **scope.params})
     if any(row["kb"] is None for row in rows):
         raise InvalidInput(_PRIVATE_FILE)
+    if {row.pop("connector") for row in rows} - {None}:
+        raise InvalidInput(_FROM_A_CONNECTOR)
     if len(rows) != found["details"]["sources"]:
         raise Conflict(_OUTDATED)
     for row in rows:

@@ -41,8 +41,9 @@ async def scope_named(db: Database, scope: Scope, subject: str) -> Scope | None:
 
 async def listing(db: Database, scope: Scope, language: Language) -> tuple[str, list[Citation]]:
     counts = await library.counts_by_base(db, scope)
+    live = [say(_searched_live(base.name), language) for base in await bases.readable(db, scope) if base.connector]
     if not counts:
-        return say(Text("There are no documents here yet.", "这里还没有文档。"), language), []
+        return "\n\n".join(live) or say(Text("There are no documents here yet.", "这里还没有文档。"), language), []
     entries = await library.newest(db, scope, MOST_LISTED)
     openings = await library.openings(db, scope, entries)
     citations: list[Citation] = []
@@ -60,7 +61,14 @@ async def listing(db: Database, scope: Scope, language: Language) -> tuple[str, 
             f"以上是最新的 {len(entries)} 份，其余可用 `/doc list` 查看。",
         )
         paragraphs.append(say(rest, language))
-    return "\n\n".join(paragraphs), citations
+    return "\n\n".join([*paragraphs, *live]), citations
+
+
+def _searched_live(kb: str) -> Text:
+    return Text(
+        f"{as_name(kb)} is searched live in another service, so its documents are not listed.",
+        f"{as_name(kb)} 实时检索外部服务，因此不列出其中的文档。",
+    )
 
 
 def _totals(counts: Mapping[str, int]) -> Text:

@@ -137,7 +137,8 @@ def _left_out(case: Case) -> Verdict | None:
 
 
 def _unfound(case: Case) -> Verdict:
-    if failed := case.stages.failed_channels:
+    # No document of SparkX's own is found through a connector.
+    if failed := {name: cause for name, cause in case.stages.failed_channels.items() if name != "connector"}:
         causes = joined((channel_failure(*each) for each in failed.items()), ", ", "，")
         text = joined([causes, Text(", and no other channel found it.", "，其他通道也没有找到它。")], "")
         code = "channel_timeout" if "timeout" in failed.values() else "channel_failed"

@@ -23,6 +23,7 @@ _LABELS = {
     "query": _QUESTION,
     "settings": Text("Settings", "设置"),
     "bases": Text("Knowledge bases", "知识库"),
+    "left_out": Text("Left out", "未采用"),
     "filters": Text("Filters", "筛选条件"),
     "agent": Text("Agent", "智能体"),
     "failed": Text("Outcome", "结果"),
@@ -123,7 +124,7 @@ class Waterfall:
         match key, value:
             case "settings", dict():
                 return _assignments({name: value[name] for name in value if _is_worth_showing(name, value[name])})
-            case "bases", list():
+            case "bases" | "left_out", list():
                 return joined((self._base_name(each) for each in value), ", ", "、")
             case "filters", dict():
                 return " ".join(search_filters.as_typed(Filters.from_data(value)))

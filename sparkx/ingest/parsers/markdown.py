@@ -29,7 +29,11 @@ _TAG = re.compile(
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
-    source = clean_text(decode_text(path.read_bytes()))
+    return parsed(decode_text(path.read_bytes()))
+
+
+def parsed(text: str) -> ParsedDocument:
+    source = clean_text(text)
     title, fields = "", []
     if front := _FRONT_MATTER.match(source):
         source = source[front.end() :]

@@ -1,0 +1,1 @@
+"""SparkX as an MCP server."""

@@ -1,0 +1,1 @@
+"""OpenAI's chat protocol, in which a model is an agent."""

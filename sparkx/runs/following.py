@@ -1,0 +1,58 @@
+"""Reading a run's event log as it grows, from any process, under the reader's present rights."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
+
+from sparkx.access.principal import Principal
+from sparkx.core.events import ToolStep
+from sparkx.core.text import Language, Text, say
+from sparkx.runs import calls, reports, store
+from sparkx.runs.journal import Entry
+from sparkx.runs.store import AT_WORK, Run
+from sparkx.storage.database import Database
+
+_POLL_SECONDS = 0.2
+_MOST_AT_ONCE = 500
+
+
+async def follow(
+    db: Database, owner: Principal, run: Run, after: int, language: Language
+) -> AsyncGenerator[Sequence[Entry], None]:
+    """Batches of the events after that number, some of them empty, until the run ends or waits for a person."""
+    while True:
+        status, last = await store.progress(db, run.id)
+        while after < last:
+            upto = min(last, after + _MOST_AT_ONCE)
+            yield await _read(db, owner, run, after, upto, language)
+            after = upto
+        if status not in AT_WORK:
+            return
+        yield ()
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _read(db: Database, owner: Principal, run: Run, after: int, upto: int, language: Language) -> list[Entry]:
+    entries = await db.records(
+        Entry,
+        "SELECT number, kind, data, may_quote FROM run_events"
+        " WHERE run_id = %s AND number > %s AND number <= %s ORDER BY number",
+        [run.id, after, upto],
+    )
+    # After the entries, so that these cover all that the entries may quote.
+    documents = await db.value("SELECT documents FROM runs WHERE id = %s", [run.id])
+    scope = await reports.scope_of(db, owner, run)
+    steps = {str(step.id): step for step in await calls.as_steps(db, scope, await calls.of_run(db, run.id))}
+    if any(step.result is None for step in steps.values()) or await calls.lost_among(db, scope, documents or ()):
+        entries = [each for each in entries if not each.may_quote]
+    return [_shown(each, steps, language) for each in entries if each.kind != "step" or each.data["id"] in steps]
+
+
+def _shown(entry: Entry, steps: dict[str, ToolStep], language: Language) -> Entry:
+    if entry.kind == "notice":
+        return replace(entry, data=entry.data | {"message": say(Text.from_json(entry.data["message"]), language)})
+    if entry.kind == "step":
+        step, then = steps[entry.data["id"]], entry.data["status"]
+        shown = step if step.status == then else ToolStep(step.id, step.tool, step.arguments, then)
+        return replace(entry, data=shown.as_data())
+    return entry
