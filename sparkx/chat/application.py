@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from sparkx.chat.file_routes import file_routes
 from sparkx.chat.gate import Gate, refusal
+from sparkx.chat.login_routes import login_routes
 from sparkx.chat.page_routes import page_routes
 from sparkx.chat.sockets import Sockets
 from sparkx.chat.source_routes import source_routes
@@ -33,6 +34,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     Sockets(services, uploads, chainlit.server.sio).take_over()
 
     app = FastAPI(openapi_url=None)
+    app.include_router(login_routes(services))
     app.include_router(page_routes(services, uploads, folder))
     app.include_router(source_routes(services))
     app.include_router(file_routes(services))

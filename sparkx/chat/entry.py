@@ -19,8 +19,8 @@ from sparkx.services import Services
 def register_hooks() -> None:
     services: Services = getattr(chainlit.server.app.state, "services", None) or _become_server()
 
-    async def log_in(name: str, password: str) -> cl.User | None:
-        return await login.log_in(services.db, name, password)
+    async def log_in(_name: str, _password: str) -> None:
+        """Chainlit asks for a login only if this hook is set. login_routes.py does the work."""
 
     async def welcome_screen(_user: cl.User | None, locale: str | None) -> list[cl.ChatProfile]:
         return await profiles_for(services, login.reader(), language_of_locale(locale))
@@ -28,7 +28,7 @@ def register_hooks() -> None:
     async def resume(_thread: ThreadDict) -> None:
         """The page lets people go on with a conversation only if this hook is set. sockets.py does the work."""
 
-    # Chainlit's decorators swallow errors, so a database that is down would read as a wrong password.
+    # Chainlit's decorators swallow errors, so a database that is down would go unreported.
     config.code.password_auth_callback = log_in
     config.code.set_chat_profiles = welcome_screen
     config.code.on_chat_resume = resume

@@ -20,11 +20,12 @@ from sparkx.core.errors import Forbidden, NotFound, SparkXError, TooFrequent
 from sparkx.core.text import Text, language_of_locale, say
 from sparkx.services import Services
 
-# Whatever else Chainlit serves is not found: sharing, token exchange, OAuth, MCP, element writes, uploaded files.
+# Whatever else Chainlit serves is not found: sharing, token exchange, MCP, element writes, uploaded files.
 _SOCKET = re.compile(r"\w+ /ws/socket\.io/?")
 _OPEN = re.compile(
     r"(GET|HEAD) /(login|thread/[^/]+|favicon|logo|auth/config|project/translations|(public|assets|avatars)/.+)?"
     r"|POST /(login|logout|set-session-cookie)"
+    r"|GET /auth/(oauth/.*|sso/callback)"
 )
 _LOGGED_IN = re.compile(
     r"GET /(user|project/settings|project/thread/[^/]+|chat/.+)"

@@ -1,13 +1,13 @@
 """The login cookie. It says who logged in and when; what they are now is read from the database on every use."""
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from chainlit.auth.cookie import get_token_from_cookies
-from chainlit.auth.jwt import decode_jwt
+from chainlit.auth.cookie import get_token_from_cookies, set_auth_cookie
+from chainlit.auth.jwt import create_jwt, decode_jwt
 from chainlit.user import User
+from fastapi import Request, Response
 from jwt import InvalidTokenError
 
 from sparkx.access import users
@@ -22,15 +22,9 @@ _NOT_LOGGED_IN = Text("You are not logged in. Reload the page and log in.", "您
 _reader: ContextVar[Principal | None] = ContextVar("reader", default=None)
 
 
-async def log_in(db: Database, name: str, password: str) -> User | None:
-    """What Chainlit signs into the cookie."""
-    # Taken first, so that a password changed during the check ends this login too.
-    moment = time.time()
-    try:
-        principal = await users.log_in(db, name, password)
-    except Unauthenticated:
-        return None
-    return User(identifier=principal.name, metadata={"user_id": principal.id, "logged_in_at": moment})
+def give_cookie(request: Request, response: Response, principal: Principal, logged_in_at: float) -> None:
+    user = User(identifier=principal.name, metadata={"user_id": principal.id, "logged_in_at": logged_in_at})
+    set_auth_cookie(request, response, create_jwt(user))
 
 
 async def principal_of(db: Database, cookies: Mapping[str, str]) -> Principal:

@@ -22,6 +22,7 @@ from sparkx.access.principal import Principal
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.chat import guest_sockets, history
 from sparkx.chat.agent_access import AgentGone, is_gone
+from sparkx.chat.evictions import Evictions
 from sparkx.chat.login import principal_of, reading_as
 from sparkx.chat.queues import Entry, Queue
 from sparkx.chat.reply import Reply, error_view
@@ -112,6 +113,7 @@ class Sockets:
         self._server = server
         self._registry = build_registry()
         self._stock = server.handlers["/"]
+        self._evictions = Evictions(services.db, server)
         self._queues: dict[str, Queue] = {}
         self._arrivals: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -160,7 +162,9 @@ class Sockets:
         try:
             # Each event has a task of its own, and without the lock a later one could pass the login check first.
             async with self._arrivals.setdefault(_room(session), asyncio.Lock()):
-                await handler(_Tab(sid, session, await self._principal(session.environ), language), payload)
+                principal = await self._principal(session.environ)
+                self._evictions.watch(sid, principal)
+                await handler(_Tab(sid, session, principal, language), payload)
         except Exception as error:  # noqa: BLE001
             # The text of a validation error repeats its input, which may be a secret.
             shown = InvalidInput(_MALFORMED) if isinstance(error, ValidationError) else error

@@ -20,6 +20,7 @@ from sparkx.commands import (
     mcp,
     memory,
     model,
+    password,
     project,
     qa,
     retention,
@@ -28,6 +29,7 @@ from sparkx.commands import (
     search,
     skill,
     source,
+    sso,
     status,
     tool,
     trace,
@@ -44,7 +46,7 @@ from sparkx.commands import agent_changing, agent_sharing, kb_connectors, kb_pub
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
 from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
 from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharing  # noqa: F401  # isort: skip
-from sparkx.commands import doc_allowing, user_erasing, user_importing  # noqa: F401  # isort: skip
+from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_importing  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
@@ -54,7 +56,7 @@ def build_registry() -> Registry:
         *(kb, doc, chunk, qa, source, search, why, trace, ask),
         *(agent, widget, intent, sample, skill, memory, eval, feedback),
         *(mcp, tool, web, project, files, run),
-        *(model, usage, user, group, key, config, status),
+        *(model, usage, user, group, key, password, sso, config, status),
         *(access, audit, retention),
     )
     registry = Registry([module.commands for module in modules])

@@ -28,6 +28,7 @@ _TYPED_SECRET = re.compile(
     r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
     r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)(?:[^\s/:@]*:\S*|[^\s/@]+)(?=@)"
 )
+_AFTER_PASSWORD = re.compile(r"(?is)^(\W*password\s+)\S.*")
 _PASTED_JSON = re.compile(r"(?is)(\bmcp\s+import\s+)[^{]*\{.*")
 
 
@@ -136,6 +137,7 @@ class Registry:
 
     def redact(self, line: str) -> str:
         """The line as it may be stored. No command takes a secret, but people try."""
+        line = _AFTER_PASSWORD.sub(r"\1***", line)
         return _TYPED_SECRET.sub(lambda match: f"{match[1] or ''}***", _PASTED_JSON.sub(r"\1***", line))
 
     def find(self, line: str) -> tuple[Command, list[Word]]:
@@ -184,7 +186,8 @@ class Registry:
                 async for event in events:
                     is_working = isinstance(event, Progress)
                     if isinstance(event, Result):
-                        await self._audit(command, call, given, "failed" if event.tone == "error" else "ok")
+                        outcome = "failed" if event.tone == "error" else "ok"
+                        await self._audit(command, call, given, outcome, event.audited_as)
                     yield event
         except SparkXError as error:
             await self._audit(command, call, given, error.code)
@@ -197,13 +200,13 @@ class Registry:
                     await asyncio.shield(self._audit(command, call, given, outcome))
             raise
 
-    async def _audit(self, command: Command, call: Call, given: Mapping[str, Any], outcome: str) -> None:
+    async def _audit(self, command: Command, call: Call, given: Mapping[str, Any], outcome: str, line: str = "") -> None:
         if not command.is_audited:
             return
         arguments: dict[str, Any] = {"line": command.name, "key": call.key and call.key.name}
         if not command.personal:
             arguments |= {
-                "line": self.redact(command.line_with(given)),
+                "line": line or self.redact(command.line_with(given)),
                 "files": [each.name for each in call.attachments],
                 "withheld": [p.name for p in command.parameters if given.get(p.name) and (p.ask.secret or p.ask.long)],
             }

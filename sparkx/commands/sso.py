@@ -7,7 +7,7 @@ from sparkx.access.sso import accounts, provider
 from sparkx.access.sso.discovery import discover
 from sparkx.access.sso.provider import CALLBACK_PATH, NewUsers, OtherGroups, Provider
 from sparkx.commands.call import Call
-from sparkx.commands.common import GROUP, secret_from_environment
+from sparkx.commands.common import GROUP, key_from_environment
 from sparkx.commands.events import Button, Confirm, Form, Result, Row, Table
 from sparkx.commands.key_bounds import refuse_limited_key
 from sparkx.commands.line import command_line
@@ -75,7 +75,7 @@ async def set_provider(
     issuer: Annotated[str, _ASKS["issuer"]] | None = None,
     client_id: Annotated[str, _ASKS["client_id"]] | None = None,
     secret: Annotated[str, _ASKS["secret"]] | None = None,
-    secret_env: Annotated[str, _VARIABLE] | None = None,
+    key_env: Annotated[str, _VARIABLE] | None = None,
     label: Annotated[str, _ASKS["label"]] | None = None,
     new_users: Annotated[NewUsers, _ASKS["new_users"]] | None = None,
     scopes: Annotated[str, _ASKS["scopes"]] | None = None,
@@ -83,7 +83,7 @@ async def set_provider(
     groups_claim: Annotated[str, _ASKS["groups_claim"]] | None = None,
     other_groups: Annotated[OtherGroups, _ASKS["other_groups"]] | None = None,
 ) -> Result | Form:
-    refuse_limited_key(call)
+    await refuse_limited_key(call)
     before = await provider.find(call.db)
     typed: dict[str, Any] = {
         "issuer": issuer,
@@ -97,7 +97,7 @@ async def set_provider(
     }
     given = {name: value for name, value in typed.items() if value}
     after = replace(before or Provider("", ""), **given)
-    secret = secret_from_environment(call, "--secret-env", secret_env) if secret_env else secret
+    secret = key_from_environment(call, key_env) if key_env else secret
     is_whole = after.issuer and after.client_id
     if call.door == "chat" and not (is_whole and (given or secret)):
         return await _form(call, after)

@@ -47,7 +47,7 @@ async def list_users(call: Call, *, page: PageNumber | None = None) -> Result:
 
 @commands.verb("link", Text("Let a provider's user into an account", "将身份提供方的用户关联到账号"), role="admin")
 async def link(call: Call, subject: Subject, name: UserName) -> Result:
-    refuse_limited_key(call)
+    await refuse_limited_key(call)
     user = await users.get(call.db, name)
     await accounts.link(call.db, await provider.get(call.db), _checked(subject), user)
     return Result(
