@@ -53,12 +53,11 @@ async def _serve(
     settings: Settings, conninfo: str, listener: socket.socket, language: Language, with_worker: bool
 ) -> None:
     async with open_services(settings, conninfo) as services, AsyncExitStack() as stack:
-        loading = asyncio.create_task(_load_models(services, language))
-        await asyncio.sleep(0)  # Lets the embedder start loading on its thread while Chainlit is imported on this one.
+        # Not side by side: importing Chainlit holds the event loop, and a query under way would time out.
+        await _load_models(services, language)
         config = uvicorn.Config(
             _build_app(services), log_config=None, access_log=False, timeout_graceful_shutdown=_DRAIN_SECONDS
         )
-        await loading
         if with_worker:
             await stack.enter_async_context(services.worker.running())
         # Not waited for: a first question joins it, and everything else can be served meanwhile.
