@@ -1,14 +1,14 @@
 """The authorization code flow with PKCE, up to a person's verified claims."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from secrets import compare_digest, token_urlsafe
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import jwt
-from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
-from authlib.oauth2.rfc7636 import create_s256_code_challenge
+from jwt.utils import base64url_encode
 
 from sparkx.access.sso.accounts import claim_at
 from sparkx.access.sso.discovery import Endpoints, ProviderFailed, call, discover
@@ -48,17 +48,19 @@ async def begin(provider: Provider, secrets: Secrets, redirect_uri: str) -> tupl
     """Where to send the browser, and a sealed ticket for it to bring back. Any process can then finish."""
     endpoints = await discover(provider.issuer)
     begun = _Begun(token_urlsafe(32), token_urlsafe(32), token_urlsafe(48), redirect_uri)
-    address = prepare_grant_uri(
-        endpoints.authorization_endpoint,
-        provider.client_id,
-        "code",
-        redirect_uri,
-        provider.scopes,
-        begun.state,
-        nonce=begun.nonce,
-        code_challenge=create_s256_code_challenge(begun.verifier),
-        code_challenge_method="S256",
-    )
+    asked = {
+        "response_type": "code",
+        "client_id": provider.client_id,
+        "redirect_uri": redirect_uri,
+        "scope": provider.scopes,
+        "state": begun.state,
+        "nonce": begun.nonce,
+        "code_challenge": base64url_encode(hashlib.sha256(begun.verifier.encode()).digest()).decode(),
+        "code_challenge_method": "S256",
+    }
+    # RFC 6749 3.1: the endpoint may have a query of its own.
+    endpoint = endpoints.authorization_endpoint
+    address = f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(asked)}"
     return address, secrets.seal(json.dumps(asdict(begun)), _purpose(provider))
 
 
