@@ -1,6 +1,6 @@
 """The record of who changed, approved or exported what."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -10,6 +10,7 @@ from psycopg.types.json import Jsonb
 from sparkx.access.principal import Principal
 from sparkx.storage.database import Database
 
+_BATCH = 2000
 _MATCHING = """
     FROM audit_log
     WHERE (%(actor)s::text IS NULL OR lower(actor) = lower(%(actor)s))
@@ -56,7 +57,7 @@ class Filter:
 async def record(
     db: Database, actor: Principal, *, door: str, action: str, arguments: Mapping[str, Any], outcome: str
 ) -> None:
-    """`arguments` must hold no secret and nothing personal: admins read it, and it outlives its user.
+    """`arguments` must hold no secret and nothing personal: admins read it, and the act outlives its user.
 
     `outcome` is "ok" or an error's code.
     """
@@ -77,4 +78,29 @@ async def newest(db: Database, wanted: Filter, limit: int, *, offset: int = 0, b
         f"SELECT id, at, actor, door, action, arguments, outcome {_MATCHING}"
         " AND (%(below)s::bigint IS NULL OR id < %(below)s) ORDER BY id DESC LIMIT %(limit)s OFFSET %(offset)s",
         asdict(wanted) | {"limit": limit, "offset": offset, "below": below},
+    )
+
+
+async def mentioning(db: Database, texts: Sequence[str]) -> AsyncIterator[Act]:
+    """Every act whose actor or arguments hold one of the texts, in any case."""
+    last = 0
+    while acts := await db.records(
+        Act,
+        """
+        SELECT id, at, actor, door, action, arguments, outcome FROM audit_log WHERE id > %s AND EXISTS (
+            SELECT FROM unnest(%s::text[]) wanted
+            WHERE strpos(lower(concat_ws(' ', actor, arguments ->> 'line', arguments ->> 'user')), lower(wanted)) > 0
+        ) ORDER BY id LIMIT %s
+        """,
+        [last, list(texts), _BATCH],
+    ):
+        for act in acts:
+            yield act
+        last = acts[-1].id
+
+
+async def rewrite(db: Database, act: Act) -> None:
+    """For erasing a person alone. When, what kind of act and how it ended never change."""
+    await db.execute(
+        "UPDATE audit_log SET actor = %s, arguments = %s WHERE id = %s", [act.actor, Jsonb(act.arguments), act.id]
     )

@@ -142,7 +142,8 @@ class Result:
     """`data` is for programs and the rest for people.
 
     `body` is long text shown as it is. `secret` is shown once, and neither it nor `data` is ever stored. A result
-    whose tone is "error" is a failure, wholly or in part. A `snippet` is a line to copy, and no secret. With `save_as`, the chat offers the body as that CSV file.
+    whose tone is "error" is a failure, wholly or in part. A `snippet` is a line to copy, and no secret. With
+    `save_as`, the chat offers the body as that CSV file. `audited_as` takes the line's place in the audit log.
     """
 
     text: Words
@@ -162,6 +163,7 @@ class Result:
     picture: Picture | None = None
     download: Download | None = None
     save_as: str = ""
+    audited_as: str = ""
 
 
 @dataclass(frozen=True)

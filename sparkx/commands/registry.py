@@ -25,7 +25,8 @@ Guide = Callable[[Call, Mapping[str, Any]], Awaitable[Form]]
 SomeHandler = TypeVar("SomeHandler", bound=Handler)
 
 _TYPED_SECRET = re.compile(
-    r"(?i)((?:[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
+    r"(?i)((?:(?<!\sreset)[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))"
+    r"|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
     r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)(?:[^\s/:@]*:\S*|[^\s/@]+)(?=@)"
 )
 _AFTER_PASSWORD = re.compile(r"(?is)^(\W*password\s+)\S.*")
@@ -200,7 +201,9 @@ class Registry:
                     await asyncio.shield(self._audit(command, call, given, outcome))
             raise
 
-    async def _audit(self, command: Command, call: Call, given: Mapping[str, Any], outcome: str, line: str = "") -> None:
+    async def _audit(
+        self, command: Command, call: Call, given: Mapping[str, Any], outcome: str, line: str = ""
+    ) -> None:
         if not command.is_audited:
             return
         arguments: dict[str, Any] = {"line": command.name, "key": call.key and call.key.name}

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Annotated
 
 from sparkx.access import users
+from sparkx.commands.audit_names import Erased, strike_out
 from sparkx.commands.call import Call
 from sparkx.commands.common import PAGE_SIZE, Page, PageNumber, UserName
 from sparkx.commands.events import Button, Confirm, Result, Row, Table
@@ -42,20 +43,16 @@ async def erase(call: Call, name: UserName, *, yes: Yes = False) -> Result | Con
     erasing.check_erasable(user, call.principal)
     personal, owned = await erasing.personal(call.db, user.id), await erasing.owned(call.db, user)
     if not yes:
-        keeps = Text("The audit log keeps their name and acts.", "审计日志会保留其用户名和操作。")
-        return call.confirm(joined([_question(user.name, personal), _SHARED_STAYS, keeps]))
-    await erasing.erase_user(call.db, call.services.blobs, user)
-    acts = Row(
-        [
-            _IN_THE_LOG,
-            Text("Their name and acts, as do the histories of agents", "其用户名和操作；智能体的修订历史同样保留"),
-        ]
-    )
+        return call.confirm(joined([_question(user.name, personal), _SHARED_STAYS]))
+    alias = erasing.alias_of(user.id)
+    async with erasing.erasing_user(call.db, call.services.blobs, user) as tx:
+        await strike_out(tx, Erased(user.name, alias))
     return Result(
         joined([_erased(user.name, personal), _SHARED_STAYS]),
-        {"user": user.name, "erased": asdict(personal), "kept": owned},
+        {"user": user.name, "alias": alias, "erased": asdict(personal), "kept": owned},
         tone="success",
-        tables=[_kept([*_owned_rows(owned), acts])],
+        tables=[_kept(_owned_rows(owned), alias)],
+        audited_as=command_line("user erase", alias),
     )
 
 
@@ -96,13 +93,17 @@ async def erase_visitor(call: Call, id: VisitorId, *, via: Via | None = None, ye
     visitor = await _one_visitor(call, id, via)
     personal = await erasing.personal(call.db, visitor.id)
     if not yes:
-        return call.confirm(_question(f"{visitor.realm}/{visitor.external_id}", personal))
-    await erasing.erase_visitor(call.db, call.services.blobs, visitor)
-    acts = Row(
-        [_IN_THE_LOG, Text("Their id, in their approvals and in this act", "其标识（见于其审批记录和本次操作）")]
+        return call.confirm(_question(visitor.name, personal))
+    alias = erasing.alias_of(visitor.id)
+    async with erasing.erasing_visitor(call.db, call.services.blobs, visitor) as tx:
+        await strike_out(tx, Erased(visitor.name, alias, visitor.external_id))
+    return Result(
+        _erased(visitor.external_id, personal),
+        _data(visitor) | {"alias": alias, "erased": asdict(personal)},
+        tone="success",
+        tables=[_kept([], alias)],
+        audited_as=command_line("user erase-visitor", alias),
     )
-    data = _data(visitor) | {"erased": asdict(personal)}
-    return Result(_erased(visitor.external_id, personal), data, tone="success", tables=[_kept([acts])])
 
 
 async def _one_visitor(call: Call, external_id: str, via: str | None) -> Visitor:
@@ -159,5 +160,6 @@ def _owned_rows(owned: Mapping[str, Sequence[str]]) -> list[Row]:
     ]
 
 
-def _kept(rows: Sequence[Row]) -> Table:
-    return Table([], [*rows, _USAGE], Text("Kept", "保留的内容"))
+def _kept(rows: Sequence[Row], alias: str) -> Table:
+    acts = Row([_IN_THE_LOG, Text(f"Their acts, under the name {alias}", f"其操作记录，名称改为 {alias}")])
+    return Table([], [*rows, acts, _USAGE], Text("Kept", "保留的内容"))

@@ -1,5 +1,7 @@
 """Erasing a person. The database takes along all that is theirs alone, and what they shared stays without them."""
 
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -30,6 +32,12 @@ _OWNED = f"""
            ARRAY(SELECT name FROM eval_sets WHERE owner_id = %(user)s ORDER BY name) AS test_sets,
            ARRAY(SELECT name FROM sync_sources WHERE added_by = %(user)s AND NOT by_operator ORDER BY name) AS sources
 """
+# In what stays. A source's sealed address may hold their login, and is never opened without its user.
+_UNNAMING = (
+    "UPDATE model_calls SET realm = NULL WHERE user_id = %(user)s AND starts_with(realm, %(realms)s)",
+    "UPDATE agent_revisions SET author = %(alias)s WHERE author = %(name)s",
+    "UPDATE sync_sources SET sealed_location = '' WHERE added_by = %(user)s AND NOT by_operator",
+)
 # A widget puts "user:" before the id that its host site gave.
 _VISITORS = """
     FROM users WHERE realm IS NOT NULL AND (%(realm)s::text IS NULL OR lower(realm) = lower(%(realm)s))
@@ -50,6 +58,7 @@ class Personal:
 @dataclass(frozen=True, slots=True)
 class Visitor:
     id: int
+    name: str
     realm: str
     external_id: str
     created_at: datetime
@@ -76,20 +85,33 @@ def check_erasable(user: User, by: Principal) -> None:
         raise Conflict(Text("You cannot erase yourself. Ask another admin.", "不能清除自己，请由其他管理员操作。"))
 
 
-async def erase_user(db: Database, blobs: Blobs, user: User) -> None:
+def alias_of(user_id: int) -> str:
+    """No account can have a name with a slash."""
+    return f"erased/{user_id}"
+
+
+@asynccontextmanager
+async def erasing_user(db: Database, blobs: Blobs, user: User) -> AsyncIterator[Database]:
+    """Gives the transaction in which they go."""
     # Disabled first: that refuses the last admin, and stops their turns from writing while the rest goes.
     await users.update(db, user, active=False)
+    named = {"user": user.id, "name": user.name, "alias": alias_of(user.id)}
+    async with _erasing(db, blobs, user.id) as tx:
+        for statement in _UNNAMING:
+            await tx.execute(statement, named | {"realms": visitors.realm_of_key(user.name, "")})
+        yield tx
+
+
+def erasing_visitor(db: Database, blobs: Blobs, visitor: Visitor) -> AbstractAsyncContextManager[Database]:
+    return _erasing(db, blobs, visitor.id)
+
+
+@asynccontextmanager
+async def _erasing(db: Database, blobs: Blobs, user_id: int) -> AsyncIterator[Database]:
     async with db.transaction() as tx:
-        await tx.execute(
-            "UPDATE model_calls SET realm = NULL WHERE user_id = %s AND starts_with(realm, %s)",
-            [user.id, visitors.realm_of_key(user.name, "")],
-        )
-        await tx.execute("DELETE FROM users WHERE id = %s", [user.id])
-    await originals.sweep(db, blobs)
-
-
-async def erase_visitor(db: Database, blobs: Blobs, visitor: Visitor) -> None:
-    await db.execute("DELETE FROM users WHERE id = %s", [visitor.id])
+        yield tx
+        await tx.execute(f"DELETE FROM turn_tickets WHERE user_id = {_THEM}", {"user": user_id})
+        await tx.execute("DELETE FROM users WHERE id = %s", [user_id])
     await originals.sweep(db, blobs)
 
 
@@ -101,6 +123,7 @@ async def find_visitors(db: Database, realm: str | None, external_id: str | None
     """Newest first."""
     return await db.records(
         Visitor,
-        f"SELECT id, realm, external_id, created_at {_VISITORS} ORDER BY id DESC LIMIT %(limit)s OFFSET %(offset)s",
+        f"SELECT id, name, realm, external_id, created_at {_VISITORS}"
+        " ORDER BY id DESC LIMIT %(limit)s OFFSET %(offset)s",
         {"realm": realm, "id": external_id, "limit": rows.stop - rows.start, "offset": rows.start},
     )

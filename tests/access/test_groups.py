@@ -54,14 +54,15 @@ async def test_a_later_page_shows_the_way_down_to_its_groups(firm):
     assert page.tree[0].children[0].children[0].children[0].label == "team11"
 
 
-async def test_every_kind_of_grant_reaches_down_and_never_up(firm):
+@pytest.mark.slow
+async def test_every_kind_of_grant_reaches_down_and_never_up(firm, desk):
     await firm.run("user create up")
     await firm.run("group add firm up")
     await firm.run("kb create hr")
     await firm.run("doc add hr", files={"pay.md": "Pay."}, door="api")
     await firm.run("agent create desk")
     await firm.run("skill add", files={"SKILL.md": SKILL})
-    await firm.run("mcp add orders --url http://127.0.0.1:1/mcp --no-check")
+    await desk.add_to(firm, "orders")
     await firm.run("kb share hr --group firm")
     for line in ("doc restrict hr pay.md", "agent share desk", "skill share brief", "mcp share orders"):
         await firm.run(f"{line} --group sales")

@@ -1,3 +1,6 @@
+import random
+from contextlib import suppress
+
 import pytest
 
 from sparkx.commands.plain import as_text
@@ -89,3 +92,34 @@ async def test_it_names_nothing_that_the_asker_may_not_see(office):
     for other in ("cy", "nobody"):
         with pytest.raises(Forbidden, match="Only an owner"):
             await office.run(f"access {other} leave.md", user="bo")
+
+
+async def test_the_verdict_is_what_their_searches_find_after_any_change(office):
+    async def found(*agents):
+        names = set()
+        for agent in agents:
+            with suppress(NotFound):
+                names |= set(await office.search("leave bonus", "bo", agent=agent, mode="keyword"))
+        return names
+
+    await office.run("agent create desk")
+    switches = [
+        ("kb share hr --group firm", "kb unshare hr --group firm"),
+        ("kb share hr --group sales --role owner", "kb unshare hr --group sales"),
+        ("group move east --top", "group move east --parent sales"),
+        ("doc allow hr pay 2025.md --group east", "doc restrict hr pay 2025.md --user cy"),
+        ("kb publish hr --agent desk", "kb unpublish hr --agent desk"),
+        ("agent share desk --group east", "agent unshare desk --group east"),
+        ("agent set desk knowledge=none", "agent set desk knowledge=all"),
+    ]
+    on, seen = set(), set()
+    for switch in random.Random(8).choices(switches, k=40):
+        await office.run(switch[switch in on])
+        on ^= {switch}
+        directly, anyhow = await found(None), await found(None, "desk")
+        for name in ("leave.md", "pay 2025.md"):
+            told = (await office.run(f"access bo hr/{name}")).data
+            assert (told["directly"], told["can_see"]) == (name in directly, name in anyhow), (name, on)
+            assert bool(told["fixes"]) != told["can_see"]
+            seen.add((name, told["directly"], told["can_see"]))
+    assert len(seen) == 6

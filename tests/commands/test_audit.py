@@ -12,7 +12,7 @@ from sparkx.core.errors import Forbidden, InvalidInput, TooLarge
 from sparkx.core.text import Text
 
 READING_VERBS = {"", "list", "show", "test", "text", "versions", "words", "history", "runs", "report", "filter"}
-ALSO_READING = {"eval intent", "files download", "user visitors"}
+ALSO_READING = {"eval intent", "files download", "user visitors", "kb connectors", "sso users"}
 # Recorded in the transaction that takes the decision.
 DECISIONS = {"run approve", "run reject", "run done", "run retry"}
 

@@ -18,6 +18,7 @@ from sparkx.knowledge import originals
 from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database
 from sparkx.tools.workspace.folder import fill, open_regular, scan
+from sparkx.tools.workspace.formulas import without_formulas
 from sparkx.tools.workspace.paths import checked_folder, checked_path, refuse_clashes
 from sparkx.tools.workspace.projects import GONE
 from sparkx.tools.workspace.quota import Quota
@@ -41,6 +42,9 @@ class _Content:
     @classmethod
     def of(cls, data: bytes) -> "_Content":
         return cls(len(data), partial(io.BytesIO, data))
+
+    def by_a_tool(self, path: str) -> "_Content":
+        return _Content(self.size, lambda: without_formulas(path, self.open()))
 
 
 class Workspace:
@@ -67,7 +71,7 @@ class Workspace:
 
     async def write(self, path: str, data: bytes) -> File:
         async with self._changing() as tx:
-            await self._store(tx, {checked_path(path): _Content.of(data)})
+            await self._store(tx, {checked_path(path): _Content.of(data).by_a_tool(checked_path(path))})
             return await self._get(tx, path)
 
     async def edit(self, path: str, change: Callable[[bytes], bytes]) -> File:
@@ -75,7 +79,7 @@ class Workspace:
         async with self._changing() as tx:
             file = await self._get(tx, path)
             data = await asyncio.to_thread(lambda: change(self._blobs.path(file.digest).read_bytes()))
-            await self._store(tx, {file.path: _Content.of(data)})
+            await self._store(tx, {file.path: _Content.of(data).by_a_tool(file.path)})
             return await self._get(tx, path)
 
     async def add(self, sources: Mapping[str, Path]) -> None:
@@ -103,7 +107,7 @@ class Workspace:
         """
         found = await asyncio.to_thread(scan, folder, self.quota)
         changed = {
-            path: _Content(each.size, partial(open_regular, each.place))
+            path: _Content(each.size, partial(open_regular, each.place)).by_a_tool(path)
             for path, each in found.items()
             if each.digest != before.get(path)
         }
@@ -130,7 +134,7 @@ class Workspace:
             [self.project_id, [*removed, *contents]],
         )
         for path, content in contents.items():
-            with content.open() as source:
+            with await asyncio.to_thread(content.open) as source:
                 blob = await originals.keep(tx, self._blobs, source)
             await tx.execute(
                 "INSERT INTO workspace_files (project_id, path, blob, size) VALUES (%s, %s, %s, %s)",

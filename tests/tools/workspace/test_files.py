@@ -154,3 +154,27 @@ async def test_edits_at_the_same_time_lose_nothing(workspace, use):
     await use("write", path="list.txt", content="".join(f"<{n}>" for n in range(12)))
     await asyncio.gather(*(use("edit", path="list.txt", old=f"<{n}>", new=f"[{n}]") for n in range(12)))
     assert (await workspace.read("list.txt")).decode() == "".join(f"[{n}]" for n in range(12))
+
+
+async def test_a_csv_file_that_a_tool_writes_holds_no_formula(workspace, use, tmp_path):
+    harmless = 'who, "sum"\nbo,-5.5\n-,+1e-3\n'
+    await use("write", path="plain.csv", content=harmless)
+    await use("write", path="sums.CSV", content='who,sum\n@bo,-5\n"=A1,B1",-2+3\n')
+    await use("edit", path="sums.CSV", old="-5", new="=1+1")
+    await workspace.add({"own.csv": written_to(tmp_path / "own", b"=1+1\n")})
+    before = await workspace.check_out(tmp_path / "job")
+    written_to(tmp_path / "job/old.csv", "姓名;金额\n=1+1;-1,5\na,=1;0\n".encode("gbk"))
+    written_to(tmp_path / "job/wide.tsv", "=1\t姓名\n".encode("utf-16"))
+    await workspace.check_in(tmp_path / "job", before)
+    assert await contents(workspace) == {
+        "plain.csv": harmless.encode(),
+        "sums.CSV": b"who,sum\r\n'@bo,'=1+1\r\n\"'=A1,B1\",'-2+3\r\n",
+        "own.csv": b"=1+1\n",
+        "old.csv": "姓名;金额\r\n'=1+1;-1,5\r\na,'=1;0\r\n".encode("gbk"),
+        "wide.tsv": "'=1\t姓名\r\n".encode("utf-16"),
+    }
+
+
+def written_to(path, data):
+    path.write_bytes(data)
+    return path
