@@ -13,7 +13,8 @@ from sparkx.ingest.fetch.limits import file_too_large
 LARGEST_PLAIN_BODY = 1024 * 1024
 
 _PLAIN_TOO_LARGE = Text(
-    "The request is over 1 MB. Upload long text as a file.", "请求超过 1 MB。较长的文本请作为文件上传。"
+    "The request is over 1 MB. Upload long text as a file, and send pictures smaller.",
+    "请求超过 1 MB。较长的文本请作为文件上传，图片请先缩小。",
 )
 
 

@@ -11,6 +11,11 @@ from starlette.exceptions import HTTPException
 from sparkx.core.errors import UNEXPECTED, InvalidInput, SparkXError, TooFrequent
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
 
+_NOT_JSON = Text(
+    "Send the body as JSON, with the header “Content-Type: application/json”.",
+    "请以 JSON 发送请求体，并带上请求头“Content-Type: application/json”。",
+)
+
 
 def language_of(request: Request) -> Language:
     return language_of_locale(request.headers.get("accept-language"))
@@ -42,6 +47,9 @@ def report_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         fault = error.errors()[0]
+        # FastAPI leaves a body unparsed unless its header says JSON, and `curl --data` says otherwise.
+        if isinstance(error.body, bytes):
+            return error_response(request, InvalidInput(_NOT_JSON))
         field = ".".join(str(part) for part in fault["loc"][1:] if isinstance(part, str)) or "the body"
         message = Text(
             f"Fix {field}: {fault['msg']}. See /api/v1/openapi.json.",

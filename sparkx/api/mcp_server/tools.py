@@ -8,13 +8,11 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from sparkx.access.keys import KeyScope
-from sparkx.agents.settings import DEFAULT_AGENT
-from sparkx.agents.turn import Question, answer
+from sparkx.agents.turn import answer
 from sparkx.api import answers
 from sparkx.api.hanging_up import final_answer
 from sparkx.api.replies import AskReply
 from sparkx.commands.call import Call
-from sparkx.conversations import store
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text, counted
 from sparkx.knowledge import bases
@@ -92,11 +90,7 @@ async def _read(call: Call, asked: ReadArguments) -> Reading:
 
 
 async def _ask(call: Call, asked: AskArguments) -> AskReply:
-    agent: str | None = asked.agent
-    if asked.conversation_id:
-        await store.get(call.db, call.principal, asked.conversation_id)
-        agent = agent or await store.agent_of(call.db, call.principal, asked.conversation_id)
-    question = Question(asked.question, asked.conversation_id, agent=agent or DEFAULT_AGENT, kbs=asked.kbs)
+    question = await answers.question_of(call, answers.QuestionRequest(**asked.model_dump()))
     finished = await final_answer(answer(call.services, call.principal, question))
     return AskReply(**finished.as_data(call.language))
 

@@ -3,6 +3,7 @@
 import itertools
 from contextlib import closing
 
+import httpx
 import pytest
 
 from tests.support.chat_server import ChatServer
@@ -10,6 +11,7 @@ from tests.support.documents import make_pdf
 from tests.support.server import Server
 
 SECRET = "Project Heron pays 7731 a month."
+WIDEST = "--scopes search,ask,documents,commands,end-users --per-minute 100000"
 
 
 class Office:
@@ -17,7 +19,9 @@ class Office:
 
     def __init__(self, server, model):
         self.server, self.url, self.model = server, server.url, model
-        self.admin = server.client()
+        # A key can hand on no more than it has.
+        widest = server.run("key", "create", "widest", *WIDEST.split())["key"]
+        self.admin = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {widest}"}, timeout=120)
         self._numbers = itertools.count()
         for line in ("kb create hr", "kb create board", "user create ann", "kb share hr --user ann --role reader"):
             self.run(line)

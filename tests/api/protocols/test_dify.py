@@ -42,7 +42,7 @@ def test_both_probes_succeed_with_a_good_key_only(office):
     for probe in (post(office), retrieve(office, "", "", top_k=1)):
         assert (probe.status_code, probe.json()) == (200, {"records": []})
     assert post(office, "sx-wrong").status_code == 401
-    assert post(office, office.key("--scope ask")).status_code == 403
+    assert post(office, office.key("--scopes ask")).status_code == 403
 
 
 def test_records_come_best_first_from_what_the_key_may_read(office):

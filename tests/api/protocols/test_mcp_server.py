@@ -81,12 +81,12 @@ async def test_a_key_reaches_only_what_its_user_may_read(office):
 
 
 async def test_each_tool_needs_its_scope_and_names_what_is_wrong(office):
-    async with connected(office, office.key("--scope search"), **{"Accept-Language": "zh"}) as session:
+    async with connected(office, office.key("--scopes search"), **{"Accept-Language": "zh"}) as session:
         assert [tool.name for tool in (await session.list_tools()).tools] == ["search", "read"]
         assert "没有“ask”权限范围" in await refusal(session, "ask", question=LEAVE)
         assert "请修正 top_k" in await refusal(session, "search", query="leave", top_k=0)
         assert "search, read, ask" in await refusal(session, "delete")
-    async with connected(office, office.key("--scope ask")) as session:
+    async with connected(office, office.key("--scopes ask")) as session:
         assert "scope “search”" in await refusal(session, "read", document="handbook.pdf")
 
 

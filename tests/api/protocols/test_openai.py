@@ -115,7 +115,7 @@ def test_user_is_an_end_user_only_for_a_key_with_that_scope(office):
         headers = {"Authorization": f"Bearer {key}", **headers}
         return httpx.post(f"{office.url}/api/v1/ask", json=body, headers=headers).is_success
 
-    hello, app = [{"role": "user", "content": "Hello"}], office.key("--scope ask --scope end-users")
+    hello, app = [{"role": "user", "content": "Hello"}], office.key("--scopes ask,end-users")
     theirs = complete(office, hello, app, user="u1").sparkx["conversation_id"]
     tried = [{"X-SparkX-User": "u1"}, {"X-SparkX-User": "u2"}, {}]
     assert [may_go_on(app, theirs, headers) for headers in tried] == [True, False, False]
@@ -145,7 +145,7 @@ def test_a_key_that_is_wrong_or_lacks_the_scope_raises_the_clients_own_error(off
     with pytest.raises(openai.AuthenticationError):
         complete(office, key="sx-wrong")
     with pytest.raises(openai.PermissionDeniedError, match="scope “ask”"):
-        complete(office, key=office.key("--scope search"))
+        complete(office, key=office.key("--scopes search"))
 
 
 def test_a_model_that_fails_is_an_error_and_never_a_short_answer(office):
