@@ -1,4 +1,4 @@
-"""/config: agents, models and MCP servers as one YAML file."""
+"""/config: agents, models, MCP servers and connectors as one YAML file."""
 
 import asyncio
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated
 from sparkx.commands.call import Call
 from sparkx.commands.common import NAME
 from sparkx.commands.events import AskFiles, Button, Result, Row, Table
+from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
 from sparkx.core.errors import Forbidden, InvalidInput
@@ -28,6 +29,10 @@ _NO_KEYS = Text("Stored keys are left out.", "已保存的密钥不会导出。"
 _NEW_MODELS = Text(
     "New models were not tried. Enter any key with /model set, then use /model test.",
     "新模型尚未测试。如需密钥请用 /model set 输入，再用 /model test 测试。",
+)
+_UNTRIED = Text(
+    "A service that is new or points elsewhere is not searched until you enter its key and test it with /kb reconnect.",
+    "新增或指向有变的外部服务暂不参与检索，请用 /kb reconnect 输入密钥并测试。",
 )
 
 
@@ -83,7 +88,7 @@ async def apply(
         _summary(changes, dry_run),
         {"dry_run": dry_run, "changes": listed},
         tone="plain" if dry_run else "success",
-        tables=[Table(columns, [_row(each) for each in changes])] if changes else [],
+        tables=[Table(columns, [_row(each, dry_run) for each in changes])] if changes else [],
     )
 
 
@@ -104,9 +109,12 @@ def _summary(changes: list[Change], dry_run: bool) -> Text:
     if dry_run:
         return Text(f"Nothing was saved. It would make {counted(count, 'change')}.", f"尚未保存。将有 {count} 项改动。")
     adds_models = any(each.section == "models" and each.applied.is_new for each in changes)
-    return joined([Text(f"Made {counted(count, 'change')}.", f"已完成 {count} 项改动。"), *[_NEW_MODELS] * adds_models])
+    advice = [*[_NEW_MODELS] * adds_models, *[_UNTRIED] * any(each.applied.awaits_trial for each in changes)]
+    return joined([Text(f"Made {counted(count, 'change')}.", f"已完成 {count} 项改动。"), *advice])
 
 
-def _row(change: Change) -> Row:
+def _row(change: Change, dry_run: bool) -> Row:
     parts: list[Text | str] = [*[Text("New", "新建")] * change.applied.is_new, *change.applied.changed]
-    return Row([SECTIONS[change.section].label, change.name, joined(parts, ", ", "、")])
+    trial = Button(Text("Connect", "连接"), command_line("kb reconnect", change.name))
+    cells = [SECTIONS[change.section].label, change.name, joined(parts, ", ", "、")]
+    return Row(cells, [trial] * (change.applied.awaits_trial and not dry_run))

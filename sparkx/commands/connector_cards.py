@@ -50,13 +50,13 @@ def before_deleting(base: Base) -> Text:
 
 
 def as_data(connector: Connector) -> dict[str, Any]:
-    problem = connector.problem and connector.problem.en
+    problem = connector.trouble and connector.trouble.en
     where = {"kind": connector.kind, "url": connector.url, **typed_options(connector)}
     return where | {"timeout": connector.seconds, "problem": problem}
 
 
 def status(connector: Connector) -> Text:
-    return connector.problem or Text("Working", "正常")
+    return connector.trouble or Text("Working", "正常")
 
 
 async def facts(call: Call, connector: Connector) -> list[Row]:
@@ -70,7 +70,7 @@ async def facts(call: Call, connector: Connector) -> list[Row]:
         *(Row([OPTIONS[name].label, value]) for name, value in typed_options(connector).items()),
         *([Row([EMBEDDER, space.label])] if space else []),
         Row([TIMEOUT, str(connector.seconds)]),
-        Row([STATUS, status(connector)], tone="error" if connector.problem else "plain"),
+        Row([STATUS, status(connector)], tone="error" if connector.trouble else "plain"),
     ]
 
 

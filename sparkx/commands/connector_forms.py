@@ -8,7 +8,7 @@ from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, text_option
 from sparkx.connectors import registration
 from sparkx.connectors.addresses import DATABASE_EXAMPLE, USUAL_URLS, checked_url
-from sparkx.connectors.connector import LABELS, USUAL_SECONDS, Connector, Kind
+from sparkx.connectors.connector import LABELS, UNTRIED, USUAL_SECONDS, Connector, Kind
 from sparkx.connectors.registration import Given
 from sparkx.core.text import Text
 
@@ -52,14 +52,14 @@ _ABOUT: dict[Kind, Text] = {
         "请填写数据表或集合，并选择生成它的向量模型。不会写入任何数据。",
     ),
 }
+_ENCRYPTED = Text("It is stored encrypted.", "将加密保存。")
 _SUBMIT = Text("Test and save", "测试并保存")
 
 
 async def connecting(call: Call, name: str, kind: Kind, description: str, given: Given) -> Form:
     """The address is checked before it is shown, because a form's first values stay in the history."""
     url = checked_url(kind, given.url, by_operator=False) if given.url else USUAL_URLS.get(kind, "")
-    hint = Text("It is stored encrypted.", "将加密保存。")
-    key = Field("key", _KEYS[kind], "secret", required=kind != "langchain-postgres", hint=hint)
+    key = Field("key", _KEYS[kind], "secret", required=kind != "langchain-postgres", hint=_ENCRYPTED)
     label, line = LABELS[kind], command_line("kb connect", name, kind=kind, description=description or None)
     fields = await _fields(call, kind, replace(given, url=url), key)
     return Form(Text(f"Connect {label.en}", f"连接 {label.zh}"), line, fields, _ABOUT[kind], _SUBMIT)
@@ -67,7 +67,8 @@ async def connecting(call: Call, name: str, kind: Kind, description: str, given:
 
 async def reconnecting(call: Call, old: Connector) -> Form:
     hint = Text("Leave it empty to keep it, unless the address changes.", "留空则保持不变；更改地址时须重新输入。")
-    given = Given(old.url, options=registration.typed_options(old), seconds=old.seconds)
+    hint = _ENCRYPTED if old.is_untried else hint
+    given = Given(old.url, None, registration.typed_options(old), old.options.get(UNTRIED), old.seconds)
     fields = await _fields(call, old.kind, given, Field("key", _KEYS[old.kind], "secret", hint=hint), is_new=False)
     title = Text(f"Change “{old.name}”", f"更改“{old.name}”")
     return Form(title, command_line("kb reconnect", old.name), fields, submit=_SUBMIT)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 from sparkx.commands import connector_cards, connector_forms
@@ -90,7 +91,7 @@ async def list_connectors(call: Call) -> Result:
         Row(
             [each.name, each.label, connector_cards.status(each)],
             [Button(Text("Open", "打开"), command_line("kb show", each.name))],
-            "error" if each.problem else "plain",
+            "error" if each.trouble else "plain",
         )
         for each in found
     ]
@@ -113,7 +114,9 @@ async def try_search(
     embedder = await models.embedders.of_base(connector.base_id) if connector.searches_by_vector else None
     vector = (await models.query_vectors.of(embedder, query)).vector if embedder else None
     began = time.perf_counter()
-    items = await asking.found(Link(call.db, call.services.secrets, connector), Asked(query, _TRIAL_RESULTS, vector))
+    # An admin who has mended the service should not have to wait for its pause to end.
+    link = Link(call.db, call.services.secrets, replace(connector, is_paused=False))
+    items = await asking.found(link, Asked(query, _TRIAL_RESULTS, vector))
     took, label = duration(1000 * (time.perf_counter() - began)), connector.label
     results = [{"document": storable(each.name), "text": one_line(storable(each.text))} for each in items]
     rows = [Row([each["document"], each["text"]]) for each in results]

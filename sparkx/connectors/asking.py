@@ -15,6 +15,9 @@ from sparkx.models.embedder import Embedder
 
 logger = logging.getLogger(__name__)
 
+# After two timeouts in a row. Otherwise a service that hangs would hold up every answer for its whole timeout.
+_REST_SECONDS = 30
+
 
 def over_limit(connector: Connector, pause: float = 0) -> ConnectorFailure:
     en, zh = connector.label.en, connector.label.zh
@@ -38,16 +41,23 @@ async def checked(link: Link, embedder: Embedder | None) -> Options:
 
 async def found(link: Link, asked: Asked) -> list[Item]:
     """Raises `Unavailable`. The outcome is noted, for the base's card."""
-    if link.connector.is_paused:
-        raise over_limit(link.connector)
+    connector = link.connector
+    if connector.is_untried or connector.is_paused:
+        raise ConnectorFailure(connector.trouble or over_limit(connector).message)
     try:
-        async with _guarded(link.connector):
-            items = await _service(link.connector).find(link, asked)
+        async with _guarded(connector):
+            items = await _service(connector).find(link, asked)
     except Unavailable as error:
-        await store.note_outcome(link, error.message, error.pause if isinstance(error, ConnectorFailure) else 0)
+        await store.note_outcome(link, error.message, _pause(connector, error))
         raise
     await store.note_outcome(link, None)
     return items
+
+
+def _pause(connector: Connector, error: Unavailable) -> float:
+    if not isinstance(error, ConnectorFailure):
+        return 0
+    return _REST_SECONDS if error.is_late and error.message == connector.problem else error.pause
 
 
 def _service(connector: Connector) -> Service:

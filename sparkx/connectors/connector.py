@@ -20,6 +20,8 @@ LABELS: Mapping[str, Text] = {
     "langchain-postgres": Text("langchain-postgres", "langchain-postgres"),
 }
 USUAL_SECONDS = 10
+UNTRIED = "untried"
+"""The option that marks a connector from a configuration file. Its value names the embedding model wanted, if any."""
 
 
 class ConnectorFailure(Unavailable):
@@ -43,6 +45,7 @@ class Connector:
     options: Options
     sealed_key: str = field(repr=False)
     seconds: int = USUAL_SECONDS
+    description: str = ""
     base_id: int = 0
     document_id: int = 0
     sealed_token: str | None = field(default=None, repr=False)
@@ -52,6 +55,20 @@ class Connector:
     @property
     def label(self) -> Text:
         return LABELS[self.kind]
+
+    @property
+    def is_untried(self) -> bool:
+        return UNTRIED in self.options
+
+    @property
+    def trouble(self) -> Text | None:
+        """Why it is not working, as far as is known."""
+        if not self.is_untried:
+            return self.problem
+        return Text(
+            "It came from a configuration file and is not searched yet. Enter its key and test it with /kb reconnect.",
+            "它来自配置文件，尚未参与检索。请用 /kb reconnect 输入密钥并测试。",
+        )
 
     @property
     def searches_by_vector(self) -> bool:
@@ -90,6 +107,11 @@ class Item:
     is_markdown: bool = False
     page: int | None = None
     cosine: float | None = None
+
+    def __post_init__(self) -> None:
+        # The fields come from a service's JSON, where they may be anything.
+        if not all(isinstance(each, str) for each in (self.name, self.url, self.text)):
+            raise TypeError("An item's name, address and text must be strings")
 
 
 class Service(Protocol):

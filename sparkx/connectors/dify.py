@@ -4,6 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
+from sparkx.connectors.asking import over_limit
 from sparkx.connectors.connector import Asked, Item, Link, Options
 from sparkx.connectors.http import Reply, Session, session_of
 from sparkx.core.errors import InvalidInput
@@ -13,6 +14,8 @@ from sparkx.models.embedder import Embedder
 _LONGEST_QUERY = 250
 _PAGE_SIZE, _MOST_PAGES = 100, 20
 _NAMES_SHOWN = 10
+# Dify Cloud answers 403 to a workspace that is over its plan's rate, for a minute.
+_LOCKED_OUT_SECONDS = 60
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ADVICE = {
     401: Text(
@@ -37,11 +40,11 @@ async def check(link: Link, embedder: Embedder | None) -> Options:
         session.authorise(link.key)
         dataset = found[0].lower() if (found := _ID.search(given)) else await _named(session, given)
         await _retrieve(session, dataset, "test")
-    return {"dataset": dataset}
+    return {"dataset": given, "dataset_id": dataset}
 
 
 async def find(link: Link, asked: Asked) -> list[Item]:
-    dataset = link.connector.options["dataset"]
+    dataset = link.connector.options["dataset_id"]
     async with session_of(link) as session:
         session.authorise(link.key)
         segments = await _retrieve(session, dataset, asked.text[:_LONGEST_QUERY])
@@ -74,6 +77,8 @@ async def _named(session: Session, name: str) -> str:
 
 
 def _body(session: Session, reply: Reply) -> dict[str, Any]:
+    if reply.status == 403 and "rate limit" in str(reply.body.get("message")):
+        raise over_limit(session.connector, _LOCKED_OUT_SECONDS)
     if reply.status != 200:
         raise session.refusal(reply, _ADVICE.get(reply.status))
     return reply.body

@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 _LARGEST_REPLY = 16 * 1024 * 1024
 _LONGEST_MESSAGE = 200
 _ATTEMPTS = 3
+# Notion answers 529 when it is overloaded, and asks for the same treatment.
+_BUSY = (429, 529)
 # Feishu has a header of its own, and some of its calls give this code with HTTP 400.
 _WAIT_HEADERS = ("retry-after", "x-ogw-ratelimit-reset")
 _FEISHU_RATE_LIMIT = 99991400
@@ -54,7 +56,7 @@ class Session:
         """A rate limit is waited out, if that leaves half of the time that remains."""
         for attempts_left in reversed(range(_ATTEMPTS)):
             reply, headers = await self._once(method, path, request)
-            if reply.status != 429 and reply.body.get("code") != _FEISHU_RATE_LIMIT:
+            if reply.status not in _BUSY and reply.body.get("code") != _FEISHU_RATE_LIMIT:
                 return reply
             pause = next((int(given) for name in _WAIT_HEADERS if (given := headers.get(name, "")).isdecimal()), 1)
             if not attempts_left or 2 * pause > self._deadline - time.monotonic():

@@ -51,7 +51,7 @@ async def cosines(db: Database, space: Space, chunk_ids: Collection[int], vector
         "SELECT chunk_id, -(embedding <#> %b) FROM staged_vectors WHERE chunk_id = ANY(%b::int[]) AND space_id = %s",
         [HalfVector(vector), list(chunk_ids), space.id],
     )
-    return {chunk_id: cosine for chunk_id, cosine in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 async def sweep(db: Database) -> None:
@@ -74,7 +74,8 @@ async def sweep(db: Database) -> None:
 async def _add(tx: Database, connector: Connector, passage: Passage) -> None:
     version_id = await tx.value(
         f"""
-        INSERT INTO versions (document_id, number, blob, size, format, status, title, remote_name, remote_url, kept_until)
+        INSERT INTO versions
+            (document_id, number, blob, size, format, status, title, remote_name, remote_url, kept_until)
         SELECT %(document)s, coalesce(max(number), 0) + 1, %(digest)s, 0, '{REMOTE_FORMAT}', 'ready', %(title)s,
                %(name)s, %(url)s, {_A_DAY_ON}
         FROM versions WHERE document_id = %(document)s RETURNING id

@@ -23,7 +23,8 @@ _VECTOR_COLUMNS = """
         SELECT attname::text FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
         WHERE attrelid = c.oid AND attnum > 0 AND typcategory = 'S' ORDER BY attnum
     ), (
-        SELECT min(substring(opcname FROM '_(cosine|l2|ip)_ops$')) FROM pg_index JOIN pg_opclass o ON o.oid = indclass[0]
+        SELECT min(substring(opcname FROM '_(cosine|l2|ip)_ops$'))
+        FROM pg_index JOIN pg_opclass o ON o.oid = indclass[0]
         WHERE indrelid = c.oid AND indkey[0] = a.attnum
     )
     FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid JOIN pg_class c ON c.oid = attrelid

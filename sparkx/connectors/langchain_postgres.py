@@ -1,4 +1,4 @@
-"""A table that langchain-postgres wrote: PGVectorStore's own, or a collection in the shared table of the older PGVector.
+"""A table that langchain-postgres wrote: PGVectorStore's own, or a collection in the older PGVector's shared one.
 
 It is read with plain SQL, because opening it with the library would create tables and an extension.
 """

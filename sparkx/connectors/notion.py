@@ -19,7 +19,7 @@ Page = dict[str, Any]
 
 _HEADERS = {"Notion-Version": "2026-03-11"}
 _PAGE_SIZE = 100
-# Notion allows about three requests a second, with bursts.
+# Notion limits the requests of each integration, so a question makes ten at most.
 _WORDS_SEARCHED, _LISTS_FOR_A_WORD, _PAGES_READ = 3, 2, 3
 _ADVICE = {
     401: Text("Copy the integration's secret again.", "请重新复制该集成的密钥。"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from sparkx.access.principal import Principal
 from sparkx.connectors import asking, store
 from sparkx.connectors.addresses import checked_url
-from sparkx.connectors.connector import USUAL_SECONDS, Connector, Kind, Link, Options
+from sparkx.connectors.connector import UNTRIED, USUAL_SECONDS, Connector, Kind, Link, Options
 from sparkx.core.errors import InvalidInput
 from sparkx.core.names import checked_name
 from sparkx.core.text import Text
@@ -52,10 +52,12 @@ async def connect(
     db: Database, models: Models, owner: Principal, name: str, kind: Kind, given: Given, description: str
 ) -> None:
     url = checked_url(kind, given.url or "", by_operator=given.by_operator)
-    draft = Connector(checked_name(name), kind, url, _options(kind, {}, given), _sealed(models, kind, given.key or ""))
+    draft = Connector(
+        checked_name(name), kind, url, merged_options(kind, {}, given), _sealed(models, kind, given.key or "")
+    )
     embedder = await (models.embedders.named(given.model) if given.model else models.embedders.default())
     connector = await _tried(db, models, draft, given.seconds or USUAL_SECONDS, embedder)
-    await store.add(db, owner, connector, await _space(db, embedder), description)
+    await store.add(db, owner, replace(connector, description=description), await _space(db, embedder))
 
 
 async def reconnect(db: Database, models: Models, old: Connector, given: Given) -> None:
@@ -64,9 +66,10 @@ async def reconnect(db: Database, models: Models, old: Connector, given: Given) 
     key = given.key or models.store.secrets.decrypt(old.sealed_key)
     if key and not given.key and url != old.url:
         raise InvalidInput(_MOVED)
-    options = _options(old.kind, typed_options(old), given)
+    options = merged_options(old.kind, typed_options(old), given)
     draft = replace(old, url=url, options=options, sealed_key=_sealed(models, old.kind, key), sealed_token=None)
-    embedder = await (models.embedders.named(given.model) if given.model else models.embedders.of_base(old.base_id))
+    model = given.model or old.options.get(UNTRIED)
+    embedder = await (models.embedders.named(model) if model else models.embedders.of_base(old.base_id))
     connector = await _tried(db, models, draft, given.seconds or old.seconds, embedder)
     await store.change(db, connector, await _space(db, embedder) or await spaces.of_base(db, old.base_id))
 
@@ -79,7 +82,7 @@ def typed_options(connector: Connector) -> dict[str, str]:
     return options
 
 
-def _options(kind: Kind, before: Options, given: Given) -> Options:
+def merged_options(kind: Kind, before: Options, given: Given) -> Options:
     for name in given.options:
         if name not in OPTIONS[kind]:
             option = "--" + name.replace("_", "-")
@@ -87,6 +90,14 @@ def _options(kind: Kind, before: Options, given: Given) -> Options:
                 Text(f"{option} is not for {kind}. Leave it out.", f"{option} 不适用于 {kind}，请去掉。")
             )
     return {name: value for name, value in {**before, **given.options}.items() if value}
+
+
+def checked_seconds(seconds: int | None) -> int:
+    if seconds is None or not 1 <= seconds <= MOST_SECONDS:
+        raise InvalidInput(
+            Text(f"The timeout must be from 1 to {MOST_SECONDS} seconds.", f"等待时间须为 1 到 {MOST_SECONDS} 秒。")
+        )
+    return seconds
 
 
 def _sealed(models: Models, kind: Kind, key: str) -> str:
@@ -101,12 +112,8 @@ def _sealed(models: Models, kind: Kind, key: str) -> str:
 
 
 async def _tried(db: Database, models: Models, draft: Connector, seconds: int, embedder: Embedder | None) -> Connector:
-    if seconds > MOST_SECONDS:
-        raise InvalidInput(
-            Text(f"--timeout must be from 1 to {MOST_SECONDS} seconds.", f"--timeout 须为 1 到 {MOST_SECONDS} 秒。")
-        )
     # The trial makes more calls than a search does.
-    link = Link(db, models.store.secrets, replace(draft, seconds=max(seconds, USUAL_SECONDS)))
+    link = Link(db, models.store.secrets, replace(draft, seconds=max(checked_seconds(seconds), USUAL_SECONDS)))
     return replace(draft, seconds=seconds, options=await asking.checked(link, embedder))
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 from psycopg import Rollback
 
+from sparkx.access.scope import load_scope
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.operations.config_agents import AGENTS
+from sparkx.operations.config_connectors import CONNECTORS
 from sparkx.operations.config_file import at, listed, mapping, word
 from sparkx.operations.config_mcp import MCP
 from sparkx.operations.config_models import MODELS
@@ -15,7 +17,7 @@ from sparkx.operations.config_section import Applied, Work
 
 VERSION = 1
 # In the order of applying: an entry may name those of the sections before its own.
-SECTIONS = {"models": MODELS, "mcp": MCP, "agents": AGENTS}
+SECTIONS = {"models": MODELS, "mcp": MCP, "connectors": CONNECTORS, "agents": AGENTS}
 
 _NO_VERSION = Text(
     f"This SparkX reads files that say “version: {VERSION}”. Start from a file made by /config export.",
@@ -43,8 +45,10 @@ async def apply(work: Work, data: object, *, dry_run: bool) -> list[Change]:
         # Two files at once would otherwise lock the same rows in different orders.
         await tx.execute("SELECT pg_advisory_xact_lock(hashtext('config apply'))")
         for key in SECTIONS:
+            # Read afresh, since an agent may name a connector that this very file has added.
+            scope = await load_scope(tx, work.scope.principal)
             with at(key):
-                changes += await _apply_section(replace(work, db=tx), key, given.get(key, []))
+                changes += await _apply_section(replace(work, db=tx, scope=scope), key, given.get(key, []))
         if dry_run:
             raise Rollback
     for change in changes:

@@ -27,10 +27,11 @@ class Work:
 
 @dataclass(frozen=True)
 class Applied:
-    """`changed` names the parts of one entry that now differ."""
+    """`changed` names the parts of one entry that now differ. One that `awaits_trial` is not used until then."""
 
     is_new: bool
     changed: Sequence[str]
+    awaits_trial: bool = False
 
 
 @dataclass(frozen=True)

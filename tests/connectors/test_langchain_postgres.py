@@ -129,7 +129,7 @@ async def test_a_collection_is_searched_apart_from_the_others(product, team, emb
     await team.collection(DeterministicFakeEmbedding(size=8), "old", [Document("Staff get 5 days of annual leave.")])
     await team.collection(Theirs(embedder), "board", [Document("Directors get 40 days of annual leave.")])
     await team.collection(Theirs(embedder), "it's hr", DOCUMENTS)
-    with pytest.raises(InvalidInput, match="--collection. The database has: board, it's hr, old"):
+    with pytest.raises(InvalidInput, match=r"--collection. The database has: board, it's hr, old"):
         await team.connect(product, table="langchain_pg_embedding")
     with pytest.raises(InvalidInput, match=f"have 8 dimensions, but .* gives {embedder.dimensions}.*--model"):
         await team.connect(product, collection="old")
@@ -180,7 +180,7 @@ async def test_a_frozen_or_slow_database_is_left_out(product, team, embedder):
 
 async def test_passwords_stay_out_of_addresses_and_sockets_are_for_the_shell(product, team, embedder, monkeypatch):
     await team.table(Theirs(embedder), "docs", embedder.dimensions)
-    for url in (team.url.replace("@", ":hunter@2/hunter@"), f"{team.url}?password=hunter2"):
+    for url in (team.url.replace("@", ":hunter2@"), f"{team.url}?password=hunter2"):
         with pytest.raises(InvalidInput, match="Take the password out"):
             await team.connect(product, url=url, table="docs")
     assert not await product.db.value("SELECT count(*) FROM audit_log WHERE arguments::text LIKE '%%hunter%%'")

@@ -31,6 +31,7 @@ TRAVEL = """# Hotels {color="blue"}
 async def test_a_page_is_found_by_its_title_and_read_as_plain_text(product, notion):
     notion.pages = {"Travel policies": TRAVEL, "Travel in 2019": None, "Lunch": "Soup on Mondays."}
     await connect(product, "notes", notion)
+    notion.faults.append((529, {"object": "error", "code": "service_overload"}, {"Retry-After": "0"}))
     (hit,) = (await product.run("search What is the travel policy for a hotel in Lisbon?")).data["results"]
     assert hit["document"] == "Travel policies"
     assert hit["text"].split("\n\n") == [

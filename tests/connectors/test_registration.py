@@ -21,7 +21,7 @@ async def test_two_forms_connect_it_and_the_key_is_kept_nowhere_in_the_clear(pro
     assert [field.name for field in second.fields] == ["url", "key", "dataset", "model", "timeout"]
     entered = {field.name: field.value for field in second.fields} | {"url": dify.url, "key": dify.key}
     saved = await product.run(second.line, values=entered | {"dataset": "handbook"})
-    assert saved.data["connector"]["dataset"] == dify.dataset
+    assert saved.data["connector"]["dataset"] == "handbook"
 
     dify.faults.append((401, {"message": f"Bad token {dify.key}"}))
     await product.ask("How many days of leave?")

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 
 def id_of(name):
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, name))
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(name)))
 
 
 class Service:
