@@ -12,6 +12,7 @@ from sparkx.core.text import Language, Text
 # Listed, so that a notice or an error that is added later stays hidden until somebody has read it as a stranger would.
 _TOLD = {"stopped", "cut_short", "unsupported", "unfounded", "part_unanswered", "lost_sources", "uncertain_call"}
 _TOLD |= {"partly_read", "unread_pages", "notes_dropped", QuotaExceeded.code}
+_LEAVE_A_GAP = ("budget_", "connector_left_out")
 _EXPLAINED = (Forbidden, InvalidInput, QuotaExceeded, TooFrequent, Unauthenticated)
 
 _FAILED = Text("Sorry, that did not work. Please try again later.", "抱歉，暂时无法完成，请稍后再试。")
@@ -22,7 +23,7 @@ _INCOMPLETE = Notice(
 
 def guest_answer_view(draft: Draft, language: Language) -> View:
     notices = [replace(notice, command=None) for notice in draft.notices if notice.code in _TOLD]
-    if any(each.is_error or each.code.startswith("budget_") for each in draft.notices if each.code not in _TOLD):
+    if any(each.is_error or each.code.startswith(_LEAVE_A_GAP) for each in draft.notices if each.code not in _TOLD):
         notices.append(_INCOMPLETE)
     replies = [reply for reply in draft.replies if not is_command(reply.message)]
     view = answer_view(replace(draft, notices=notices, replies=replies, trace_id=None, sample_for=None), language)

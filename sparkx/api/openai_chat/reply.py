@@ -99,11 +99,13 @@ class Writer:
         """Most clients show nothing but the text, so where there is none the notices say why."""
         if not answer.text:
             return " ".join(say(notice.text, self.language) for notice in answer.notices)
-        if not (self.request.list_sources and answer.citations):
-            return ""
         language = language_of_text(answer.text)
+        left_out = (each.text for each in answer.notices if each.code == "connector_left_out")
+        gaps = "".join(f"\n\n{say(text, language)}" for text in left_out)
+        if not (self.request.list_sources and answer.citations):
+            return gaps
         lines = (say(_source_line(citation), language) for citation in answer.citations)
-        return "\n".join(["\n", say(_SOURCES, language), *lines])
+        return gaps + "\n".join(["\n", say(_SOURCES, language), *lines])
 
     def _extras(self, answer: Answer) -> dict[str, Any]:
         data = answer.as_data(self.language)
