@@ -16,6 +16,7 @@ from sparkx.ingest.sync import Sync
 from sparkx.ingest.worker import Worker
 from sparkx.models.embedder import Embedder
 from sparkx.models.gateway import Models
+from sparkx.runs import idempotency, journal
 from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database, open_database
 from sparkx.storage.secrets import Secrets
@@ -59,5 +60,6 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         recovery = Recovery(_Runtime(db, models, tools))
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
         rounds = [sync.queue_due, recovery.queue_abandoned, lambda: kept.sweep(db), Sweeper(db).sweep]
+        rounds += [lambda: journal.sweep(db), lambda: idempotency.sweep(db)]
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

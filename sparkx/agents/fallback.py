@@ -78,6 +78,7 @@ def refusal(turn: Turn, found: Found) -> Iterator[TurnEvent]:
 
 def _nearest(turn: Turn, found: Found) -> Iterator[Notice]:
     if names := list(dict.fromkeys(hit.source.document for hit in found.hits))[:_NEAREST_SHOWN]:
+        turn.named_documents.update(hit.source.document_id for hit in found.hits if hit.source.document in names)
         text = Text(f"The nearest documents: {', '.join(names)}.", f"最接近的文档：{'、'.join(names)}。")
         label = Text("See their passages", "查看其中的片段")
         yield turn.note(Notice("nearest", text, command=f"trace {turn.trace.id}", command_label=label))

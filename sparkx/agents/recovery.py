@@ -53,8 +53,7 @@ class Recovery:
             await runs.end(db, run, None if run.stop_wanted else SparkXError(_GAVE_UP))
             return
         try:
-            owner = replace(await users.current(db, run.user_id, run.created_at), key_id=run.state.get("key_id"))
-            await self._outlasting_a_shutdown(owner, run)
+            await self._outlasting_a_shutdown(await _owner_of(db, run), run)
         except (NotWaiting, LeaseLost):
             logger.info("Another process has taken over the run %s", run_id)
         except SparkXError as error:
@@ -85,6 +84,13 @@ class Recovery:
     async def _still_abandoned(self, run_id: str, epoch: int) -> Run | None:
         run = await store.by_id(self.runtime.db, UUID(run_id))
         return run if run and run.status in AT_WORK and run.epoch == epoch else None
+
+
+async def _owner_of(db: Database, run: Run) -> Principal:
+    """A run that came with a key lasts as long as the key does, whatever becomes of its user's logins."""
+    if key_id := run.state.get("key_id"):
+        return replace(await users.principal_of(db, run.user_id), key_id=key_id)
+    return await users.current(db, run.user_id, run.created_at)
 
 
 async def stop(db: Database, run: Run) -> None:

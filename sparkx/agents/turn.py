@@ -230,7 +230,7 @@ async def _finish(turn: Turn, is_new: bool) -> Answer:
             if turn.lease:
                 finished = await runs.settled(tx, turn, turn.lease, finished)
             if turn.question_id:
-                await answers.save(tx, principal, finished, turn.question_id, turn.awaiting)
+                await answers.save(tx, principal, finished, turn.question_id, turn.awaiting, turn.documents)
                 await traces.save(tx, principal, turn.trace, turn.question, turn.stored_in)
                 if is_new:
                     await upkeep.after_turn(tx, turn, turn.stored_in)

@@ -79,6 +79,8 @@ class Turn:
     notices: list[Notice] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     prompted: Sequence[Hit] = ()
+    # Documents that the answer or its notices may tell of, though no model was shown them.
+    named_documents: set[int] = field(default_factory=set)
     # For comparing the answer with `prompted`: a local one, or one that has seen those passages.
     embedder: Embedder | None = None
     markers: MarkerFilter = field(default_factory=lambda: MarkerFilter(0))
@@ -113,6 +115,11 @@ class Turn:
         costs = [call.cost for call in self.calls if call.cost is not None]
         tokens = sum(call.input_tokens for call in self.calls), sum(call.output_tokens for call in self.calls)
         return Usage(len(self.calls), *tokens, cost=sum(costs) if costs else None)
+
+    @property
+    def documents(self) -> set[int]:
+        """Those that its words may come from, cited or not."""
+        return self.named_documents | {hit.source.document_id for hit in self.prompted}
 
     async def record_usage(self) -> None:
         new, self._recorded_calls = self.calls[self._recorded_calls :], len(self.calls)

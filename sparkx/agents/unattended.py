@@ -30,18 +30,15 @@ async def from_the_start(turn: Turn, run: Run) -> Events:
 async def _until_halted(turn: Turn, lease: Lease, halted: asyncio.Event) -> Events:
     budget, events = lease.budget, asyncio.Queue[TurnEvent | None]()
 
-    async def work() -> None:
-        async with aclosing(respond(turn)) as source:
-            async for event in source:
-                events.put_nowait(event)
-
     async def watch() -> None:
         await asyncio.sleep(budget.left("seconds"))
         # From the first call on, the tool loop has a budget of its own, and keeps the time.
         if lease.budget is not budget:
             await halted.wait()
 
-    tasks = working, timing, _ = [asyncio.create_task(each) for each in (work(), watch(), halted.wait())]
+    tasks = working, timing, _ = [
+        asyncio.create_task(each) for each in (_respond_into(events, turn), watch(), halted.wait())
+    ]
     for task in tasks:
         task.add_done_callback(lambda _: events.put_nowait(None))
     try:
@@ -62,7 +59,18 @@ async def _until_halted(turn: Turn, lease: Lease, halted: asyncio.Event) -> Even
         if is_late:
             yield turn.note(over_budget(budget.error("seconds")))
     elif error := working.exception():
-        if not isinstance(error, SparkXError) or isinstance(error, LeaseLost) or error.message == DATABASE_DOWN:
-            raise error
-        turn.status = "stopped"
-        yield turn.note(Notice(error.code, error.message, is_error=True))
+        yield _failure(turn, error)
+
+
+async def _respond_into(events: asyncio.Queue[TurnEvent | None], turn: Turn) -> None:
+    async with aclosing(respond(turn)) as source:
+        async for event in source:
+            events.put_nowait(event)
+
+
+def _failure(turn: Turn, error: BaseException) -> Notice:
+    """Raises what another attempt may get past."""
+    if not isinstance(error, SparkXError) or isinstance(error, LeaseLost) or error.message == DATABASE_DOWN:
+        raise error
+    turn.status = "stopped"
+    return turn.note(Notice(error.code, error.message, is_error=True))

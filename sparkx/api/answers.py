@@ -4,7 +4,7 @@ from datetime import date
 from functools import partial
 from uuid import UUID
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,6 +12,7 @@ from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn import Question, answer
 from sparkx.api.caller import Asker, Searcher
+from sparkx.api.hanging_up import while_connected
 from sparkx.api.replies import STREAMED, AskReply, NoticeReply, Streamable, reply_with
 from sparkx.api.retries import Data, RetryKey, answered_once
 from sparkx.commands.call import Call
@@ -96,12 +97,12 @@ async def search(call: Searcher, body: SearchRequest) -> SearchReply:
 
 
 @router.post("/ask", response_model=AskReply, responses=STREAMED)
-async def ask(call: Asker, body: AskRequest, key: RetryKey = None) -> Response:
+async def ask(request: Request, call: Asker, body: AskRequest, key: RetryKey = None) -> Response:
     """Answer a question, with sources."""
     events = answer(call.services, call.principal, await question_of(call, body))
     reply = partial(reply_with, body=body, language=call.language)
     if key is None:
-        return await reply(events)
+        return await while_connected(request, reply(events))
     return await answered_once(call, key, body, events, reply=reply, note_of=_place_of, recall=partial(_recalled, call))
 
 
@@ -127,4 +128,5 @@ def _place_of(event: TurnEvent) -> Data | None:
 
 async def _recalled(call: Call, place: Data) -> Data | None:
     found = await outcomes.of_turn(call.db, call.principal, UUID(place["conversation_id"]), UUID(place["message_id"]))
-    return found.as_data(call.language) if found else None
+    # One that broke off is what a retry is for, unless a tool may have been called.
+    return found.as_data(call.language) if found and (found.status != "stopped" or found.run_id) else None

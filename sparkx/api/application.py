@@ -6,7 +6,7 @@ from fastapi import Depends, FastAPI, Request
 from pydantic import BaseModel
 
 from sparkx import __version__
-from sparkx.api import answers, approvals, commands, dify, files
+from sparkx.api import answers, approvals, commands, conversations, dify, documents, files, memory, passages, runs
 from sparkx.api.body_limit import BodyLimit
 from sparkx.api.caller import open_to_all
 from sparkx.api.errors import report_errors
@@ -40,8 +40,8 @@ def build_api(services: Services) -> FastAPI:
     app.state.services, app.state.registry = services, build_registry()
     app.add_middleware(BodyLimit, settings=services.settings)
     report_errors(app)
-    for router in (commands.router, answers.router, approvals.router, files.router):
-        app.include_router(router, prefix="/api/v1", responses=_ERRORS)
+    for part in (commands, answers, passages, runs, approvals, conversations, memory, documents, files):
+        app.include_router(part.router, prefix="/api/v1", responses=_ERRORS)
     app.include_router(dify.router, prefix="/api/v1", responses=_ERRORS)
     app.include_router(openai_routes.router, prefix="/v1", responses=_ERRORS)
     app.include_router(mcp_routes.router)

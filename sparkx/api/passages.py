@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from sparkx.agents import supplied
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.api.caller import Asker
+from sparkx.api.hanging_up import while_connected
 from sparkx.api.replies import STREAMED, NoticeReply, Streamable, data_of, reply_with
 from sparkx.api.retries import Data, RetryKey, answered_once
 from sparkx.core.events import Answer, Citation, Started, Status, TurnEvent, Usage
@@ -52,7 +53,7 @@ class AnswerReply(BaseModel):
 
 
 @router.post("/answer", response_model=AnswerReply, responses=STREAMED)
-async def answer_from_passages(call: Asker, body: AnswerRequest, key: RetryKey = None) -> Response:
+async def answer_from_passages(request: Request, call: Asker, body: AnswerRequest, key: RetryKey = None) -> Response:
     """Answer a question from the passages that come with it. Nothing is searched, and no conversation is kept."""
     passages = [supplied.Passage(each.text, each.title) for each in body.passages]
     agent, wording = body.agent or DEFAULT_AGENT, _Wording(body.passages)
@@ -61,10 +62,11 @@ async def answer_from_passages(call: Asker, body: AnswerRequest, key: RetryKey =
     )
     reply = partial(reply_with, body=body, language=call.language, shown=wording.data_of)
     if key is None:
-        return await reply(events)
+        return await while_connected(request, reply(events))
 
     def note_of(event: TurnEvent) -> Data | None:
-        return wording.data_of(event, call.language) if isinstance(event, Answer) else None
+        is_whole = isinstance(event, Answer) and event.status != "stopped"
+        return wording.data_of(event, call.language) if is_whole else None
 
     return await answered_once(call, key, body, events, reply=reply, note_of=note_of, recall=_as_noted)
 

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing
 from dataclasses import asdict
 from typing import Any
 from uuid import UUID
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.background import BackgroundTask
 
 from sparkx.api.errors import error_body
+from sparkx.api.hanging_up import final_answer
 from sparkx.core.errors import UNEXPECTED, SparkXError
 from sparkx.core.events import (
     Answer,
@@ -120,11 +120,6 @@ async def reply_with(
     # A client that hangs up leaves the turn suspended. Closing it stops the model.
     response.background = BackgroundTask(_close, events)
     return response
-
-
-async def final_answer(events: AsyncGenerator[TurnEvent, None]) -> Answer:
-    async with aclosing(events):
-        return await anext(event async for event in events if isinstance(event, Answer))
 
 
 def event_stream(frames: AsyncIterator[str], language: Language) -> StreamingResponse:

@@ -25,7 +25,7 @@ RetryKey = Annotated[
         alias="Idempotency-Key",
         min_length=1,
         max_length=255,
-        description=f"For {idempotency.KEPT_HOURS} hours, the same request with the same key gets the first one's reply.",
+        description=f"For {idempotency.KEPT_HOURS} hours, the same request with this key gets the first one's reply.",
     ),
 ]
 Data = dict[str, Any]

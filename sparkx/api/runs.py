@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from datetime import datetime
 from time import monotonic
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from fastapi import APIRouter, Header, Query
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import BaseModel, Field
 
-from sparkx.access import audit, standing
+from sparkx.access import audit, standing, users
 from sparkx.agents import submitting
 from sparkx.api.answers import QuestionRequest, question_of
 from sparkx.api.approvals import GivenDecision
@@ -21,6 +22,8 @@ from sparkx.api.retries import REPLAYED, RetryKey, claimed
 from sparkx.commands import run as commands
 from sparkx.commands.call import Call
 from sparkx.conversations import outcomes
+from sparkx.core.errors import InvalidInput
+from sparkx.core.text import Text
 from sparkx.runs import following, reports, store
 from sparkx.runs.budget import Kind
 from sparkx.runs.journal import closing_number
@@ -31,6 +34,7 @@ router = APIRouter(prefix="/runs")
 
 # Proxies close a connection that is silent for long.
 _QUIET_SECONDS = 15
+_FOLLOWED = STREAMED | {204: {"description": "`Last-Event-ID` is that of `done`, and nothing has happened since."}}
 
 
 class Submitted(BaseModel):
@@ -88,14 +92,25 @@ async def show_run(call: Asker, run_id: UUID) -> RunReply:
     return RunReply(**await _report(call, await store.get(call.db, call.principal, run_id)))
 
 
-@router.get("/{run_id}/events", response_class=StreamingResponse, responses=STREAMED)
+@router.get("/{run_id}/events", response_class=StreamingResponse, responses=_FOLLOWED)
 async def follow_run(
     call: Asker,
     run_id: UUID,
     after: Annotated[int, Header(alias="Last-Event-ID", ge=0, lt=2**31, description="Leave out those up to it.")] = 0,
 ) -> Response:
-    """Server-sent events, from the beginning. The last is `done`, with the run, when it ends or waits for the caller."""
-    return event_stream(_frames(call, await store.get(call.db, call.principal, run_id), after), call.language)
+    """Server-sent events, from the beginning. The last, `done`, holds the run once it ends or waits."""
+    run = await store.get(call.db, call.principal, run_id)
+    if after > closing_number(run):
+        raise InvalidInput(
+            Text(
+                f"This run has sent no event {after}. Send the id of the last one that you got, or no Last-Event-ID.",
+                f"此运行没有编号为 {after} 的事件。请发送最后收到的事件编号，或不带 Last-Event-ID。",
+            )
+        )
+    if after == closing_number(run) and run.status not in AT_WORK:
+        # The status by which an EventSource knows not to connect again.
+        return Response(status_code=204)
+    return event_stream(_frames(call, run, after), call.language)
 
 
 @router.post("/{run_id}/stop", status_code=202)
@@ -124,21 +139,23 @@ def _accepted(data: dict[str, Any], headers: dict[str, str]) -> Response:
 
 
 async def _report(call: Call, run: Run) -> dict[str, Any]:
-    steps = [step.as_data() for step in await reports.steps_of(call.db, call.principal, run)]
+    steps, _ = await reports.readable_steps(call.db, call.principal, run)
     outcome = await outcomes.of_run(call.db, call.principal, run)
-    return reports.summary(run) | {"steps": steps} | outcome.as_data(call.language)
+    return reports.summary(run) | {"steps": [step.as_data() for step in steps]} | outcome.as_data(call.language)
 
 
 async def _frames(call: Call, run: Run, after: int) -> AsyncIterator[str]:
     db, reader, last_sent = call.db, call.principal, monotonic()
     while True:
-        batches = standing.while_valid(db, reader, following.follow(db, reader, run, after, call.language))
+        batches = standing.while_valid(db, reader, following.follow(db, run, after, call.language))
         async with aclosing(batches):
             async for entries in batches:
                 if entries or monotonic() - last_sent > _QUIET_SECONDS:
                     yield "".join(frame(each.kind, each.data, each.number) for each in entries) or ":\n\n"
                     after, last_sent = entries[-1].number if entries else after, monotonic()
-        # It may have been taken up again since, as by an approval in the chat.
-        if (run := await store.get(db, reader, run.id)).status not in AT_WORK:
+        # It may have been taken up again since, as by an approval in the chat, and may even have ended.
+        followed, run = run, await store.get(db, reader, run.id)
+        if run.status not in AT_WORK and run.last_event == followed.last_event:
+            call = replace(call, principal=await users.principal_of(db, reader.id))
             yield frame("done", RunReply(**await _report(call, run)).model_dump(mode="json"), closing_number(run))
             return

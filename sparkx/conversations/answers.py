@@ -1,7 +1,7 @@
 """Stored answers. Citations are kept by the answer's id, and read back under the reader's present rights."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
@@ -19,19 +19,31 @@ from sparkx.storage.database import Database
 
 @dataclass(frozen=True, slots=True)
 class StoredAnswer:
-    """`lost_sources` counts the citations and results left out because their document is gone or no longer readable."""
+    """`lost_sources` counts the citations and results left out because their document is gone or no longer readable.
+
+    `documents` are those that its words may come from, cited or not.
+    """
 
     answer: Answer
     reply_to: UUID | None
     lost_sources: int
+    documents: Sequence[int]
 
 
-async def save(db: Database, owner: Principal, answer: Answer, reply_to: UUID, awaiting: Mapping[str, Any]) -> None:
+async def save(
+    db: Database,
+    owner: Principal,
+    answer: Answer,
+    reply_to: UUID,
+    awaiting: Mapping[str, Any],
+    documents: Collection[int] = (),
+) -> None:
     """`awaiting` is what the answer asked back, for the next turn. A run's answer replaces its earlier state."""
     details = {
         "status": answer.status,
         "route": answer.route,
         "sources": len(answer.citations),
+        "documents": sorted(documents),
         "notices": [asdict(notice) for notice in answer.notices],
         "stages": [stage.as_data() for stage in answer.stages],
         "usage": asdict(answer.usage),
@@ -154,7 +166,7 @@ def _restored(
         run_id=UUID(details["run"]) if details.get("run") else None,
         project_id=details.get("project"),
     )
-    return StoredAnswer(answer, message.reply_to, lost)
+    return StoredAnswer(answer, message.reply_to, lost, details.get("documents", ()))
 
 
 def _notice(stored: dict[str, Any]) -> Notice:

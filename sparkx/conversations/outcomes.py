@@ -10,6 +10,7 @@ from sparkx.access.scope import history_scope
 from sparkx.conversations import answers, store
 from sparkx.core.events import Answer, Notice
 from sparkx.core.text import Language, Text
+from sparkx.runs import calls
 from sparkx.runs.store import AT_WORK, Run
 from sparkx.storage.database import Database
 
@@ -61,8 +62,17 @@ async def _readable(
     """Its reader may never have seen it, so its words go with its sources."""
     if conversation_id is None or message_id is None:
         return None
-    stored = await answers.get(db, await history_scope(db, owner, conversation_id), conversation_id, message_id)
-    if stored is None or not stored.lost_sources:
-        return stored and stored.answer
-    errors = [notice for notice in stored.answer.notices if notice.is_error]
-    return replace(stored.answer, text="", unsupported=(), notices=(*errors, _WITHHELD))
+    scope = await history_scope(db, owner, conversation_id)
+    if (stored := await answers.get(db, scope, conversation_id, message_id)) is None:
+        return None
+    answer = stored.answer
+    # A run that has asked something back keeps its earlier calls under an earlier answer.
+    made = await calls.of_run(db, answer.run_id) if answer.run_id else ()
+    read = {*stored.documents, *(document for call in made for document in call.documents)}
+    if not (stored.lost_sources or await calls.lost_among(db, scope, read)):
+        return answer
+    notices = (*(notice for notice in answer.notices if notice.is_error), _WITHHELD)
+    steps = tuple(map(calls.without_words, answer.steps))
+    return replace(
+        answer, text="", reasoning="", citations=(), unsupported=(), replies=(), steps=steps, notices=notices
+    )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 from uuid import UUID
 
@@ -125,6 +125,11 @@ async def as_steps(db: Database, scope: Scope, calls: Sequence[ToolCall]) -> lis
     """A result is withheld once a document behind it is deleted, or may no longer be read."""
     lost = await lost_among(db, scope, {document for call in calls for document in call.documents})
     return [call.as_step(is_withheld=not lost.isdisjoint(call.documents)) for call in calls]
+
+
+def without_words(step: ToolStep) -> ToolStep:
+    """A model may copy what it has read into the arguments of any later call, and a tool may echo them."""
+    return replace(step, arguments={}, result=None, files=())
 
 
 async def lost_among(db: Database, scope: Scope, documents: Collection[int]) -> set[int]:

@@ -1,13 +1,13 @@
-"""Reading a run's event log as it grows, from any process, under the reader's present rights."""
+"""Reading a run's event log as it grows, from any process, under its owner's present rights."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
-from sparkx.access.principal import Principal
+from sparkx.access import users
 from sparkx.core.events import ToolStep
 from sparkx.core.text import Language, Text, say
-from sparkx.runs import calls, reports, store
+from sparkx.runs import reports, store
 from sparkx.runs.journal import Entry
 from sparkx.runs.store import AT_WORK, Run
 from sparkx.storage.database import Database
@@ -16,15 +16,13 @@ _POLL_SECONDS = 0.2
 _MOST_AT_ONCE = 500
 
 
-async def follow(
-    db: Database, owner: Principal, run: Run, after: int, language: Language
-) -> AsyncGenerator[Sequence[Entry], None]:
+async def follow(db: Database, run: Run, after: int, language: Language) -> AsyncGenerator[Sequence[Entry], None]:
     """Batches of the events after that number, some of them empty, until the run ends or waits for a person."""
     while True:
         status, last = await store.progress(db, run.id)
         while after < last:
             upto = min(last, after + _MOST_AT_ONCE)
-            yield await _read(db, owner, run, after, upto, language)
+            yield await _read(db, run, after, upto, language)
             after = upto
         if status not in AT_WORK:
             return
@@ -32,19 +30,17 @@ async def follow(
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _read(db: Database, owner: Principal, run: Run, after: int, upto: int, language: Language) -> list[Entry]:
+async def _read(db: Database, run: Run, after: int, upto: int, language: Language) -> list[Entry]:
     entries = await db.records(
         Entry,
         "SELECT number, kind, data, may_quote FROM run_events"
         " WHERE run_id = %s AND number > %s AND number <= %s ORDER BY number",
         [run.id, after, upto],
     )
-    # After the entries, so that these cover all that the entries may quote.
-    documents = await db.value("SELECT documents FROM runs WHERE id = %s", [run.id])
-    scope = await reports.scope_of(db, owner, run)
-    steps = {str(step.id): step for step in await calls.as_steps(db, scope, await calls.of_run(db, run.id))}
-    if any(step.result is None for step in steps.values()) or await calls.lost_among(db, scope, documents or ()):
-        entries = [each for each in entries if not each.may_quote]
+    # The owner is read afresh, since their role may change while they follow.
+    made, is_whole = await reports.readable_steps(db, await users.principal_of(db, run.user_id), run)
+    steps = {str(step.id): step for step in made}
+    entries = [each for each in entries if is_whole or not each.may_quote]
     return [_shown(each, steps, language) for each in entries if each.kind != "step" or each.data["id"] in steps]
 
 

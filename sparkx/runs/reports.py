@@ -31,3 +31,19 @@ async def scope_of(db: Database, owner: Principal, run: Run) -> Scope:
 
 async def steps_of(db: Database, owner: Principal, run: Run) -> list[ToolStep]:
     return await calls.as_steps(db, await scope_of(db, owner, run), await calls.of_run(db, run.id))
+
+
+async def readable_steps(db: Database, owner: Principal, run: Run) -> tuple[list[ToolStep], bool]:
+    """For a reader who may never have seen them. Also whether they may still read all that the run has read."""
+    made = await calls.of_run(db, run.id)
+    # Read last, so that these cover all that was stored before. The log may lag behind the calls, the state never.
+    read = await db.column(
+        "SELECT unnest(documents) FROM runs WHERE id = %(run)s"
+        " UNION SELECT jsonb_array_elements_text(state -> 'documents')::int FROM runs WHERE id = %(run)s",
+        {"run": run.id},
+    )
+    read += [document for call in made for document in call.documents]
+    steps = [call.as_step() for call in made]
+    if await calls.lost_among(db, await scope_of(db, owner, run), read):
+        return [calls.without_words(step) for step in steps], False
+    return steps, True

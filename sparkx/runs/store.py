@@ -139,12 +139,15 @@ async def take_up(db: Database, run: Run, message_id: UUID, state: Mapping[str, 
 
 
 async def end(db: Database, run: Run, error: SparkXError | None) -> bool:
-    """For a run that nobody holds. False if somebody has taken it up since it was read."""
+    """For a run that nobody holds. False if somebody has taken it up since it was read.
+
+    It uses up an event's number, so that a follower who was told that it waits is also told that it has ended.
+    """
     cause = error and Jsonb({"code": error.code, "message": error.message.to_json()})
     return bool(
         await db.execute(
-            "UPDATE runs SET status = %s, error = %s, state = '{}', epoch = epoch + 1, updated_at = now()"
-            " WHERE id = %s AND epoch = %s AND status = %s",
+            "UPDATE runs SET status = %s, error = %s, state = '{}', epoch = epoch + 1, updated_at = now(),"
+            " last_event = last_event + 1 WHERE id = %s AND epoch = %s AND status = %s",
             ["failed" if error else "stopped", cause, run.id, run.epoch, run.status],
         )
     )

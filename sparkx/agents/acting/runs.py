@@ -72,8 +72,7 @@ async def hold_place(tx: Database, turn: Turn, run: Run) -> None:
 
 def logged(turn: Turn, event: TurnEvent) -> TurnEvent:
     if turn.lease:
-        documents = (hit.source.document_id for hit in turn.prompted)
-        turn.lease.journal.has_read(documents=documents, chunks=(each.chunk_id for each in turn.citations))
+        turn.lease.journal.has_read(documents=turn.documents, chunks=(each.chunk_id for each in turn.citations))
         turn.lease.journal.record(event)
     return event
 

@@ -35,12 +35,14 @@ async def whole_answer(turn: Turn) -> Events | None:
 async def _list(turn: Turn, scope: Scope) -> Events:
     yield Stage("catalogue")
     with turn.trace.span("catalogue") as span:
-        text, turn.citations = await catalogue.listing(turn.db, scope, turn.language)
+        text, turn.citations, listed = await catalogue.listing(turn.db, scope, turn.language)
+    turn.named_documents.update(each.id for each in listed)
     yield turn.write(text)
     yield Stage("catalogue", span.milliseconds)
 
 
 async def _respond(turn: Turn, kind: Kind, question: str, choice: Choice) -> Events:
+    turn.named_documents.update(each.id for each in (*choice.documents, *choice.candidates))
     if choice.is_settled:
         async with aclosing(answer_from(turn, kind, question, choice.documents)) as events:
             async for event in events:

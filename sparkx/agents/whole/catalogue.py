@@ -39,11 +39,12 @@ async def scope_named(db: Database, scope: Scope, subject: str) -> Scope | None:
     return scope if name in _EVERYWHERE else None
 
 
-async def listing(db: Database, scope: Scope, language: Language) -> tuple[str, list[Citation]]:
+async def listing(db: Database, scope: Scope, language: Language) -> tuple[str, list[Citation], list[Entry]]:
     counts = await library.counts_by_base(db, scope)
     live = [say(_searched_live(base.name), language) for base in await bases.readable(db, scope) if base.connector]
     if not counts:
-        return "\n\n".join(live) or say(Text("There are no documents here yet.", "这里还没有文档。"), language), []
+        nothing = Text("There are no documents here yet.", "这里还没有文档。")
+        return "\n\n".join(live) or say(nothing, language), [], []
     entries = await library.newest(db, scope, MOST_LISTED)
     openings = await library.openings(db, scope, entries)
     citations: list[Citation] = []
@@ -61,7 +62,7 @@ async def listing(db: Database, scope: Scope, language: Language) -> tuple[str, 
             f"以上是最新的 {len(entries)} 份，其余可用 `/doc list` 查看。",
         )
         paragraphs.append(say(rest, language))
-    return "\n\n".join([*paragraphs, *live]), citations
+    return "\n\n".join([*paragraphs, *live]), citations, entries
 
 
 def _searched_live(kb: str) -> Text:
