@@ -129,9 +129,11 @@ async def delete(db: Database, group: Group) -> None:
 
 
 async def add_members(db: Database, group: Group, user_ids: Sequence[int]) -> None:
+    """A membership that single sign-on gave then stays, whatever the provider says later."""
     await db.execute(
-        "INSERT INTO group_members (group_id, user_id) SELECT %s, unnest(%s::int[]) ON CONFLICT DO NOTHING",
-        [group.id, list(user_ids)],
+        "INSERT INTO group_members (group_id, user_id) SELECT %s, unnest(%s::int[])"
+        " ON CONFLICT (group_id, user_id) DO UPDATE SET from_provider = false",
+        [group.id, sorted(set(user_ids))],
     )
 
 
