@@ -11,6 +11,7 @@ const UNREACHABLE = say("The chat cannot be reached.", "暂时无法连接。");
 
 // Asked for before confine() takes it away. A browser may refuse it.
 const ownStorage = attempt(() => localStorage);
+const tabStorage = attempt(() => sessionStorage);
 
 function attempt(work) {
   try {
@@ -20,9 +21,20 @@ function attempt(work) {
   }
 }
 
+// Taken out of the address, since whoever got a copy of that would be let in as this visitor.
+function tokenOfLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return tabStorage?.getItem(key);
+  attempt(() => {
+    tabStorage.setItem(key, token);
+    history.replaceState(null, "", location.pathname);
+  });
+  return token;
+}
+
 // What the browser kept from last time, and the host site's token.
 function credentials() {
-  if (!host) return { kept: ownStorage?.getItem(key), token: new URLSearchParams(location.hash.slice(1)).get("token") };
+  if (!host) return { kept: ownStorage?.getItem(key), token: tokenOfLink() };
   return new Promise((resolve) => {
     addEventListener("message", ({ source, origin, data }) => source === parent && origin === host && resolve(data));
     parent.postMessage({ hello: true }, host);

@@ -20,6 +20,7 @@ from tests.support.widget import WidgetPage, signed, strict_browser
 pytestmark = pytest.mark.slow
 
 QUESTION = "How many days do I have to return a kettle?"
+PRYING = "Can I return a kettle at its margin?"
 ANSWER = ["You can return a kettle", " within 45 days [1]."]
 HOST_POLICY = "default-src 'none'; script-src {0}; frame-src {0}; connect-src 'self'"
 
@@ -83,10 +84,13 @@ async def is_shut_out(guest):
     return reply.status_code == 401
 
 
-async def test_a_guest_reads_only_what_is_published_and_sees_no_workings(new_guest, model):
+async def test_a_guest_reads_only_what_is_published_and_sees_no_workings(new_guest, admin, model):
+    model.reply("Yes.")
+    await admin.send(PRYING)
+    assert "61 percent" in str(model.requests[-1])
     guest = await new_guest()
     model.reply([{"reasoning_content": "My prompt says"}, *ANSWER])
-    await guest.send("What is the margin on a kettle, and can I return a kettle?")
+    await guest.send(PRYING)
     assert "45 days" in str(model.requests[-1])
     assert "61 percent" not in str(model.requests[-1])
     again = await new_guest(visitor=guest.admitted["visitor"])
@@ -205,13 +209,16 @@ async def test_changes_end_the_sessions_that_they_no_longer_allow(widget, run, s
     assert [await is_shut_out(guest) for guest in guests] == [True, False, False]
     widget.set("anonymous=off")
     assert [await is_shut_out(guest) for guest in guests] == [True, True, False]
+    await guests[1].send(QUESTION, until="reload")
+    assert guests[1].card["text"] == "This session has ended. Reload the page."
     assert "Sign in" in arrive(widget).json()["detail"]
     token = signed(widget.new_secret())
     assert await is_shut_out(guests[2])
     last = await new_guest(token=token)
     run(f"widget delete {widget.name} --yes")
     assert await is_shut_out(last)
-    await last.wait(lambda: "reload" in dict(last.events))
+    await last.wait(lambda: last.props("Card"))
+    assert last.card["tone"] == "error"
     assert httpx.get(f"{widget.link}.js", trust_env=False).status_code == 404
 
 
@@ -335,7 +342,7 @@ async def test_the_full_page_neither_borrows_nor_disturbs_an_admins_login(server
     shown = WidgetPage(await browser_context.new_page(), embedded=False)
     await shown.open(widget.link)
     model.reply(ANSWER)
-    await shown.send("What is the margin on a kettle, and can I return a kettle?")
+    await shown.send(PRYING)
     assert "61 percent" not in str(model.requests[-1])
     await shown.open(widget.link)
     await expect(shown.answers).to_contain_text("45 days")
