@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 # Each may have to be embedded while someone waits.
 _CHUNKS_SCORED = 12
-# What a service returns is the best of more. Counted alone, the question's own words would seem common and weigh nothing.
+# What a service returns is the best of more. Counted alone, the question's words would seem common and weigh nothing.
 _LEAST_CHUNKS_HELD = 100
 
 

@@ -120,6 +120,12 @@ async def test_a_table_with_its_own_names_and_index(product, team, embedder):
     with pytest.raises(InvalidInput, match=r"--column. The database has: body, source"):
         await team.connect(product, table='rag.100% {"odd"}')
     await team.connect(product, table='rag.100% {"odd"}', column="body")
+    file = {"sparkx.yaml": (await product.run("config export")).data["yaml"]}
+    assert team.parts.password not in file["sparkx.yaml"]
+    await product.run("kb delete vectors --yes")
+    await product.run("config apply", files=file)
+    await product.run("kb reconnect vectors", values={"key": team.parts.password})
+    assert (await product.run("config apply", files=file)).data["changes"] == []
     await product.run("kb reconnect vectors --timeout 5")
     assert await product.db.value("SELECT options ->> 'distance' FROM connectors") == "l2"
     assert (await product.search(LEAVE))[0] == "leave.pdf"

@@ -1,8 +1,12 @@
 """What holds for every connector, shown with Dify."""
 
+from uuid import uuid4
+
 import pytest
 
 from sparkx.access.scope import load_scope
+from sparkx.chat.guest_views import guest_answer_view
+from sparkx.chat.views import Draft
 from sparkx.connectors import kept, store
 from sparkx.conversations import answers
 from sparkx.core.errors import Conflict, InvalidInput, NotFound
@@ -125,6 +129,7 @@ async def test_a_slow_one_costs_only_its_own_hits(connected, dify, notion):
     notion.pages = {"Parking garage": "The garage closes at ten in the evening."}
     await connect(connected, "notes", notion)
     await connected.run("kb reconnect wiki --timeout 1")
+    dify.requests.clear()
     dify.gate.clear()
     found = await connected.run("search parking garage")
     assert {hit["kb"] for hit in found.data["results"]} == {"office", "notes"}
@@ -133,6 +138,35 @@ async def test_a_slow_one_costs_only_its_own_hits(connected, dify, notion):
     traced = await connected.run("trace")
     (span,) = [each for each in traced.data["spans"] if each["name"] == "connector"]
     assert [hit["document"] for hit in span["details"]["hits"]] == ["Parking garage"]
+
+    # Late twice, it holds up no more answers until it has rested or passed a test.
+    for _ in range(2):
+        answer = await connected.ask("What does a parking permit cost?")
+        assert ("40 euros" in answer.text, len(left_out(answer))) == (True, 1)
+    assert len(dify.requests) == 2
+    dify.gate.set()
+    await connected.run("kb test wiki leave")
+    assert not left_out(await connected.ask(LEAVE))
+
+
+async def test_every_door_says_that_it_was_left_out(connected, dify):
+    await add_local(connected)
+    question, client = "What does a parking permit cost?", await connected.client()
+    dify.faults += [(503, {})] * 4
+    searched = (await client.post("/api/v1/search", json={"query": question})).json()
+    asked = (await client.post("/api/v1/ask", json={"question": question})).json()
+    assert "40 euros" in searched["results"][0]["text"]
+    for reply in (searched, asked):
+        assert "connector_left_out" in [notice["code"] for notice in reply["notices"]]
+    request = {"model": "default", "messages": [{"role": "user", "content": question}]}
+    text = (await client.post("/v1/chat/completions", json=request)).json()["choices"][0]["message"]["content"]
+    assert "40 euros" in text
+    assert text.endswith("“wiki” could not be searched, so it was left out.")
+
+    draft = Draft(uuid4())
+    draft.take(await connected.ask(question))
+    shown = repr(guest_answer_view(draft, "en"))
+    assert ("may be incomplete" in shown, "wiki" in shown) == (True, False)
 
 
 async def test_a_short_rate_limit_is_waited_out_and_a_long_one_is_respected(connected, dify):
@@ -145,6 +179,12 @@ async def test_a_short_rate_limit_is_waited_out_and_a_long_one_is_respected(conn
     assert len(dify.requests) == 1
     await connected.db.execute("UPDATE connectors SET paused_until = now()")
     assert not left_out(await connected.ask(LEAVE))
+
+    over = "Sorry, you have reached the knowledge base request rate limit of your subscription."
+    dify.faults.append((403, {"code": "forbidden", "message": over, "status": 403}))
+    assert left_out(await connected.ask(LEAVE))
+    assert left_out(await connected.ask(LEAVE))
+    assert len(dify.requests) == 3
 
 
 async def test_no_question_goes_to_one_outside_the_scope(connected, dify, monkeypatch):
@@ -176,7 +216,7 @@ async def test_it_is_published_and_chosen_like_any_base(connected):
     assert "18 days" in (await connected.ask(LEAVE, agent="hr")).text
     await connected.run("agent share hr --user mia")
     assert (await connected.ask(LEAVE, "mia", agent="hr")).status == "no_evidence"
-    await connected.run("kb publish wiki --agent hr --yes")
+    await connected.run("kb publish wiki --agent hr")
     assert "18 days" in (await connected.ask(LEAVE, "mia", agent="hr")).text
 
 
@@ -211,4 +251,4 @@ async def test_nothing_can_be_added_to_it_or_frozen_from_it(connected):
     assert (refused.status_code, "read-only" in refused.text) == (409, True)
     answer = await connected.ask(LEAVE)
     with pytest.raises(InvalidInput, match="cites a connected service"):
-        await connected.run(f"sample save default --answer {answer.message_id}")
+        await connected.run(f"sample add default --from-answer {answer.message_id}")
