@@ -118,11 +118,10 @@ class Gate:
 
 
 def refusal(request: HTTPConnection, error: SparkXError) -> JSONResponse:
-    """Chainlit's pages show `detail`, except the login page, which looks it up in the translations."""
+    """Chainlit's pages show `detail`. The login form also looks up the status's phrase in the translations."""
     message = say(error.message, language_of_locale(request.headers.get("accept-language")))
-    detail = error.code if request.scope["path"] == "/login" else message
     headers = {"Retry-After": str(error.retry_after)} if isinstance(error, TooFrequent) else None
-    return JSONResponse({"detail": detail, "error": {"code": error.code, "message": message}}, error.status, headers)
+    return JSONResponse({"detail": message, "error": {"code": error.code, "message": message}}, error.status, headers)
 
 
 def _site(url: str) -> tuple[str, str | None, int]:

@@ -44,7 +44,7 @@ def test_other_programs_settings_have_no_effect_and_the_public_url_is_the_only_o
         assert 'src="/assets/' in http.get("/").text
         assert http.get("/auth/config").json()["oauthProviders"] == []
         refused = http.post("/login", data=login, headers={"Origin": server.url})
-        assert (refused.status_code, refused.json()["detail"]) == (403, "wrong_origin")
+        assert (refused.status_code, refused.json()["error"]["code"]) == (403, "wrong_origin")
         cookie = http.post("/login", data=login, headers={"Origin": PUBLIC_URL}).headers["set-cookie"]
     assert cookie.startswith("access_token=")
     assert {"HttpOnly", "Secure", "SameSite=lax"} <= set(cookie.split("; "))
