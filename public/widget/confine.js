@@ -54,6 +54,10 @@ export function confine({ base, session, replies, conversation, onConversation }
     }
   };
 
+  // The Copilot has no router, and says so in the site's console each time it draws.
+  const warn = console.warn;
+  console.warn = (...words) => words[0] === "Could not parse query parameters" || warn(...words);
+
   // An <img> or a link cannot send the header. As a data: address, an SVG can never run as a page of this origin.
   window.sparkx.isWidget = true;
   window.sparkx.fetched = async (address) => {

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
+from sparkx.access import widgets
 from sparkx.access.grants import Level
 from sparkx.access.scope import load_scope
 from sparkx.agents import chosen_knowledge, store
@@ -132,12 +133,16 @@ async def delete(call: Call, name: EditableAgent, *, yes: Yes = False) -> Result
     agent = await store.editable(call.db, call.principal, name, Level.OWNER)
     store.refuse_default(agent)
     if not yes:
-        return call.confirm(
-            Text(
-                f"Delete “{agent.name}” with its intents, samples, memories and history?",
-                f"要删除“{agent.name}”及其意图、样例、记忆和修订历史吗？",
-            )
+        question = Text(
+            f"Delete “{agent.name}” with its intents, samples, memories and history?",
+            f"要删除“{agent.name}”及其意图、样例、记忆和修订历史吗？",
         )
+        names = ", ".join(each.name for each in await widgets.every_widget(call.db) if each.agent_id == agent.id)
+        also = Text(
+            f"Its widgets ({names}) go too, with their visitors' conversations.",
+            f"它的挂件（{names}）及访客的对话也会一并删除。",
+        )
+        return call.confirm(joined([question, also]) if names else question)
     await store.delete(call.db, agent)
     return Result(Text(f"Deleted “{agent.name}”.", f"已删除“{agent.name}”。"), {"name": agent.name}, tone="success")
 

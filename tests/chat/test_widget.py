@@ -11,11 +11,10 @@ import pytest
 from playwright.async_api import expect
 from socketio.exceptions import ConnectionError as Refused
 
-from tests.chat.client import GuestClient
 from tests.support.browser import ChatPage
 from tests.support.documents import make_pdf
 from tests.support.site import Site
-from tests.support.widget import WidgetPage, signed, strict_browser
+from tests.support.widget import WidgetPage, connected_guest, signed, strict_browser
 
 pytestmark = pytest.mark.slow
 
@@ -66,13 +65,7 @@ def widget(run, site):
 @pytest.fixture
 async def new_guest(widget):
     async with AsyncExitStack() as stack:
-
-        async def create(link=widget.link, thread=None, **arrival):
-            stack.push_async_callback((guest := GuestClient(link)).close)
-            await guest.enter(**arrival)
-            return await guest.connect(**{"threadId": thread} if thread else {})
-
-        yield create
+        yield lambda link=widget.link, **arrival: stack.enter_async_context(connected_guest(link, **arrival))
 
 
 def arrive(widget, **arrival):
@@ -286,12 +279,14 @@ async def test_on_a_second_site_with_third_party_cookies_blocked(server, site, w
 
         await chat.locator("#new").click()
         await expect(shown.questions).to_have_count(0)
+        spent = run(f"widget show {widget.name}")["tokens_today"]
         model.reply_endlessly()
         await shown.start(QUESTION)
         await expect(shown.answers).to_contain_text("more more")
         await chat.locator("#stop-button").click()
         await asyncio.to_thread(model.wait_for_disconnect)
         await expect(shown.answers).to_contain_text("You stopped this answer.")
+        assert run(f"widget show {widget.name}")["tokens_today"] > spent
         await chat.locator("#close").click()
         await expect(page.locator("iframe")).to_be_hidden()
 
@@ -325,8 +320,8 @@ async def test_a_signed_in_visitor_on_a_phone_in_chinese(server, site, widget, n
         await expect(shown.answers).to_contain_text("45 days")
         await expect(shown.chat.locator("#cl-shadow-root")).to_have_class("dark")
         assert await shown.page.locator("iframe").bounding_box() == {"x": 0, "y": 0, "width": 360, "height": 700}
-        await shown.send("斑马何时迁徙？")
-        await expect(shown.answers.last).to_contain_text("没有找到相关内容")
+        await shown.send("/kb list")
+        await expect(shown.chat.locator(".sx-card")).to_contain_text("请直接提问")
         await expect(shown.chat.locator("#chat-submit")).to_be_in_viewport(ratio=1)
         assert not shown.crashes
 
@@ -342,7 +337,7 @@ async def test_the_full_page_neither_borrows_nor_disturbs_an_admins_login(server
     shown = WidgetPage(await browser_context.new_page(), embedded=False)
     await shown.open(widget.link)
     model.reply(ANSWER)
-    await shown.send(PRYING)
+    await shown.send(PRYING.replace("a kettle", "my kettle"))
     assert "61 percent" not in str(model.requests[-1])
     await shown.open(widget.link)
     await expect(shown.answers).to_contain_text("45 days")
@@ -350,4 +345,11 @@ async def test_the_full_page_neither_borrows_nor_disturbs_an_admins_login(server
     await admin.reload()
     await admin.send(f"/widget show {widget.name}")
     await expect(admin.cards.last.get_by_role("row", name="Visitors 1")).to_be_visible()
-    await expect(admin.page.locator("#thread-history")).not_to_contain_text("kettle")
+    await expect(admin.page.locator("#thread-history")).not_to_contain_text("my kettle")
+
+    await shown.page.goto("about:blank")
+    await shown.open(f"{widget.link}#token={signed(widget.new_secret())}")
+    await shown.send("Zebra migration?")
+    assert shown.page.url == widget.link
+    await shown.page.reload()
+    await expect(shown.questions).to_have_text(["Zebra migration?"])

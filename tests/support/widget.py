@@ -1,4 +1,4 @@
-"""A widget as a visitor uses it, in a Chromium that blocks third-party cookies."""
+"""A widget as a visitor uses it: without a browser, or in a Chromium that blocks third-party cookies."""
 
 import json
 import time
@@ -7,12 +7,24 @@ from contextlib import asynccontextmanager
 import jwt
 from playwright.async_api import async_playwright, expect
 
+from tests.chat.client import GuestClient
 from tests.support.browser import PATIENCE_MS, chromium_program
 
 
 def signed(secret, sub="ann", seconds=300, **claims):
     """A token as a host site makes it."""
     return jwt.encode({"sub": sub, "exp": int(time.time()) + seconds} | claims, secret, "HS256")
+
+
+@asynccontextmanager
+async def connected_guest(link, thread=None, **arrival):
+    """A connected `GuestClient`. `link` is from `widget create`, and `thread` names a conversation to open."""
+    client = GuestClient(link)
+    try:
+        await client.enter(**arrival)
+        yield await client.connect(**{"threadId": thread} if thread else {})
+    finally:
+        await client.close()
 
 
 @asynccontextmanager
