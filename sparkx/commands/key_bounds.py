@@ -16,7 +16,25 @@ _NAMES = {
 
 
 async def check_new_key(call: Call, limits: Limits) -> None:
-    await _check_granted(call, limits, _NAMES)
+    # Two keys would have twice the quota, or twice the rate, of one.
+    await refuse_key_with_quota(call)
+    if call.key is None:
+        return
+    if call.key.per_minute < USUAL_PER_MINUTE:
+        raise Forbidden(
+            Text(
+                "A key that has a lowered rate limit cannot create or widen keys. Do it in the chat.",
+                "调低了频率限制的密钥不能创建或放宽密钥。请在聊天中操作。",
+            )
+        )
+    if beyond := limits.beyond(call.key.limits):
+        named = _named(beyond)
+        raise Forbidden(
+            Text(
+                f"A key cannot give a key more than its own {named.en}. Do it in the chat.",
+                f"密钥不能授予超出其自身{named.zh}的权限。请在聊天中操作。",
+            )
+        )
 
 
 async def check_changed_key(call: Call, key: Key, limits: Limits) -> None:
@@ -31,7 +49,8 @@ async def check_changed_key(call: Call, key: Key, limits: Limits) -> None:
             )
         )
     if widened:
-        await _check_granted(call, limits, widened)
+        # All of its limits count: a scope that is added to a key with no expiry would outlast the key that gave it.
+        await check_new_key(call, limits)
 
 
 async def refuse_key_with_quota(call: Call) -> None:
@@ -52,28 +71,6 @@ async def refuse_limited_key(call: Call) -> None:
                 "A key with fewer scopes, an expiry, a lowered rate limit or a quota cannot set passwords or single"
                 " sign-on. Do it in the chat or the shell.",
                 "缩小了权限范围，或设有有效期、较低频率限制或配额的密钥，不能设置密码或单点登录。请在聊天或终端中操作。",
-            )
-        )
-
-
-async def _check_granted(call: Call, limits: Limits, fields: Collection[str]) -> None:
-    # Two keys would have twice the quota, or twice the rate, of one.
-    await refuse_key_with_quota(call)
-    if call.key is None:
-        return
-    if call.key.per_minute < USUAL_PER_MINUTE:
-        raise Forbidden(
-            Text(
-                "A key that has a lowered rate limit cannot create or widen keys. Do it in the chat.",
-                "调低了频率限制的密钥不能创建或放宽密钥。请在聊天中操作。",
-            )
-        )
-    if beyond := limits.beyond(call.key.limits).intersection(fields):
-        named = _named(beyond)
-        raise Forbidden(
-            Text(
-                f"A key cannot give a key more than its own {named.en}. Do it in the chat.",
-                f"密钥不能授予超出其自身{named.zh}的权限。请在聊天中操作。",
             )
         )
 

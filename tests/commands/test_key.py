@@ -79,6 +79,9 @@ async def test_a_key_hands_down_no_more_than_it_has(product):
     for more in ("--scopes ask,search", "--expires 11d", "--expires never", "--per-minute 6001"):
         for line in ("key create other", "key set child", "key set test-1"):
             assert (await send(f"{line} {more}")).status_code == 403, (line, more)
+    await product.run("key create lasting --scopes ask")
+    assert "its own expiry" in (await send("key set lasting scopes=ask,commands")).json()["error"]["message"]
+    assert (await send("key set lasting per_minute=5")).is_success
 
 
 @pytest.mark.parametrize("limit", ["per_minute=100", "daily_calls=5"])
