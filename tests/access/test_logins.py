@@ -5,8 +5,15 @@ import pytest
 
 from sparkx.access import logins, users
 from sparkx.core.errors import Forbidden, InvalidInput, TooFrequent, Unauthenticated
+from sparkx.storage.database import open_database
 
 RIGHT = "the right password"
+
+
+@pytest.fixture
+async def db(database_url):
+    async with open_database(database_url) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from sparkx.commands.plain import as_text
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, Unauthenticated
 from tests.support.openid import OpenIdProvider
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::authlib.deprecate.AuthlibDeprecationWarning")]
 
 BACK = "http://127.0.0.1:8189/auth/sso/callback"
 DISCOVERY = "/.well-known/openid-configuration"
@@ -68,7 +68,11 @@ async def log_in(product, openid, subject, **claims):
 
 @pytest.mark.parametrize("method", ["client_secret_basic", "client_secret_post", "none"])
 async def test_a_first_login_makes_a_member_who_is_known_by_subject(sso, openid, method):
-    openid.rewrite[DISCOVERY] = lambda found: found | {"token_endpoint_auth_methods_supported": [method]}
+    openid.rewrite[DISCOVERY] = lambda found: (
+        found
+        | {"token_endpoint_auth_methods_supported": [method]}
+        | {"authorization_endpoint": found["authorization_endpoint"] + "?policy=staff"}
+    )
     client, proven = await set_up(sso, openid, method), openid.proven
     first = await log_in(sso, openid, "u1", preferred_username="王 小明")
     assert (first.name, first.role, openid.proven) == ("王 小明", "member", proven + 1)
@@ -193,7 +197,7 @@ async def test_a_provider_that_cannot_work_is_not_saved(sso, openid):
     with pytest.raises(ProviderFailed, match="answered 404"):
         await sso.run(f"sso set issuer={openid.issuer}/nothing")
     with pytest.raises(Forbidden, match="only in the shell"):
-        await sso.run("sso set secret_env=HOME")
+        await sso.run("sso set key_env=HOME")
     assert await provider.get(sso.db) == before
 
 

@@ -7,14 +7,14 @@ from playwright.async_api import expect
 from tests.support.browser import ChatPage
 from tests.support.openid import OpenIdProvider
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::authlib.deprecate.AuthlibDeprecationWarning")]
 
 
 @pytest.fixture(scope="module")
 def openid(server):
     running = OpenIdProvider()
     client = running.register(f"{server.url}/auth/sso/callback")
-    line = ["sso", "set", "--issuer", running.issuer, "--client-id", client.id, "--secret-env", "SECRET"]
+    line = ["sso", "set", "--issuer", running.issuer, "--client-id", client.id, "--key-env", "SECRET"]
     assert server.shell(*line, "--label", "Acme 公司", SECRET=client.secret).returncode == 0
     yield running
     running.close()
@@ -46,8 +46,8 @@ async def test_single_sign_on_in_a_browser(server, openid, browser, admin):
     await log_in_as("1001")
     await chat.ready()
     assert openid.proven == 2
-    mei = next(user for user in server.run("user")["users"] if user["name"] == "mei")
-    assert (mei["role"], mei["groups"]) == ("member", ["sales"])
+    await admin.send("/user")
+    assert ["mei", "Member", "sales"] in [row["cells"][:3] for row in admin.card["tables"][0]["rows"]]
 
     await admin.send("/user disable mei")
     await page.wait_for_url("**/login")
@@ -108,3 +108,36 @@ async def test_disabling_from_the_shell_closes_the_socket_and_the_models_connect
     await asyncio.to_thread(model.wait_for_disconnect)
     await closed(member)
     assert "Traceback" not in server.log
+
+
+async def test_a_password_changed_in_the_form_closes_the_other_logins_socket(server, new_user, open_client):
+    user = await new_user()
+    here, elsewhere = await open_client(user), await open_client(user)
+    await here.send(f"/password {user.password} typed-in-the-open")
+    await here.send("/password")
+    values = {"old": user.password, "new": "新的 pass word ", "again": "新的 pass word "}
+    await here.emit("card_reply", {"card": here.card["id"], "values": values})
+    await closed(elsewhere)
+    assert ("reload", {}) in elsewhere.events
+    stored = (await here.http.get(f"/project/thread/{here.thread_id}")).raise_for_status().text
+    assert "Your password is changed" in stored
+    assert not any(secret in stored for secret in (user.password, "typed-in-the-open", "pass word"))
+    await elsewhere.log_in(user.name, values["new"])
+
+
+async def test_revoking_a_key_ends_its_stream(server, admin, model):
+    await admin.send("/key create streaming")
+    headers = {"Authorization": f"Bearer {admin.card['secret']}"}
+    await admin.send("/kb create doors")
+    await admin.send("/doc add doors", await admin.upload("door.txt", b"The door is blue."))
+    model.reply_endlessly()
+    async with httpx.AsyncClient(base_url=server.url, headers=headers, timeout=60, trust_env=False) as program:
+        async with program.stream("POST", "/api/v1/ask", json={"question": "Which door?", "stream": True}) as reply:
+            lines = reply.raise_for_status().aiter_lines()
+            await anext(line async for line in lines if line == "event: token")
+            await admin.send("/key revoke streaming --yes")
+            async with asyncio.timeout(30):
+                rest = [line async for line in lines if line]
+        assert "revoked" in rest[-1]
+        assert (await program.post("/api/v1/ask", json={"question": "Which door?"})).status_code == 401
+    await asyncio.to_thread(model.wait_for_disconnect)

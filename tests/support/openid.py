@@ -8,7 +8,11 @@ import flask
 import httpx
 import oidc_provider_mock
 from authlib.oauth2.rfc7636.challenge import compare_s256_code_challenge
+from oidc_provider_mock._app import AuthorizationCodeGrant
 from werkzeug.serving import make_server
+
+# The releases for Python 3.11 register a public client, but then refuse it a token.
+AuthorizationCodeGrant.TOKEN_ENDPOINT_AUTH_METHODS = ["client_secret_basic", "client_secret_post", "none"]
 
 
 class OpenIdProvider:
@@ -30,7 +34,7 @@ class OpenIdProvider:
     def register(self, redirect_uri, method="client_secret_basic"):
         body = {"redirect_uris": [redirect_uri], "token_endpoint_auth_method": method}
         client = httpx.post(f"{self.issuer}/oauth2/clients", json=body, trust_env=False).raise_for_status().json()
-        return SimpleNamespace(id=client["client_id"], secret=client["client_secret"])
+        return SimpleNamespace(id=client["client_id"], secret=client.get("client_secret") or "none was issued")
 
     def set_user(self, subject, **claims):
         httpx.put(f"{self.issuer}/users/{subject}", json=claims, trust_env=False).raise_for_status()
