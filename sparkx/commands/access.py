@@ -51,7 +51,7 @@ async def explain(call: Call, user: UserName, document: DocumentPath) -> Result:
     directly = await _sees(call.db, reach.own, found)
     agents = [name for name, scope in reach.through.items() if await _sees(call.db, scope, found)]
     can_see = person.active and (directly or bool(agents))
-    reasons = await Inquiry(call, is_owner, person, found, reach, directly, agents).reasons()
+    reasons = await Inquiry(call, is_owner, person, found, reach, agents).reasons()
     fixes = [] if can_see and found.enabled else [fix for each in reasons for fix in each.fixes]
     path = f"{found.kb}/{found.name}"
     return Result(

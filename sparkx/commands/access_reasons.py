@@ -30,14 +30,13 @@ class Reason:
 
 @dataclass(frozen=True, slots=True)
 class Inquiry:
-    """An asker who is not an owner of the base asks about themselves. The last three are the person's."""
+    """An asker who is not an owner of the base asks about themselves. The last two are the person's."""
 
     call: Call
     is_owner: bool
     person: User
     document: Document
     reach: Reach
-    sees_directly: bool
     sees_through: Sequence[str]
 
     @property
@@ -132,7 +131,7 @@ class Inquiry:
         else:
             effect = Text("whose knowledge setting leaves this document out", "但它的知识范围不含此文档")
         said = Text(f"Through the agent “{agent}”, {effect.en}.", f"已通过智能体“{agent}”发布，{effect.zh}。")
-        return Reason(_PUBLISHED, said, not (self.sees_directly or self.sees_through), fixes)
+        return Reason(_PUBLISHED, said, self._level is None and not self.sees_through, fixes)
 
     def _state(self) -> list[Reason]:
         document = self.document

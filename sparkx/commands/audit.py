@@ -38,10 +38,16 @@ _OUTCOMES = {
     "unreadable_file": Text("Bad file", "文件有误"),
     "conflict": Text("Conflict", "冲突"),
 }
-_DOORS = {"chat": Text("Chat", "聊天"), "shell": Text("Shell", "终端"), "api": Text("API", "API")}
+_DOORS = {
+    "chat": Text("Chat", "聊天"),
+    "shell": Text("Shell", "终端"),
+    "api": Text("API", "API"),
+    "sso": Text("Single sign-on", "单点登录"),
+}
 _DETAILS = {
     "files": Text("files", "文件"),
     "withheld": Text("also given", "另外提供了"),
+    "groups": Text("groups", "用户组"),
     "key": Text("key", "密钥"),
     "tool": Text("tool", "工具"),
     "edited": Text("arguments edited", "参数已修改"),

@@ -4,10 +4,11 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, Mapping, Sequence
 
-from sparkx.access import groups, passwords, users
+from sparkx.access import audit, groups, passwords, users
 from sparkx.access.principal import ROLE_LABELS
 from sparkx.commands.call import Call
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Progress, Result
+from sparkx.commands.line import command_line
 from sparkx.commands.table_files import File, given_table
 from sparkx.commands.user import commands
 from sparkx.core.csv_cells import as_csv
@@ -45,6 +46,9 @@ async def import_users(call: Call, file: File | None = None) -> AsyncGenerator[C
             except (Conflict, InvalidInput) as error:
                 raise bad_row(person.row, error.message) from error
             ids[person.name] = user.id
+            # The file is not kept, so its name alone would not tell who was made an admin.
+            named = {"line": command_line("user create", user.name, role=user.role), "groups": list(person.departments)}
+            await audit.record(tx, call.principal, door=call.door, action="user create", arguments=named, outcome="ok")
         new_groups = await _join_departments(tx, rows, ids)
     yield _report(new, [person.name for person in people if person.name not in ids], new_groups, generated)
 

@@ -17,8 +17,9 @@ def checked_name(name: str) -> str:
     if unusable or not name.strip(".") or name.startswith("-") or len(name) > LONGEST_NAME:
         raise InvalidInput(
             Text(
-                f"Choose another name: 1 to {LONGEST_NAME} characters, with no slash, and not starting with a dash.",
-                f"请换一个名称：1 到 {LONGEST_NAME} 个字符，不含斜杠，且不以短横线开头。",
+                f"Choose another name: 1 to {LONGEST_NAME} characters, with no slash or invisible character,"
+                " and not starting with a dash.",
+                f"请换一个名称：1 到 {LONGEST_NAME} 个字符，不含斜杠或不可见字符，且不以短横线开头。",
             )
         )
     return name

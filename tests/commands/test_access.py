@@ -94,13 +94,11 @@ async def test_it_names_nothing_that_the_asker_may_not_see(office):
             await office.run(f"access {other} leave.md", user="bo")
 
 
-async def test_the_verdict_is_what_their_searches_find_after_any_change(office):
-    async def found(*agents):
-        names = set()
-        for agent in agents:
-            with suppress(NotFound):
-                names |= set(await office.search("leave bonus", "bo", agent=agent, mode="keyword"))
-        return names
+async def test_the_verdict_is_what_their_searches_and_answers_find_after_any_change(office):
+    async def cited(agent, question):
+        with suppress(NotFound):
+            return {each.document for each in (await office.ask(question, "bo", agent=agent)).citations}
+        return set()
 
     await office.run("agent create desk")
     switches = [
@@ -116,8 +114,9 @@ async def test_the_verdict_is_what_their_searches_find_after_any_change(office):
     for switch in random.Random(8).choices(switches, k=40):
         await office.run(switch[switch in on])
         on ^= {switch}
-        directly, anyhow = await found(None), await found(None, "desk")
-        for name in ("leave.md", "pay 2025.md"):
+        directly = set(await office.search("leave bonus", "bo", mode="keyword"))
+        for name, question in (("leave.md", "How many days of annual leave?"), ("pay 2025.md", "What is the bonus?")):
+            anyhow = directly | await cited("desk", question)
             told = (await office.run(f"access bo hr/{name}")).data
             assert (told["directly"], told["can_see"]) == (name in directly, name in anyhow), (name, on)
             assert bool(told["fixes"]) != told["can_see"]

@@ -33,6 +33,8 @@ def planned(*departments):
 async def test_people_and_departments_are_created_and_passwords_shown_once(office):
     assert isinstance(await office.run("user import"), AskFiles)
     done = await office.run("user import", files={"staff.csv": STAFF})
+    [act] = (await office.run("audit --containing ann")).data["acts"]
+    assert (act["line"], act["details"]) == ("user create ann --role editor", {"groups": ["East", "Legal"]})
     assert await accounts(office) == [("ann", "editor", ["East", "Legal"]), ("bo", "member", ["Sales"])]
     paths = [each["path"] for each in (await office.run("group")).data["groups"]]
     assert paths == ["Firm", "Firm/Legal", "Firm/Sales", "Firm/Sales/East"]
