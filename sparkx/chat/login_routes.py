@@ -30,15 +30,7 @@ _TOO_MANY = Text("There were too many attempts to log in.", "登录尝试次数�
 
 def login_routes(services: Services) -> APIRouter:
     router, db, secrets = APIRouter(), services.db, services.secrets
-    public_url = services.settings.public_url
-
-    def keep(response: Response, name: str, value: str, seconds: int, path: str) -> None:
-        is_secure = (public_url or "").startswith("https://")
-        response.set_cookie(name, value, seconds, path=path, secure=is_secure, httponly=True, samesite="lax")
-
-    async def admit_sso_step(request: Request) -> None:
-        """Each costs calls to the provider."""
-        await rates.admit(db, f"sso from {_address(request)}", _MOST_SSO_STEPS, 60, _TOO_MANY)
+    router.include_router(_sso_routes(services))
 
     @router.get("/auth/config")
     async def configuration() -> dict[str, Any]:
@@ -55,7 +47,7 @@ def login_routes(services: Services) -> APIRouter:
         principal = await logins.attempt(db, username, password, _address(request), int(known_as) if known_as else None)
         response = JSONResponse({"success": True})
         give_cookie(request, response, principal, moment)
-        keep(response, _BROWSER, secrets.seal(str(principal.id), _BROWSER), _BROWSER_SECONDS, "/login")
+        _keep(services, response, _BROWSER, secrets.seal(str(principal.id), _BROWSER), _BROWSER_SECONDS, "/login")
         return response
 
     @router.post("/logout")
@@ -65,18 +57,28 @@ def login_routes(services: Services) -> APIRouter:
         clear_auth_cookie(request, response)
         return {"success": True}
 
+    return router
+
+
+def _sso_routes(services: Services) -> APIRouter:
+    router, db, secrets = APIRouter(), services.db, services.secrets
+
+    async def admit_sso_step(request: Request) -> None:
+        """Each costs calls to the provider."""
+        await rates.admit(db, f"sso from {_address(request)}", _MOST_SSO_STEPS, 60, _TOO_MANY)
+
     # The page makes this address from the button's label.
     @router.get("/auth/oauth/{_label:path}")
     async def begin_sso(request: Request) -> Response:
         present = await provider.get(db)
-        back = (public_url or str(request.base_url)).rstrip("/") + provider.CALLBACK_PATH
+        back = (services.settings.public_url or str(request.base_url)).rstrip("/") + provider.CALLBACK_PATH
         try:
             await admit_sso_step(request)
             address, ticket = await flow.begin(present, secrets, back)
         except SparkXError as error:
             return _back_to_login(error)
         response = RedirectResponse(address, 302)
-        keep(response, _TICKET, ticket, flow.SECONDS_TO_LOG_IN, _TICKET_PATH)
+        _keep(services, response, _TICKET, ticket, flow.SECONDS_TO_LOG_IN, _TICKET_PATH)
         return response
 
     async def proven_by(request: Request, state: str, code: str) -> Principal:
@@ -101,10 +103,15 @@ def login_routes(services: Services) -> APIRouter:
             return _back_to_login(refused)
         response = RedirectResponse("/", 302)
         give_cookie(request, response, principal, moment)
-        keep(response, _TICKET, "", 0, _TICKET_PATH)
+        _keep(services, response, _TICKET, "", 0, _TICKET_PATH)
         return response
 
     return router
+
+
+def _keep(services: Services, response: Response, name: str, value: str, seconds: int, path: str) -> None:
+    is_secure = (services.settings.public_url or "").startswith("https://")
+    response.set_cookie(name, value, seconds, path=path, secure=is_secure, httponly=True, samesite="lax")
 
 
 def _back_to_login(error: SparkXError) -> Response:
