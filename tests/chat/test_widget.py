@@ -280,7 +280,7 @@ async def test_on_a_second_site_with_third_party_cookies_blocked(server, site, w
         await chat.locator("#new").click()
         await expect(shown.questions).to_have_count(0)
         spent = run(f"widget show {widget.name}")["tokens_today"]
-        model.reply_endlessly()
+        model.reply_endlessly(delay=0.5)
         await shown.start(QUESTION)
         await expect(shown.answers).to_contain_text("more more")
         await chat.locator("#stop-button").click()
@@ -294,6 +294,7 @@ async def test_on_a_second_site_with_third_party_cookies_blocked(server, site, w
         assert not [each for each in shown.requested if not each.startswith((server.url, site.url, "blob:", "data:"))]
         assert await page.evaluate("Object.keys(localStorage)") == [f"sparkx-widget-{widget.id}"]
         assert await browser.cookies() == []
+        assert not [each for each in shown.requested if "/logo" in each]
 
         widget.set("origins=https://shop.example")
         async with page.expect_console_message(lambda message: "not among this widget's origins" in message.text):
