@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+from uuid import UUID
 
+from chainlit.server import set_session_cookie
 from chainlit.types import UpdateFeedbackRequest
-from fastapi import APIRouter, UploadFile
+from fastapi import APIRouter, Body, Request, Response, UploadFile
 
 from sparkx.chat.data_layer import DataLayer
 from sparkx.chat.login import reader
@@ -36,6 +38,13 @@ def page_routes(services: Services, uploads: Uploads, folder: Path) -> APIRouter
                 )
             )
         return {"id": (await uploads.add(reader(), file.filename or "file", file.file)).id}
+
+    @router.post("/set-session-cookie")
+    async def set_affinity_cookie(
+        request: Request, response: Response, session_id: Annotated[UUID, Body(embed=True)]
+    ) -> Any:
+        """For a load balancer. Chainlit's route does not check its body."""
+        return await set_session_cookie(request, response)
 
     @router.put("/feedback")
     async def give_feedback(request: UpdateFeedbackRequest) -> dict[str, Any]:
