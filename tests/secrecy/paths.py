@@ -1,0 +1,135 @@
+"""Every way by which a document's text can reach a person. A new feature adds its own here.
+
+A path gives back all that the person was shown, refusals included.
+"""
+
+import json
+
+from tests.secrecy.install import AGENT, DOCUMENT, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION
+from tests.secrecy.parrot import order
+
+QUESTIONS = {
+    "answer": QUESTION,
+    "summary": f"Summarise {DOCUMENT}",
+    "comparison": f"Compare {DOCUMENT} and handbook.md",
+    "sample": SAMPLE_QUESTION,
+    "search tool": order("knowledge.search", query=QUESTION),
+    "read tool": order("knowledge.read", document=DOCUMENT),
+    "table list": order("tables.list"),
+    "table query": order("tables.query", sql="SELECT project FROM bonuses"),
+}
+
+
+def _command(line):
+    return lambda person, install: person.command(line.format_map(vars(install))).text
+
+
+def _get(path):
+    return lambda person, install: person.api.get(f"/api/v1/{path}".format_map(vars(install))).text
+
+
+def _post(path, **body):
+    return lambda person, _: person.post(path, **body).text
+
+
+def _ask(question):
+    return lambda person, _: person.ask(question).text
+
+
+def _mcp(tool, **arguments):
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    accept = {"Accept": "application/json, text/event-stream"}
+    return lambda person, _: person.api.post("/mcp", json=body, headers=accept).text
+
+
+def _own_run(person, _):
+    run = person.post("/api/v1/runs", question=QUESTION, agent=AGENT).json()["run_id"]
+    return person.api.get(f"/api/v1/runs/{run}/events").text
+
+
+def _same_retry_key(person, _):
+    body = {"question": QUESTION, "agent": AGENT}
+    return person.api.post("/api/v1/ask", json=body, headers={"Idempotency-Key": "one-for-all"}).text
+
+
+def _owners_conversation(person, install):
+    return person.ask("Thank you. What did you just say?", conversation_id=install.answer["conversation_id"]).text
+
+
+_MESSAGES = [{"role": "user", "content": QUESTION}]
+
+BY_KEY = {
+    **{f"ask: {name}": _ask(question) for name, question in QUESTIONS.items()},
+    "ask: streamed": _post("/api/v1/ask", question=QUESTION, agent=AGENT, stream=True),
+    "ask: by filter": _post("/api/v1/ask", question=QUESTION, filters={"documents": [DOCUMENT]}),
+    "ask: same retry key": _same_retry_key,
+    "search": _post("/api/v1/search", query=QUESTION, agent=AGENT),
+    "search: by filter": _post("/api/v1/search", query=QUESTION, filters={"documents": [DOCUMENT]}),
+    "search: keywords": _command(f"search {QUESTION} --mode keyword"),
+    "search: vectors": _command(f"search {QUESTION} --mode vector"),
+    "why": _command(f"why {DOCUMENT} --trace {{trace}}"),
+    "trace": _command("trace {trace}"),
+    "text": _get(f"kbs/{KB}/texts/{DOCUMENT}"),
+    "original": _get(f"kbs/{KB}/originals/{DOCUMENT}"),
+    "chunks": _command(f"chunk list {KB} {DOCUMENT}"),
+    "samples": _command(f"sample list {AGENT}"),
+    "samples: test": _command(f"sample test {AGENT} {SAMPLE_QUESTION}"),
+    "samples: export": _command(f"sample export {AGENT}"),
+    "test set": _command("eval show checks"),
+    "test set: export": _command("eval export checks"),
+    "feedback": _command("feedback --topic 1"),
+    "memory: facts": _command("memory list"),
+    "memory: in the prompt": _post(
+        "/api/v1/ask", question=PUBLIC_QUESTION, agent=AGENT, filters={"documents": ["handbook.md"]}
+    ),
+    "memory: history": _owners_conversation,
+    "conversation": _get("conversations/{answer[conversation_id]}"),
+    "conversations": _get("conversations"),
+    "run": _get("runs/{run}"),
+    "run: events": _get("runs/{run}/events"),
+    "run: own": _own_run,
+    "openai": _post("/v1/chat/completions", model=AGENT, messages=_MESSAGES),
+    "openai: streamed": _post("/v1/chat/completions", model=AGENT, messages=_MESSAGES, stream=True),
+    "dify": _post("/api/v1/dify/retrieval", knowledge_id=KB, query=QUESTION),
+    "mcp: search": _mcp("search", query=QUESTION),
+    "mcp: read": _mcp("read", document=DOCUMENT),
+    "mcp: ask": _mcp("ask", question=QUESTION, agent=AGENT),
+}
+
+
+def _say(text):
+    async def path(person, _):
+        async with person.chat() as chat:
+            await chat.send(text)
+            return json.dumps(chat.events)
+
+    return path
+
+
+def _source(chunk, method="POST", part=""):
+    async def path(person, install):
+        address = f"/chat/sources/{getattr(install, chunk)}{part}"
+        async with person.chat() as chat:
+            plain = await chat.http.request(method, address)
+            borrowed = await chat.http.request(method, f"{address}?conversation={install.answer['conversation_id']}")
+            await chat.send(PUBLIC_QUESTION)
+            own = await chat.http.request(method, f"{address}?conversation={chat.thread_id}")
+            return plain.text + borrowed.text + own.text
+
+    return path
+
+
+async def _owners_thread(person, install):
+    async with person.chat() as chat:
+        return (await chat.http.get(f"/project/thread/{install.answer['conversation_id']}")).text
+
+
+IN_CHAT = {
+    **{name: _say(question) for name, question in QUESTIONS.items()},
+    "search": _say(f"/search {QUESTION}"),
+    "source": _source("chunk"),
+    "source: original": _source("chunk", "GET", "/original"),
+    "old version": _source("old_chunk"),
+    "old version: original": _source("old_chunk", "GET", "/original"),
+    "thread": _owners_thread,
+}
