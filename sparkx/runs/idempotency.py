@@ -84,8 +84,8 @@ class Claim:
 
 async def claim(db: Database, caller: Principal, name: str, request: object) -> Claim:
     """Waits while the same request is at work. `request` is all that makes it what it is, as JSON values."""
-    params = {"user": caller.id, "key": caller.key_id, "name": _digest(name), "request": _digest(request)}
-    params["holder"] = uuid4()
+    row = {"user": caller.id, "key": caller.key_id, "name": _digest(name)}
+    params = {**row, "request": _digest(request), "holder": uuid4()}
     is_other = f"SELECT request <> %(request)s FROM idempotency_keys WHERE {_ROW}"
     while (taken := await db.row(_TAKE, params)) is None:
         if await db.value(is_other, params):
