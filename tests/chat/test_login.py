@@ -44,13 +44,15 @@ async def test_single_sign_on_in_a_browser(server, openid, browser, admin):
     await log_in_as("1002")
     await expect(page.get_by_text("请管理员用 /sso users 为您关联")).to_be_visible()
     await log_in_as("1001")
-    await chat.ready()
+    # The page connects twice as it loads, and a reply shows that it has settled.
+    await chat.send("/password")
+    await expect(chat.cards.last).to_contain_text("您通过单点登录进入")
     assert openid.proven == 2
     await admin.send("/user")
     assert ["mei", "Member", "sales"] in [row["cells"][:3] for row in admin.card["tables"][0]["rows"]]
 
     await admin.send("/user disable mei")
-    await page.wait_for_url("**/login")
+    await expect(page.locator("#password")).to_be_visible()
     await log_in_as("1001")
     await expect(page.get_by_text("您的账号已停用")).to_be_visible()
 
