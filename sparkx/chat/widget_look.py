@@ -54,12 +54,11 @@ def chat(widget: Widget, agent: Agent, language: Language, folder: Path) -> dict
 
 def _settings(widget: Widget, agent: Agent) -> dict[str, Any]:
     avatar = icon(agent.settings.avatar, _title(widget, agent))
-    pictures = {"default_avatar_file_url": avatar, "logo_file_url": avatar}
     # The default for `accept` fills the site's console with warnings.
     no_uploads = {"enabled": False, "accept": {}}
     scrolling = {"user_message_autoscroll": True, "assistant_message_autoscroll": True}
     return {
-        "ui": {"name": ASSISTANT, "cot": "hidden", "avatar_size": 24} | pictures,
+        "ui": {"name": ASSISTANT, "cot": "hidden", "avatar_size": 24, "default_avatar_file_url": avatar},
         "features": {"user_message_markdown": False, "spontaneous_file_upload": no_uploads, "audio": {}} | scrolling,
         "userEnv": [],
         "dataPersistence": True,

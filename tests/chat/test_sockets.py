@@ -136,13 +136,15 @@ async def test_a_new_role_applies_to_the_next_message(admin, new_user, open_clie
     assert "needs the editor role" in editor.card["text"]
 
 
-@pytest.mark.parametrize("command", ["/user disable {}", "/user reset-password {} --yes"])
-async def test_a_login_ends_at_once(admin, new_user, open_client, command):
+@pytest.mark.parametrize(
+    ("command", "cause"), [("/user disable {}", "was disabled"), ("/user reset-password {} --yes", "Log in again")]
+)
+async def test_a_login_ends_at_once(admin, new_user, open_client, command, cause):
     user = await new_user()
     member = await open_client(user)
     await admin.send(command.format(user.name))
-    await member.send("/help", until="reload")
-    assert "Log in again" in member.card["text"]
+    await member.wait(lambda: "reload" in dict(member.events))
+    assert cause in member.card["text"]
     assert (await member.http.get("/user")).status_code == 401
 
 

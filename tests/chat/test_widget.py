@@ -294,7 +294,6 @@ async def test_on_a_second_site_with_third_party_cookies_blocked(server, site, w
         assert not [each for each in shown.requested if not each.startswith((server.url, site.url, "blob:", "data:"))]
         assert await page.evaluate("Object.keys(localStorage)") == [f"sparkx-widget-{widget.id}"]
         assert await browser.cookies() == []
-        assert not [each for each in shown.requested if "/logo" in each]
 
         widget.set("origins=https://shop.example")
         async with page.expect_console_message(lambda message: "not among this widget's origins" in message.text):
