@@ -28,7 +28,6 @@ async def test_the_page_names_no_other_site_and_forbids_loading_from_one(visitor
         "POST /auth/jwt",
         "POST /auth/header",
         "GET /auth/oauth/github",
-        "POST /mcp",
         "PUT /project/thread/share",
         "GET /project/share/{id}",
         "GET /share/{id}",
