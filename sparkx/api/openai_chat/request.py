@@ -81,7 +81,7 @@ class CompletionRequest(BaseModel):
 
     def question(self) -> ChatMessage:
         """The user's last messages, as one."""
-        *_, last = self._turns() or [None]
+        last = next(reversed(self._turns()), None)
         if last is None or last.role != "user":
             raise InvalidInput(Text("End messages with the user's question.", "messages 须以用户的问题结尾。"))
         if any(part.type != "text" and not (part.type == "image_url" and part.image_url) for part in last.parts):
