@@ -141,7 +141,7 @@ async def _card(call: Call, widget: Widget, done: Text | None = None) -> Result:
     published, _ = await published_bases(call, await store.usable(call.db, call.principal, widget.agent))
     count = await widgets.visitor_count(call.db, widget)
     tokens, _ = await widgets.tokens_spent(call.db, widget, usage.start_of(usage.today()))
-    data = _data(call, widget) | {"published": published, "visitors": count, "tokens_today": tokens}
+    data: dict[str, Any] = _data(call, widget) | {"published": published, "visitors": count, "tokens_today": tokens}
     publish = command_line("/kb publish KB", agent=widget.agent)
     unpublished = Text(
         f"Nothing is published through “{widget.agent}” yet, so visitors get no answers from documents. Use {publish}.",

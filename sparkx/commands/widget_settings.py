@@ -1,7 +1,7 @@
 """A widget's settings as people type and read them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, get_args
 
@@ -55,7 +55,12 @@ def origins_in(typed: Sequence[str]) -> tuple[str, ...]:
 
 
 def parsed(typed: Mapping[str, Any]) -> dict[str, Any]:
-    readers = {"origins": origins_in, "title": _title, "color": _color, "anonymous": lambda text: text == "on"}
+    readers: dict[str, Callable[[Any], Any]] = {
+        "origins": origins_in,
+        "title": _title,
+        "color": _color,
+        "anonymous": lambda text: text == "on",
+    }
     return {name: readers[name](value) if name in readers else value for name, value in typed.items()}
 
 
