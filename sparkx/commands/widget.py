@@ -102,7 +102,7 @@ async def secret(call: Call, name: WidgetName, *, yes: Yes = False) -> Result | 
     if widget.secret and not yes:
         return call.confirm(
             Text(
-                f"Replace the secret of “{widget.name}”? Signed-in visitors are shut out until the site has the new one.",
+                f"Give “{widget.name}” a new secret? Signed-in visitors are shut out until the site has it too.",
                 f"要更换“{widget.name}”的密钥吗？在网站换用新密钥之前，已登录的访客将无法使用。",
             )
         )
@@ -121,7 +121,7 @@ async def delete(call: Call, name: WidgetName, *, yes: Yes = False) -> Result | 
     if not yes:
         return call.confirm(
             Text(
-                f"Delete “{widget.name}”, its {counted(count, 'visitor')} and their conversations? Its tag stops working.",
+                f"Delete “{widget.name}”, its {counted(count, 'visitor')} and their conversations? Its tag will fail.",
                 f"要删除“{widget.name}”及其 {count} 位访客和他们的对话吗？它的标签将失效。",
             )
         )
