@@ -116,5 +116,5 @@ def _summary(changes: list[Change], dry_run: bool) -> Text:
 def _row(change: Change, dry_run: bool) -> Row:
     parts: list[Text | str] = [*[Text("New", "新建")] * change.applied.is_new, *change.applied.changed]
     trial = Button(Text("Connect", "连接"), command_line("kb reconnect", change.name))
-    cells = [SECTIONS[change.section].label, change.name, joined(parts, ", ", "、")]
+    cells: list[Text | str] = [SECTIONS[change.section].label, change.name, joined(parts, ", ", "、")]
     return Row(cells, [trial] * (change.applied.awaits_trial and not dry_run))

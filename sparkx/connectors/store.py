@@ -41,7 +41,7 @@ async def _select(db: Database, condition: str, params: Mapping[str, Any]) -> li
         """,
         params,
     )
-    return [Connector(**row | {"problem": row["problem"] and Text.from_json(row["problem"])}) for row in rows]
+    return [Connector(problem=Text.from_json(said) if (said := row.pop("problem")) else None, **row) for row in rows]
 
 
 async def add(db: Database, owner: Principal, connector: Connector, space: Space | None) -> None:
