@@ -106,7 +106,7 @@ def _expiry(text: str) -> datetime | None:
     if moment is None or has_passed(moment) or moment.year > 9000:
         raise InvalidInput(
             Text(
-                f"An expiry is a future date as YYYY-MM-DD, a time from now such as 90d or 12h, or never, not “{text}”.",
+                f"An expiry is a future date as YYYY-MM-DD, a length such as 90d or 12h, or never, not “{text}”.",
                 f"到期时间应为将来的日期（YYYY-MM-DD）、90d 或 12h 这样的时长，或 never，而不是“{text}”。",
             )
         )

@@ -1,4 +1,4 @@
-"""/run: answers that used tools or were submitted, and the calls that wait for a person. In the chat, each has its card."""
+"""/run: answers that used tools or were submitted, and the calls that wait for a person."""
 
 import json
 from collections.abc import AsyncGenerator
