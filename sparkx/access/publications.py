@@ -1,5 +1,6 @@
 """What an owner has opened to everyone who may use an agent, while they use that agent."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from sparkx.access.grants import HELD_BY_USER, Resource, viewer
@@ -35,6 +36,11 @@ async def bases_of(db: Database, agent_id: int) -> list[int]:
     return await db.column(
         "SELECT resource_id FROM publications WHERE resource_kind = 'kb' AND agent_id = %s", [agent_id]
     )
+
+
+async def has_base_beyond(db: Database, base_ids: Collection[int]) -> bool:
+    query = "SELECT 1 FROM publications WHERE resource_kind = 'kb' AND resource_id <> ALL(%s::int[]) LIMIT 1"
+    return bool(await db.value(query, [list(base_ids)]))
 
 
 async def reachable(

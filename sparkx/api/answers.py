@@ -82,8 +82,8 @@ class AskRequest(Streamable, QuestionRequest):
 @router.post("/search")
 async def search(call: Searcher, body: SearchRequest) -> SearchReply:
     """The passages that the chat would answer from, best first."""
-    scope = await bases.narrow(call.db, await call.scope(), body.kbs or ())
-    agent = (await usable(call.db, call.principal, body.agent or DEFAULT_AGENT)).settings
+    asked = await usable(call.db, call.principal, body.agent or DEFAULT_AGENT)
+    agent, scope = asked.settings, await bases.narrow(call.db, await call.scope(asked.name), body.kbs or ())
     scope = await scope_of(call.db, scope, agent)
     settings = agent.changed({"top_k": body.top_k, "mode": body.mode or agent.mode})
     found, trace_id = await traced_search(

@@ -5,7 +5,8 @@ from typing import Any
 from uuid import UUID
 
 from sparkx.access.principal import Principal
-from sparkx.access.scope import Scope, history_scope
+from sparkx.access.scope import history_scope
+from sparkx.agents.reach import findable
 from sparkx.chat.agent_access import may_edit
 from sparkx.chat.cards import Props
 from sparkx.chat.guest_views import guest_answer_view
@@ -34,7 +35,8 @@ async def conversation_view(db: Database, principal: Principal, conversation_id:
     scope = await history_scope(db, principal, conversation_id)
     messages = await store.messages(db, principal, conversation_id)
     stored = await answers.load(db, scope, conversation_id, messages)
-    await _hide_lost_passages(db, scope, [message.details for message in messages if message.kind == "card"], language)
+    cards = [message.details for message in messages if message.kind == "card"]
+    await _hide_lost_passages(db, principal, conversation_id, cards, language)
     good = {key: one.answer.agent for key, one in stored.items() if makes_a_sample(one.answer) and not one.lost_sources}
     editable = {agent for agent in set(good.values()) if await may_edit(db, principal, agent)}
     view, draw = View(), guest_answer_view if principal.is_guest else answer_view
@@ -93,10 +95,14 @@ def _draft(stored: answers.StoredAnswer) -> Draft:
     return draft
 
 
-async def _hide_lost_passages(db: Database, scope: Scope, cards: Sequence[Props], language: Language) -> None:
+async def _hide_lost_passages(
+    db: Database, principal: Principal, conversation_id: UUID, cards: Sequence[Props], language: Language
+) -> None:
     """A search's card holds passages, and must not outlive the right to read them."""
     cited = [row["chunkId"] for table in _tables(cards) for row in table["rows"] if row["chunkId"]]
-    allowed = {None, *await sources.of_chunks(db, scope, cited)}
+    if not cited:
+        return
+    allowed = {None, *await sources.of_chunks(db, await findable(db, principal, conversation_id), cited)}
     for card in cards:
         for table in _tables([card]):
             kept = [row for row in table["rows"] if row["chunkId"] in allowed]

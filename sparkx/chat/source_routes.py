@@ -9,14 +9,13 @@ from uuid import UUID
 from fastapi import APIRouter, Body, Depends, Response
 from fastapi.responses import FileResponse
 
-from sparkx.access.scope import history_scope
+from sparkx.agents.reach import source_for
 from sparkx.chat.login import reader
-from sparkx.conversations.cited import hold_guest_to_citations
 from sparkx.core.content import Box
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
 from sparkx.ingest.viewing import PICTURED_FORMATS, draw_page, highlight_tops
-from sparkx.knowledge.sources import Source, open_source
+from sparkx.knowledge.sources import Source
 from sparkx.services import Services
 
 # For documents whose names have none.
@@ -28,8 +27,7 @@ def source_routes(services: Services) -> APIRouter:
     router = APIRouter(prefix="/chat/sources/{chunk_id}")
 
     async def readable(chunk_id: int, conversation: UUID | None = None) -> Source:
-        await hold_guest_to_citations(services.db, reader(), chunk_id)
-        return await open_source(services.db, await history_scope(services.db, reader(), conversation), chunk_id)
+        return await source_for(services.db, reader(), conversation, chunk_id)
 
     @router.post("")
     async def describe(

@@ -45,8 +45,9 @@ class Call:
     def db(self) -> Database:
         return self.services.db
 
-    async def scope(self) -> Scope:
-        return await load_scope(self.db, self.principal, self.conversation_id)
+    async def scope(self, through: str | None = None) -> Scope:
+        """With an agent's name, also the bases that are published through it."""
+        return await load_scope(self.db, self.principal, self.conversation_id, agent=through)
 
     def confirm(self, question: Words) -> Confirm:
         return Confirm(question, f"{self.line} --yes")

@@ -52,7 +52,7 @@ async def search(
     given = {name: value for name, value in {"mode": mode, "top_k": top_k, "rerank": rerank}.items() if value}
     asked = await usable(call.db, call.principal, agent)
     settings = asked.settings.changed(given)
-    scope = await scope_of(call.db, await bases.narrow(call.db, await call.scope(), kb), settings)
+    scope = await scope_of(call.db, await bases.narrow(call.db, await call.scope(asked.name), kb), settings)
     found, trace_id = await traced_search(call.db, call.services.models, scope, query, settings, filters)
     await traces.file_search(call.db, trace_id, asked.name, call.conversation_id)
     traced = await stages.read(call, await stages.chosen(call, str(trace_id), "search"))

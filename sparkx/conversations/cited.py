@@ -1,8 +1,6 @@
 """Which passages a person was shown."""
 
 from sparkx.access.principal import Principal
-from sparkx.core.errors import NotFound
-from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
 _CITED = """
@@ -11,7 +9,5 @@ _CITED = """
 """
 
 
-async def hold_guest_to_citations(db: Database, principal: Principal, chunk_id: int) -> None:
-    """Chunks are numbered in order, so a guest could otherwise count through a base and all its earlier versions."""
-    if principal.is_guest and not await db.value(_CITED, [chunk_id, principal.id]):
-        raise NotFound(Text("This source is no longer available.", "该来源已不再提供。"))
+async def was_cited(db: Database, principal: Principal, chunk_id: int) -> bool:
+    return bool(await db.value(_CITED, [chunk_id, principal.id]))

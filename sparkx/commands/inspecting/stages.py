@@ -6,7 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from sparkx.access import audit
-from sparkx.access.scope import Scope, history_scope
+from sparkx.access.scope import Scope
+from sparkx.agents.reach import findable
 from sparkx.commands.call import Call
 from sparkx.commands.events import Words
 from sparkx.conversations import traces
@@ -116,7 +117,7 @@ def channel_failure(name: str, reason: str) -> Text:
 
 async def read(call: Call, trace: StoredTrace) -> Stages:
     """The files of the trace's own conversation count, if it is the reader's."""
-    scope = await history_scope(call.db, call.principal, trace.conversation_id or call.conversation_id)
+    scope = await findable(call.db, call.principal, trace.conversation_id or call.conversation_id)
     answer = await traces.answer_of(call.db, trace)
     chunk_ids = {*(answer.cited if answer else ()), *(each for span in trace.spans for each in _chunk_ids(span))}
     return Stages(trace, scope, await sources.of_chunks(call.db, scope, list(chunk_ids)), answer)
