@@ -1,5 +1,7 @@
 """What every request passes first: no route sees an oversized body, deep JSON, or text that Postgres would refuse."""
 
+import re
+
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -12,6 +14,8 @@ from sparkx.ingest.fetch.limits import file_too_large
 
 LARGEST_PLAIN_BODY = 1024 * 1024
 
+# The last word alone will not do, as it can be the parameter of a route that expects JSON.
+_UPLOAD_ROUTE = re.compile(r"(?:/api/v1/kbs/[^/]+/documents|/project/file)\Z")
 _PLAIN_TOO_LARGE = Text(
     "The request is over 1 MB. Upload long text as a file, and send pictures smaller.",
     "请求超过 1 MB。较长的文本请作为文件上传，图片请先缩小。",
@@ -39,9 +43,7 @@ class BodyLimit:
     async def _admitted(self, request: Request, receive: Receive) -> Receive:
         kind = request.headers.get("content-type", "").lower()
         # By path as well: a route that expects JSON reads its whole body into memory, whatever the header says.
-        is_upload = kind.startswith("multipart/") and request.scope["path"].endswith(
-            ("/documents", "/file", "/files", "/upload")
-        )
+        is_upload = kind.startswith("multipart/") and bool(_UPLOAD_ROUTE.search(request.scope["path"]))
         limit = LARGEST_PLAIN_BODY + (self._settings.max_file_bytes if is_upload else 0)
         refusal = file_too_large(self._settings.max_file_mb) if is_upload else TooLarge(_PLAIN_TOO_LARGE)
         declared = request.headers.get("content-length", "")

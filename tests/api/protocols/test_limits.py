@@ -46,6 +46,13 @@ def test_a_declared_size_is_refused_before_any_of_the_body_is_sent(office, route
                 assert (reply.status, json.load(reply)["error"]["code"]) == (413, "too_large"), path
 
 
+@pytest.mark.parametrize("name", ["documents", "file"])
+def test_only_an_upload_route_takes_more_than_a_megabyte(office, name):
+    sent = {"files": {"file": ("big.md", b"x" * 2**21)}, "timeout": 60}
+    assert fault(httpx.post(f"{office.url}/api/v1/approvals/{name}", **sent)) == (413, "too_large")
+    assert fault(httpx.post(f"{office.url}/api/v1/kbs/hr/documents", **sent)) == (401, "unauthenticated")
+
+
 def test_a_body_of_undeclared_size_is_cut_off(office, routes):
     with client_of(office) as client:
         for method, path in routes:
