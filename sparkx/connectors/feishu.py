@@ -25,8 +25,8 @@ _DOCUMENTS_READ = 4
 _RENEWED_EARLY_SECONDS = 600
 _HIGHLIGHT = re.compile(r"</?(?:hb?|em)>")
 _STALE_TOKEN = (99991661, 99991663, 99991668, 99991671)
-# Of one document: not found, deleted, or not shared with the app.
-_UNREADABLE = (131005, 131006, 1770002, 1770003, 1770032)
+# Of one document: not found, deleted, not shared with the app, or too large to be sent.
+_UNREADABLE = (131005, 131006, 1770002, 1770003, 1770004, 1770032, 1770033)
 _LACKS_SCOPE = (99991672, 99991676)
 _SCOPES = "search:docs:read, wiki:node:read, docx:document:readonly"
 _ADD_SCOPES = Text(

@@ -34,6 +34,7 @@ async def test_wiki_pages_and_documents_are_searched_and_read(product, feishu):
 async def test_documents_that_cannot_be_read_are_passed_over(product, feishu):
     feishu.locked = {f"Laptops of team {n}" for n in range(22)}
     feishu.documents = dict.fromkeys(feishu.locked, "Private.") | feishu.documents
+    feishu.documents["All laptops ever bought"] = "One more. " * 20_000
     await connect(product, "lark", feishu)
     assert await product.search("laptops") == ["Laptop guide"]
 

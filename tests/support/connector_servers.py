@@ -129,6 +129,8 @@ class Feishu(Service):
             if path == "/wiki/v2/spaces/get_node" and fields["token"] == f"wik{id_of(title)}":
                 return self._ok(node={"obj_token": f"dox{id_of(title)}", "obj_type": "docx", "title": title})
             if path == f"/docx/v1/documents/dox{id_of(title)}/raw_content":
+                if len(text) > 100_000:
+                    return 400, {"code": 1770033, "msg": "raw content size exceed limited"}
                 forbidden = 403, {"code": 1770032, "msg": "forbidden"}
                 return forbidden if title in self.locked else self._ok(content=f"{title}\n{text}\n")
         return 400, {"code": 1770001, "msg": "invalid param"}
