@@ -88,6 +88,16 @@ class Citation:
 
 
 @dataclass(frozen=True, slots=True)
+class Edge:
+    """One step of the way by which the graph led to a passage. The chunk is the one that says so."""
+
+    source: str
+    label: str
+    target: str
+    chunk_id: int
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     """Something the reader should know about the answer. `command` is a line that helps, if they may run one."""
 

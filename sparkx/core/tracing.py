@@ -26,6 +26,7 @@ STAGES = {
     "topic": Text("Topic of the conversation", "对话主题检索"),
     "dedupe": Text("Drop repeats", "去重"),
     "fuse": Text("Merge results", "融合结果"),
+    "links": Text("Follow links", "追踪文档关联"),
     "rerank": Text("Rerank", "重排"),
     "expand": Text("Read passages", "读取段落"),
     "diversify": Text("Choose passages", "选取段落"),

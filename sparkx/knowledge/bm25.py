@@ -68,6 +68,17 @@ class KeywordMatches:
         total = sum(self.weights.values()) or 1.0
         return {chunk_id: min(held / total, 1.0) for chunk_id, held in shares.items()}
 
+    def held_by(self, chunk_ids: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The weights of the terms that any chunk holds, and a row for each that says which of these chunks do."""
+        found = {term: ids for term, ids in self.holders.items() if len(ids)}
+        # Column 0 takes every other chunk, and so does the last slot for the ids beyond it.
+        columns = np.zeros(max(chunk_ids) + 2, np.int32)
+        columns[chunk_ids] = np.arange(1, len(chunk_ids) + 1)
+        held = np.zeros((len(found), len(chunk_ids) + 1), np.bool_)
+        for row, ids in zip(held, found.values(), strict=True):
+            row[columns.take(ids, mode="clip")] = True
+        return np.array([self.weights[term] for term in found]), held[:, 1:]
+
     def count_held(self, terms: Collection[str]) -> Ids:
         """How many of these terms each of `chunk_ids` holds."""
         counts = np.zeros(len(self.chunk_ids), np.int64)

@@ -6,7 +6,7 @@ Each step is one transaction and the progress is in the data, so searches go on 
 import asyncio
 from collections.abc import Sequence
 
-from sparkx.knowledge import bases, keyword_index, lexicon
+from sparkx.knowledge import bases, keyword_index, lexicon, link_index
 from sparkx.knowledge.chunks import INDEXED_TEXTS, as_indexed
 from sparkx.knowledge.terms import SEGMENTER, terms
 from sparkx.storage.database import Database
@@ -21,12 +21,13 @@ _BEHIND = """
 
 
 async def index(tx: Database, base_id: int, document_by_chunk: dict[int, int]) -> None:
-    """Add chunks to the keyword index. The caller holds `bases.lock`."""
+    """Add chunks to the keyword index and the link index. The caller holds `bases.lock`."""
     texts = await _texts(tx, list(document_by_chunk))
     words = await lexicon.words_in(tx, base_id, texts)
     held = await asyncio.to_thread(lambda: {chunk_id: terms(text) for chunk_id, text in texts.items()})
     entries = [keyword_index.Entry(id_, document_by_chunk[id_], held[id_], words.get(id_, ())) for id_ in texts]
     await keyword_index.add_entries(tx, base_id, entries)
+    await link_index.add(tx, base_id, texts)
 
 
 async def bases_behind(db: Database) -> list[int]:

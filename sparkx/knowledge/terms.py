@@ -12,8 +12,8 @@ import Stemmer
 from sparkx.core.text import HAN
 from sparkx.knowledge.folding import UNSPACED, folded
 
-SEGMENTER = 2
-"""Raise it whenever `terms` or `spelled` changes for any text: the worker then rebuilds the older postings."""
+SEGMENTER = 3
+"""Raise it whenever `terms`, `spelled` or `names` changes for any text: the worker then indexes older chunks again."""
 
 _LONGEST_TERM = 64
 _LETTERS = rf"[^\W_{HAN}{UNSPACED}]+"
