@@ -166,6 +166,11 @@ SETTINGS = {
         Text("Keywords get the rest", "其余为关键词的权重"),
         advanced=True,
     ),
+    "link_hops": Setting(
+        Text("Hops over links", "关联跳数"),
+        Text("How far to follow names and cited titles. 0 is off", "沿名称和引用的标题追踪几步，0 为关闭"),
+        advanced=True,
+    ),
     "rrf_k": Setting(
         Text("RRF constant", "RRF 常数"),
         Text("The smaller, the more the first ranks count", "越小则靠前的排名越重要"),

@@ -47,10 +47,14 @@ def with_keywords(found: Mapping[int, Candidate], matches: KeywordMatches | None
     ids = sorted(found)
     if matches is None:
         return [found[chunk_id] for chunk_id in ids]
-    scores, coverages = matches.scores_of(ids), matches.coverage_of(ids)
+    score_keywords(found, matches)
+    return [found[chunk_id] for chunk_id in ids if found[chunk_id].bm25 or not matches.is_narrowed]
+
+
+def score_keywords(found: Mapping[int, Candidate], matches: KeywordMatches) -> None:
+    scores, coverages = matches.scores_of(list(found)), matches.coverage_of(list(found))
     for chunk_id, candidate in found.items():
         candidate.bm25, candidate.coverage = scores[chunk_id], coverages[chunk_id]
-    return [found[chunk_id] for chunk_id in ids if scores[chunk_id] or not matches.is_narrowed]
 
 
 def without_repeats(candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[list[int]]]:

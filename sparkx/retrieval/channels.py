@@ -60,9 +60,9 @@ class Gathered:
 async def gather(query: Query, others: Sequence[Channel]) -> Gathered:
     mode = query.settings.mode
     async with asyncio.TaskGroup() as group:
-        by_meaning = group.create_task(_guarded(query, "vector", _by_meaning(query))) if mode != "keyword" else None
-        tasks = {each: group.create_task(_guarded(query, each.name, _by_other(query, each))) for each in others}
-        keywords = await _guarded(query, "keyword", _by_keywords(query)) if mode != "vector" else None
+        by_meaning = group.create_task(guarded(query, "vector", _by_meaning(query))) if mode != "keyword" else None
+        tasks = {each: group.create_task(guarded(query, each.name, _by_other(query, each))) for each in others}
+        keywords = await guarded(query, "keyword", _by_keywords(query)) if mode != "vector" else None
         # The graph's walk takes longest, so the keywords' hits are compared with the question meanwhile.
         early = await query.meanings_before(by_meaning) if by_meaning else []
         found = await compared(query, keywords.hits if keywords else (), early)
@@ -74,7 +74,7 @@ async def gather(query: Query, others: Sequence[Channel]) -> Gathered:
     return Gathered(keywords, meanings, rest, found | await compared(query, missing, meanings))
 
 
-async def _guarded(query: Query, name: str, finding: Awaitable[Outcome[Result] | None]) -> Outcome[Result] | None:
+async def guarded(query: Query, name: str, finding: Awaitable[Outcome[Result] | None]) -> Outcome[Result] | None:
     with query.trace.span(name) as span:
         try:
             async with asyncio.timeout(query.settings.channel_seconds):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sparkx.core.events import Notice
+from sparkx.core.events import Edge, Notice
 from sparkx.knowledge.sources import Source
 from sparkx.models.embedder import Embedder, Vectors
 
@@ -14,7 +14,8 @@ class Hit:
     """`source` is the best chunk of its parent. `score` runs from 0 to 1, relative to the other hits of this search.
 
     The rest do not depend on the other hits: `closeness` is the cosine on a scale that all embedders share, `coverage`
-    the share of the question's terms in the chunk, and `relevance` the reranker's verdict from 0 to 1.
+    the share of the question's terms in the chunk, and `relevance` the reranker's verdict from 0 to 1. `path` is
+    how the graph led to it, if it did.
     """
 
     source: Source
@@ -23,6 +24,7 @@ class Hit:
     closeness: float | None = None
     coverage: float | None = None
     relevance: float | None = None
+    path: tuple[Edge, ...] = ()
 
     def as_data(self) -> dict[str, Any]:
         source = self.source

@@ -21,7 +21,14 @@ async def best_passages(
         batch, waiting = waiting[:missing], waiting[missing:]
         found = await sources.of_chunks(query.db, query.scope, [each.chunk_id for each in batch])
         hits += [
-            Hit(source, ranking[each.chunk_id], each.cosine, each.closeness, each.coverage)
+            Hit(
+                source,
+                ranking[each.chunk_id],
+                each.cosine,
+                each.closeness,
+                each.coverage,
+                path=query.paths.get(each.chunk_id, ()),
+            )
             for each in batch
             if (source := found.get(each.chunk_id)) and source.is_current and source.is_enabled
         ]

@@ -1,13 +1,13 @@
 """One search's inputs, shared by its channels."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from sparkx.access.scope import Scope
 from sparkx.core.errors import Unavailable
-from sparkx.core.events import Notice
+from sparkx.core.events import Edge, Notice
 from sparkx.core.text import Text
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import spaces
@@ -18,6 +18,8 @@ from sparkx.models.gateway import Models
 from sparkx.models.query_vectors import QueryVector
 from sparkx.retrieval.settings import RetrievalSettings
 from sparkx.storage.database import Database
+
+Result = TypeVar("Result")
 
 _ALL_BY_KEYWORDS = Text(
     "The embedding model is not available, so only keywords were searched.", "向量模型不可用，本次仅按关键词检索。"
@@ -48,7 +50,7 @@ class Meaning:
 
 @dataclass
 class Query:
-    """Channels add to `notices` what the reader should know."""
+    """Channels add to `notices` what the reader should know, and to `paths` how the graph led to a chunk."""
 
     db: Database
     models: Models
@@ -58,6 +60,8 @@ class Query:
     trace: Trace
     placements: Sequence[Placement]
     notices: list[Notice] = field(default_factory=list)
+    paths: dict[int, tuple[Edge, ...]] = field(default_factory=dict)
+    _beside: "list[asyncio.Task[Any]]" = field(default_factory=list)
     _embedding: "asyncio.Task[list[Meaning]] | None" = None
 
     @property
@@ -86,9 +90,15 @@ class Query:
             self._embedding, self.placements = None, now
         return changed
 
+    def beside(self, work: Coroutine[Any, Any, Result]) -> "asyncio.Task[Result]":
+        """Starts work that ends with the search, whether or not it was waited for."""
+        self._beside.append(task := asyncio.create_task(work))
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task
+
     def close(self) -> None:
-        if self._embedding:
-            self._embedding.cancel()
+        for task in filter(None, [self._embedding, *self._beside]):
+            task.cancel()
 
     async def _embed(self) -> list[Meaning]:
         by_space: dict[Space, list[Placement]] = {}

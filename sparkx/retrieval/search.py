@@ -12,7 +12,7 @@ from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import spaces
 from sparkx.models.gateway import Models
-from sparkx.retrieval import channels, outside
+from sparkx.retrieval import channels, links, outside
 from sparkx.retrieval.candidates import Candidate, with_keywords, without_repeats
 from sparkx.retrieval.channels import STORED_QUESTIONS, Channel, Gathered
 from sparkx.retrieval.diversity import diversified
@@ -83,6 +83,7 @@ async def search(
 async def _run(query: Query, others: Sequence[Channel]) -> Found:
     settings, trace = query.settings, query.trace
     gather = outside.gather if any(each.is_connector for each in query.placements) else channels.gather
+    asked = query.beside(links.asked_for(query)) if links.are_wanted(query) else None
     gathered, reranker = await asyncio.gather(gather(query, others), query.models.rerankers.get())
     reranker = None if settings.rerank == "off" else reranker
     _require_a_channel(query, gathered)
@@ -91,6 +92,8 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
         distinct, span.details["dropped"] = without_repeats(scored)
     candidates = {each.chunk_id: each for each in distinct}
     ranking = _fused(query, candidates, gathered)
+    if asked:
+        ranking = await links.followed(query, asked, gathered, candidates, ranking)
     count = max(settings.top_k + _SPARE * bool(settings.diversity), settings.rerank_depth * bool(reranker))
     hits = await best_passages(query, ranking, candidates, count)
     if reranker and hits:

@@ -183,7 +183,7 @@ def _under_a_threshold(case: Case) -> Verdict | None:
 
 def _without_the_phrase(case: Case) -> Verdict | None:
     """A quoted phrase is the one thing besides a duplicate that drops a channel's hit before fusion."""
-    if case.is_in("fuse") or not case.stages.ran("fuse"):
+    if case.is_in("fuse") or case.is_in("links") or not case.stages.ran("fuse"):
         return None
     text = Text("It lacks the phrase that the question has in quotes.", "它不包含问题中加引号的短语。")
     return Verdict("phrase_missing", text, "dedupe")
@@ -191,7 +191,14 @@ def _without_the_phrase(case: Case) -> Verdict | None:
 
 def _ranked_out(case: Case) -> Verdict | None:
     top_k, limit = case.stages.details("retrieve")["settings"]["top_k"], case.setting("top_k")
-    fused, reranked, expanded = map(case.rank_in, ("fuse", "rerank", "expand"))
+    fused, linked, reranked, expanded = map(case.rank_in, ("fuse", "links", "rerank", "expand"))
+    if fused and linked and fused <= top_k < linked:
+        text = Text(
+            f"Linked passages moved it from rank {fused} down to {linked}, below the cut at {limit}.",
+            f"关联片段把它从第 {fused} 位挤到第 {linked} 位，落在 {limit} 之外。",
+        )
+        return Verdict("linked_down", text, "links", ["link_hops"], linked)
+    fused = linked or fused
     if expanded and expanded <= top_k:
         text = Text(
             f"It stood at rank {expanded}, but is too like a better passage, so MMR put another in its place.",
