@@ -100,6 +100,7 @@ async def _quote(turn: Turn, found: Found) -> Events:
             best |= {each.text: each for each in chosen if each.text not in best}
         every = [each for _, sentences in answerable for each in sentences]
         text, turn.citations = quoting.written_quotes(list(best.values()), every, turn.language)
+        turn.quoted = [hit for part, _ in answerable for hit in part.hits]
     yield turn.write(text)
     yield Stage("quote", span.milliseconds)
     for missed in (part.query for part in parts if all(part is not each for each, _ in answerable)):

@@ -16,6 +16,7 @@ from sparkx.agents.brought import Brought
 from sparkx.agents.checking import check_turn
 from sparkx.agents.history import Exchange, recent_exchanges
 from sparkx.agents.memory import upkeep
+from sparkx.agents.paths import cited_with_paths
 from sparkx.agents.responding import respond
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
@@ -213,7 +214,7 @@ async def _finish(turn: Turn, is_new: bool) -> Answer:
         text=checked.text,
         status=turn.status,
         route=turn.route,
-        citations=tuple(turn.citations),
+        citations=await cited_with_paths(turn),
         notices=tuple(turn.notices),
         stages=tuple(Stage(span.name, span.milliseconds) for span in turn.trace.spans),
         usage=turn.usage,

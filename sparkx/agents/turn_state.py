@@ -79,6 +79,8 @@ class Turn:
     notices: list[Notice] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     prompted: Sequence[Hit] = ()
+    # What an answer without a model chose its sentences from.
+    quoted: Sequence[Hit] = ()
     # Documents that the answer or its notices may tell of, though no model was shown them.
     named_documents: set[int] = field(default_factory=set)
     # For comparing the answer with `prompted`: a local one, or one that has seen those passages.

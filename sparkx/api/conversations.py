@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sparkx.access.scope import history_scope
 from sparkx.api.caller import Asker
-from sparkx.api.replies import CitationReply, NoticeReply, StepReply
+from sparkx.api.replies import CitationReply, NoticeReply, PathReply, StepReply
 from sparkx.conversations import answers, feedback, store
 from sparkx.conversations.answers import StoredAnswer
 from sparkx.conversations.store import Conversation, Message
@@ -67,6 +67,7 @@ class AnswerMessage(BaseModel):
     status: Status
     route: Route
     citations: list[CitationReply]
+    paths: list[PathReply]
     lost_sources: int = Field(description="The citations and results left out, as they may no longer be read.")
     unsupported: list[str]
     notices: list[NoticeReply]

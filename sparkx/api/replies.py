@@ -91,11 +91,25 @@ class CitationReply(BaseModel):
     quote: str
 
 
+class PathStepReply(BaseModel):
+    source: str
+    label: str = Field(description="Empty for a link: the document titled `source` mentions the name `target`.")
+    target: str
+    kb: str
+    document: str = Field(description="The one that states this step.")
+
+
+class PathReply(BaseModel):
+    n: int = Field(description="The citation to whose passage the graph led by these steps.")
+    steps: list[PathStepReply]
+
+
 class AskReply(BaseModel):
     answer: str
     status: Status
     route: Route
     citations: list[CitationReply]
+    paths: list[PathReply]
     unsupported: list[str] = Field(description="The sentences of the answer that its sources do not seem to support.")
     notices: list[NoticeReply]
     replies: list[QuickReply] = Field(description="Choices to offer. Send the `message` of one as the next question.")

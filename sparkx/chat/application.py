@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from sparkx.chat.file_routes import file_routes
 from sparkx.chat.gate import Gate, refusal
+from sparkx.chat.graph_routes import graph_routes
 from sparkx.chat.login_routes import login_routes
 from sparkx.chat.page_routes import page_routes
 from sparkx.chat.sockets import Sockets
@@ -37,6 +38,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     app.include_router(login_routes(services))
     app.include_router(page_routes(services, uploads, folder))
     app.include_router(source_routes(services))
+    app.include_router(graph_routes(services))
     app.include_router(file_routes(services))
     app.include_router(widget_routes(services, folder))
     app.mount("", chainlit.server.app)

@@ -1,5 +1,6 @@
 """Command events as the props of public/elements/Card.jsx."""
 
+from dataclasses import asdict
 from typing import Any
 
 from sparkx.commands.events import (
@@ -66,6 +67,7 @@ def _result_card(result: Result, language: Language) -> Props:
         "snippet": result.snippet,
         "chart": result.chart and _chart(result.chart, language),
         "matrix": result.matrix and _matrix(result.matrix, language),
+        "graph": result.graph and asdict(result.graph),
         "picture": result.picture and _picture(result.picture, language),
         "download": result.download and result.download.address,
         "tree": [_branch(branch, language) for branch in result.tree],

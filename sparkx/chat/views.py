@@ -9,7 +9,19 @@ from sparkx.chat import steps
 from sparkx.chat.cards import Props, as_typed
 from sparkx.chat.markdown import escape_markdown, literal, with_flags
 from sparkx.commands.line import command_line
-from sparkx.core.events import Answer, Citation, Notice, QuickReply, Reasoning, Reset, Stage, Token, ToolStep, TurnEvent
+from sparkx.core.events import (
+    Answer,
+    Citation,
+    Notice,
+    PathStep,
+    QuickReply,
+    Reasoning,
+    Reset,
+    Stage,
+    Token,
+    ToolStep,
+    TurnEvent,
+)
 from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import STAGES
 
@@ -163,6 +175,7 @@ def _under(draft: Draft, language: Language) -> Props:
     agent = draft.sample_for
     return {
         "citations": [_chip(citation) for citation in sorted(draft.citations, key=lambda citation: citation.n)],
+        "paths": _paths(draft.citations),
         "notices": [_notice(notice, language) for notice in draft.notices],
         "replies": [{"label": reply.label, "message": reply.message} for reply in draft.replies],
         "trace": f"/trace {draft.trace_id}" if draft.trace_id and draft.stages and not draft.is_light else None,
@@ -173,6 +186,19 @@ def _under(draft: Draft, language: Language) -> Props:
 def _chip(citation: Citation) -> Props:
     names = {"n": citation.n, "document": citation.document, "page": citation.page}
     return names | {"quote": citation.quote, "chunkId": citation.chunk_id}
+
+
+def _paths(citations: Sequence[Citation]) -> list[Props]:
+    """Citations that were reached by the same steps share a line."""
+    numbers: dict[tuple[PathStep, ...], list[int]] = {}
+    for citation in sorted(citations, key=lambda citation: citation.n):
+        numbers.setdefault(citation.path, []).append(citation.n)
+    return [{"numbers": cited, "steps": list(map(_path_step, path))} for path, cited in numbers.items() if path]
+
+
+def _path_step(step: PathStep) -> Props:
+    words = {"source": step.source, "label": step.label, "target": step.target}
+    return words | {"document": step.document, "chunkId": step.chunk_id}
 
 
 def _notice(notice: Notice, language: Language) -> Props:

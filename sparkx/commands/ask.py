@@ -17,6 +17,7 @@ from sparkx.commands.search_filters import After, Before, Documents, Where, filt
 from sparkx.core.events import Answer, Stage, ToolStep
 from sparkx.core.text import Text, joined
 from sparkx.core.tracing import STAGES
+from sparkx.graph.view.links import LABELS, MENTIONS
 
 commands = Noun("ask", Text("Ask a question", "提问"), "message-circle")
 
@@ -50,6 +51,12 @@ async def followed(call: Call, turn: Events) -> AsyncGenerator[CommandEvent, Non
 
 def _result(call: Call, reply: Answer) -> Result:
     rows = [Row([f"[{each.n}]", each.document, str(each.page or "")]) for each in reply.citations]
+    steps = [
+        Row([f"[{each.n}]", step.source, step.label or LABELS[MENTIONS], step.target, step.document])
+        for each in reply.citations
+        for step in each.path
+    ]
+    tables = [Table(["", DOCUMENT, Text("Page", "页码")], rows), Table([], steps, Text("Path", "路径"))]
     return Result(
         joined(
             [reply.text, *(notice.text for notice in reply.notices), *filter(None, map(_how_to_decide, reply.steps))],
@@ -58,7 +65,7 @@ def _result(call: Call, reply: Answer) -> Result:
         ),
         reply.as_data(call.language),
         tone="error" if any(notice.is_error for notice in reply.notices) else "plain",
-        tables=[Table(["", DOCUMENT, Text("Page", "页码")], rows)] if rows else [],
+        tables=[table for table in tables if table.rows],
     )
 
 

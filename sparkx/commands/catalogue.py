@@ -13,6 +13,7 @@ from sparkx.commands import (
     eval,
     feedback,
     files,
+    graph,
     group,
     intent,
     kb,
@@ -47,13 +48,14 @@ from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making 
 from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
 from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharing  # noqa: F401  # isort: skip
 from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_importing  # noqa: F401  # isort: skip
+from sparkx.commands import graph_showing  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
 
 def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
-        *(kb, doc, chunk, qa, source, search, why, trace, ask),
+        *(kb, doc, chunk, qa, source, graph, search, why, trace, ask),
         *(agent, widget, intent, sample, skill, memory, eval, feedback),
         *(mcp, tool, web, project, files, run),
         *(model, usage, user, group, key, password, sso, config, status),

@@ -129,6 +129,15 @@ class Matrix:
 
 
 @dataclass(frozen=True)
+class Graph:
+    """Only the chat draws it. The card keeps what was asked, and the page fetches the rest each time it is shown."""
+
+    name: str
+    kbs: Sequence[str] = ()
+    node: str | None = None
+
+
+@dataclass(frozen=True)
 class Progress:
     """Replaces the previous one. `total` is None while the size of the work is unknown."""
 
@@ -160,6 +169,7 @@ class Result:
     waterfall: Sequence[Interval] = ()
     tree: Sequence[Branch] = ()
     matrix: Matrix | None = None
+    graph: Graph | None = None
     picture: Picture | None = None
     download: Download | None = None
     save_as: str = ""

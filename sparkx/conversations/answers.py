@@ -10,7 +10,7 @@ from psycopg.types.json import Jsonb
 
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, visible
-from sparkx.conversations import store
+from sparkx.conversations import paths, store
 from sparkx.core.events import Answer, Citation, Notice, QuickReply, Stage, ToolStep, Usage
 from sparkx.core.text import Text
 from sparkx.runs import calls
@@ -77,6 +77,7 @@ async def save(
                 " SELECT %s, %s, id, %s, %s FROM chunks WHERE id = %s FOR KEY SHARE",
                 [answer.message_id, citation.n, citation.page, citation.quote, citation.chunk_id],
             )
+            await paths.save(tx, answer.message_id, citation)
 
 
 async def mark_stopped(db: Database, message_id: UUID, notices: Sequence[Notice]) -> None:
@@ -133,10 +134,11 @@ async def _readable_citations(db: Database, scope: Scope, message_ids: list[UUID
         """,
         {"messages": message_ids, **scope.params},
     )
+    ways = await paths.readable(db, scope, message_ids) if rows else {}
     by_message: dict[UUID, list[Citation]] = defaultdict(list)
     for row in rows:
         message_id = row.pop("message_id")
-        by_message[message_id].append(Citation(**row))
+        by_message[message_id].append(Citation(**row, path=ways.get((message_id, row["n"]), ())))
     return by_message
 
 

@@ -1,10 +1,12 @@
-"""Which passages a person was shown."""
+"""Which passages a person was shown: as a citation, or as a step of its path."""
 
 from sparkx.access.principal import Principal
 from sparkx.storage.database import Database
 
 _CITED = """
-    SELECT 1 FROM citations JOIN messages m ON m.id = message_id JOIN conversations c ON c.id = m.conversation_id
+    SELECT 1 FROM (
+        SELECT message_id, chunk_id FROM citations UNION ALL SELECT message_id, chunk_id FROM path_steps
+    ) shown JOIN messages m ON m.id = message_id JOIN conversations c ON c.id = m.conversation_id
     WHERE chunk_id = %s AND c.user_id = %s LIMIT 1
 """
 

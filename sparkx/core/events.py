@@ -73,8 +73,26 @@ class Reset:
 
 
 @dataclass(frozen=True, slots=True)
+class PathStep:
+    """An `Edge` as a reader is shown it, with the document that states it."""
+
+    source: str
+    label: str
+    target: str
+    chunk_id: int
+    kb: str
+    document: str
+
+    def as_data(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "chunk_id"}
+
+
+@dataclass(frozen=True, slots=True)
 class Citation:
-    """The source behind the marker `[n]`. `kb` is empty for a file dropped into the conversation."""
+    """The source behind the marker `[n]`. `kb` is empty for a file dropped into the conversation.
+
+    `path` is how the graph or a link led to its passage, if one did.
+    """
 
     n: int
     kb: str
@@ -82,6 +100,7 @@ class Citation:
     page: int | None
     quote: str
     chunk_id: int
+    path: tuple[PathStep, ...] = ()
 
     def as_data(self) -> dict[str, Any]:
         return {"n": self.n, "kb": self.kb, "document": self.document, "page": self.page, "quote": self.quote}
@@ -185,6 +204,9 @@ class Answer:
             "status": self.status,
             "route": self.route,
             "citations": [citation.as_data() for citation in self.citations],
+            "paths": [
+                {"n": each.n, "steps": [step.as_data() for step in each.path]} for each in self.citations if each.path
+            ],
             "unsupported": list(self.unsupported),
             "notices": [notice.as_data(language) for notice in self.notices],
             "replies": [asdict(reply) for reply in self.replies],

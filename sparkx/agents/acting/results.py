@@ -26,6 +26,9 @@ def with_sources(turn: Turn, output: Output) -> Output:
         known = [each.source.parent_id for each in sources]
         if hit.source.parent_id not in known:
             sources.append(hit)
+        elif hit.path:
+            place = known.index(hit.source.parent_id)
+            sources[place] = replace(sources[place], path=hit.path)
         parts.append(numbered_source([*known, hit.source.parent_id].index(hit.source.parent_id) + 1, hit, text))
     turn.prompted = sources
     documents = {*output.documents, *(hit.source.document_id for hit in output.hits)}
