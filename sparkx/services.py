@@ -10,6 +10,7 @@ from sparkx.agents.settings import default_small_model
 from sparkx.connectors import kept
 from sparkx.conversations.retention import Sweeper
 from sparkx.core.settings import Settings
+from sparkx.graph.extract_job import ExtractJob
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.intake import Intake
 from sparkx.ingest.sync import Sync
@@ -61,5 +62,8 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
         rounds = [sync.queue_due, recovery.queue_abandoned, lambda: kept.sweep(db), Sweeper(db).sweep]
         rounds += [lambda: journal.sweep(db), lambda: idempotency.sweep(db)]
+        extracting = ExtractJob(db, models)
+        kinds += extracting.job_kinds
+        rounds.append(extracting.queue_due)
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

@@ -27,6 +27,7 @@ from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.core.errors import Conflict
 from sparkx.core.text import Text, counted, joined
+from sparkx.graph import builds
 from sparkx.ingest import managing
 from sparkx.knowledge import bases, documents, originals
 from sparkx.knowledge.documents import Document, Filter
@@ -125,6 +126,7 @@ async def restrict(
         return await ask_for_holders(call, commands.verbs["restrict"], {"kb": document.kb, "name": name})
     readers = await grants.find_holders(call.db, user, group)
     await documents.restrict(call.db, document, readers)
+    await builds.document_changed(call.db, document.kb_id, document.id)
     names = joined((reader.name for reader in readers), ", ", "、")
     done = _done(
         document,
@@ -142,6 +144,7 @@ async def restrict(
 async def unrestrict(call: Call, kb: BaseName, name: DocumentName) -> Result:
     document = await named_document(call, kb, name, Level.OWNER)
     await documents.restrict(call.db, document, None)
+    await builds.document_changed(call.db, document.kb_id, document.id)
     return _done(
         document,
         Text(
@@ -161,6 +164,7 @@ async def delete(call: Call, kb: BaseName, name: DocumentName, *, yes: Yes = Fal
             )
         )
     await documents.delete(call.db, document)
+    await builds.document_changed(call.db, document.kb_id, document.id)
     await originals.sweep(call.db, call.services.blobs)
     return _done(document, Text(f"Deleted “{name}”.", f"已删除“{name}”。"))
 

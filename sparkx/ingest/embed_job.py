@@ -9,6 +9,7 @@ from psycopg.types.json import Jsonb
 
 from sparkx.core.errors import Unavailable
 from sparkx.core.text import Text
+from sparkx.graph import builds
 from sparkx.ingest import queues
 from sparkx.knowledge import base_settings, publishing, spaces, steps, vector_index, versions
 from sparkx.knowledge.chunks import INDEXED_TEXTS, as_indexed
@@ -175,5 +176,6 @@ async def _finish(tx: Database, version: Version, batch: _Batch) -> None:
         {"version": version.id, "space": batch.space.id},
     )
     await note_vectors(tx, version.id, complete=complete, warn=batch.failure is not None)
+    await builds.document_changed(tx, version.kb_id, version.document_id)
     if version.status == "embedding" and (await base_settings.load(tx, version.kb_id)).enhances:
         await queues.queue_enhancing(tx, version.id)

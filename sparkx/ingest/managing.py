@@ -7,6 +7,7 @@ from psycopg.types.json import Jsonb
 
 from sparkx.core.errors import Conflict, NotFound
 from sparkx.core.text import Text
+from sparkx.graph import builds
 from sparkx.ingest import queues
 from sparkx.ingest.queues import Urgency
 from sparkx.knowledge import bases, chunks, publishing, steps, versions
@@ -106,3 +107,4 @@ async def _changing(db: Database, document: Document) -> AsyncIterator[tuple[Dat
         if latest is None:
             raise NotFound(Text("The document has just been deleted.", "该文档刚刚已被删除。"))
         yield tx, latest
+        await builds.document_changed(tx, document.kb_id, document.id)

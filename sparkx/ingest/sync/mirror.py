@@ -12,6 +12,7 @@ from sparkx.access.grants import Level
 from sparkx.access.scope import Scope, load_scope
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound, SparkXError, UnreadableFile
 from sparkx.core.text import Text, joined
+from sparkx.graph import builds
 from sparkx.ingest.fetch.items import Fetched, Items, Skipped
 from sparkx.ingest.intake import Intake, document_name
 from sparkx.ingest.parsers import EXTENSIONS
@@ -127,6 +128,7 @@ class Mirror:
                     self._db, scope, [holder.id] if holder and holder.is_own else []
                 ):
                     await documents.delete(self._db, document)
+                    await builds.document_changed(self._db, document.kb_id, document.id)
                     self._report.deleted += 1
 
     def _may_exist(self, name: str) -> bool:

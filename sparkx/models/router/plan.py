@@ -70,7 +70,7 @@ class Plan:
             return following
         if following := self.another() or _retried(attempt, error):
             return following
-        raise self._verdict()
+        raise self._verdict() from error
 
     def _last_resort(self) -> Attempt:
         """Every breaker is open. One try costs little with a model that fails quickly, and much with a silent one."""
