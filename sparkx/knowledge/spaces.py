@@ -26,6 +26,7 @@ class Placement:
     chunk_count: int
     has_pairs: bool
     is_connector: bool
+    has_graph: bool
 
 
 async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
@@ -33,7 +34,7 @@ async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
         f"SELECT b.id AS base_id, b.next_space_id, b.connector IS NOT NULL AS is_connector, {SPACE_COLUMNS},"
         " (SELECT coalesce(sum(chunk_count), 0) FROM keyword_segments WHERE kb_id = b.id) AS chunk_count,"
         " b.id IN (SELECT (SELECT kb_id FROM documents WHERE id = document_id) FROM versions WHERE format = 'qa')"
-        " AS has_pairs"
+        " AS has_pairs, (SELECT min(kb_id) FROM graph_entities WHERE kb_id = b.id) IS NOT NULL AS has_graph"
         " FROM knowledge_bases b LEFT JOIN vector_spaces s ON s.id = b.space_id WHERE b.id = ANY(%s) ORDER BY b.id",
         [list(base_ids)],
     )
@@ -45,6 +46,7 @@ async def of_bases(db: Database, base_ids: Collection[int]) -> list[Placement]:
             row["chunk_count"],
             row["has_pairs"],
             row["is_connector"],
+            row["has_graph"],
         )
         for row in rows
     ]
