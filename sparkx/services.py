@@ -11,6 +11,7 @@ from sparkx.connectors import kept
 from sparkx.conversations.retention import Sweeper
 from sparkx.core.settings import Settings
 from sparkx.graph.extract_job import ExtractJob
+from sparkx.graph.stores.choosing import open_stores
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.intake import Intake
 from sparkx.ingest.sync import Sync
@@ -55,13 +56,14 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         aclosing(Models(db, settings, secrets, embedder=embedder)) as models,
         aclosing(ChildProcess(settings, background=False)) as child,
         aclosing(Toolbox(db, blobs, secrets, models, child, settings)) as tools,
+        open_stores(db, models, settings) as store_rounds,
     ):
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
         recovery = Recovery(_Runtime(db, models, tools))
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
         rounds = [sync.queue_due, recovery.queue_abandoned, lambda: kept.sweep(db), Sweeper(db).sweep]
-        rounds += [lambda: journal.sweep(db), lambda: idempotency.sweep(db)]
+        rounds += [lambda: journal.sweep(db), lambda: idempotency.sweep(db), *store_rounds]
         extracting = ExtractJob(db, models)
         kinds += extracting.job_kinds
         rounds.append(extracting.queue_due)

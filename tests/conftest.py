@@ -7,6 +7,7 @@ pytest_plugins = [
     "tests.support.fault_server",
     "tests.support.router",
     "tests.support.llama",
+    "tests.support.neo4j",
     "tests.support.product",
     "tests.support.server",
     "tests.support.browser",

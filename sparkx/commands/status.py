@@ -4,6 +4,7 @@ from sparkx import __version__
 from sparkx.access.principal import ROLE_LABELS
 from sparkx.commands.call import Call
 from sparkx.commands.events import Button, Result, Row, Table
+from sparkx.commands.graph_sync import store_status
 from sparkx.commands.line import command_line
 from sparkx.commands.registry import Noun
 from sparkx.core.text import Text, joined
@@ -23,6 +24,7 @@ async def status(call: Call) -> Result:
     # A shell need not have the variables that hold the server's keys.
     problems = await needing_admin(call.services.models, read_keys=call.door != "shell") if is_admin else {}
     no_sandbox = await call.services.tools.sandbox.problem()
+    neo4j, graph_rows = await store_status(call)
     data = {
         "version": __version__,
         "user": call.principal.name,
@@ -32,6 +34,7 @@ async def status(call: Call) -> Result:
         "models_needing_admin": list(problems),
         "worker": has_worker,
         "sandbox": no_sandbox is None,
+        "neo4j": neo4j,
         "kbs": len(await bases.readable(call.db, scope)),
         "documents": sum(each.documents for each in contents),
         "indexing": sum(each.indexing for each in contents),
@@ -52,6 +55,7 @@ async def status(call: Call) -> Result:
         Row([Text("Chat model", "对话模型"), chat_model or no_model], tone="plain" if chat_model else "warning"),
         *(_problem_row(name, problem) for name, problem in problems.items()),
         search_row,
+        *graph_rows,
         Row([Text("Indexing worker", "后台索引"), worker], tone="plain" if has_worker else "warning"),
         _sandbox_row(no_sandbox, is_admin),
         *(await _operator_rows(call) if is_admin else []),

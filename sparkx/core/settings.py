@@ -1,6 +1,7 @@
 """The operator's settings, read once from `SPARKX_*` environment variables."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sparkx.core.errors import InvalidInput
+from sparkx.core.neo4j_address import Neo4jAddress
 from sparkx.core.text import Text
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
@@ -35,6 +37,11 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = Field(
         None, description="A PostgreSQL with pgvector 0.8 or later, in place of the embedded one."
     )
+    neo4j_url: SecretStr | None = Field(
+        None, description="A Neo4j 5.26 to walk the graph in, as `neo4j://USER:PASSWORD@HOST:7687/DATABASE`."
+    )
+    neo4j_password: SecretStr | None = Field(None, description="Neo4j's password, in place of one in the URL.")
+    neo4j_seconds: float = Field(2, gt=0, description="How long a question waits for Neo4j before PostgreSQL answers.")
     llm_base_url: str | None = Field(None, description="An OpenAI-compatible server for the chat model.")
     llm_model: str | None = Field(None, description="The chat model's id on that server.")
     llm_api_key: SecretStr | None = Field(None, description="That server's key, if it needs one.")
@@ -78,6 +85,20 @@ class Settings(BaseSettings):
     @property
     def max_file_bytes(self) -> int:
         return self.max_file_mb * 1024 * 1024
+
+    @property
+    def neo4j(self) -> Neo4jAddress | None:
+        if self.neo4j_url is None:
+            return None
+        address = Neo4jAddress.read(self.neo4j_url.get_secret_value())
+        return replace(address, password=self.neo4j_password.get_secret_value()) if self.neo4j_password else address
+
+    @field_validator("neo4j_url")
+    @classmethod
+    def _neo4j_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            Neo4jAddress.read(url.get_secret_value())
+        return url
 
     @field_validator("home", "model_cache")
     @classmethod
