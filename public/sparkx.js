@@ -26,6 +26,9 @@ window.sparkx = {
   // An address at which an <img> or a link finds one of the reader's files. A widget has another way.
   fetched: async (address) => address,
 
+  // An element can import only what Chainlit lists.
+  graphLayout: () => import("/public/graph-layout.js"),
+
   // A value for Chainlit's `sideViewState` that shows the Source element.
   sourceView(chunkId, quote = "") {
     const element = { id: `source-${chunkId}`, type: "custom", name: "Source", display: "side" };

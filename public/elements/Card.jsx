@@ -9,6 +9,7 @@ import {
   useChatInteract,
   useChatSession,
 } from "@chainlit/react-client";
+import { Renderer } from "@/components/renderer";
 
 const { say } = window.sparkx;
 const ICONS = { success: CheckCircle2, warning: AlertTriangle, error: AlertCircle };
@@ -223,6 +224,12 @@ function Picture({ address, description }) {
   return <img className="sx-preview" src={address} alt={description} onLoad={() => window.sparkx.relayout()} onError={() => setFailed(true)} />;
 }
 
+function Graph({ graph, chat }) {
+  const [code, setCode] = useState();
+  useEffect(() => void fetch("/public/elements/Graph.jsx").then((reply) => reply.text()).then(setCode), []);
+  return <Renderer sourceCode={code} props={{ ...graph, send: chat.send }} />;
+}
+
 function Secret({ secret }) {
   const [copied, setCopied] = useState(false);
   const code = useRef();
@@ -269,6 +276,7 @@ function Result({ card, chat }) {
       {card.snippet && <Secret secret={card.snippet} />}
       {card.tree?.length > 0 && <div className="sx-scroll"><Tree branches={card.tree} chat={chat} /></div>}
       {card.picture && <Picture {...card.picture} />}
+      {card.graph && <Graph graph={card.graph} chat={chat} />}
       {card.matrix && <Matrix matrix={card.matrix} />}
       {card.chart && <Chart chart={card.chart} />}
       {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}

@@ -1,7 +1,7 @@
-// Under an answer: a chip for each source, the notices, then the buttons.
+// Under an answer: a chip for each source, the paths to them, the notices, then the buttons.
 import { useEffect, useState } from "react";
 import { useRecoilState } from "recoil";
-import { AlertCircle, BookmarkPlus, GanttChart, Info } from "lucide-react";
+import { AlertCircle, BookmarkPlus, GanttChart, Info, Waypoints } from "lucide-react";
 import { sideViewState, useChatData } from "@chainlit/react-client";
 import { Renderer } from "@/components/renderer";
 
@@ -14,7 +14,38 @@ function InlineSource({ source }) {
   return <Renderer sourceCode={code} props={source} />;
 }
 
-const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, trace, save, send }) => {
+// A step may run against the way it was walked, so a path is drawn from the end that its next step does not share.
+function walked(steps) {
+  const touches = (step, name) => [step?.source, step?.target].includes(name);
+  let here = touches(steps[1], steps[0].source) && !touches(steps[1], steps[0].target) ? steps[0].target : undefined;
+  return steps.map((step, index) => {
+    const isBackwards = step.target === here && step.source !== here;
+    const [from, to] = isBackwards ? [step.target, step.source] : [step.source, step.target];
+    const goesOn = index > 0 && from === here;
+    here = to;
+    return { ...step, from, to, isBackwards, goesOn };
+  });
+}
+
+function Path({ path: { numbers, steps }, isShown, show }) {
+  return (
+    <div className="sx-path" role="group" aria-label={say(`Path to source ${numbers.join(", ")}`, `通向来源 ${numbers.join("、")} 的路径`)}>
+      <small><Waypoints className="sx-icon" />{say("Path to", "路径")} {numbers.map((n) => `[${n}]`).join("")}</small>
+      {walked(steps).map(({ source, target, from, to, isBackwards, goesOn, document, chunkId, ...step }, index) => {
+        const label = step.label || say("mentions", "提到");
+        return (
+          <button key={index} title={document} aria-label={`${source} → ${label} → ${target}`} aria-pressed={isShown(chunkId, target)} onClick={() => show(chunkId, target)}>
+            {!goesOn && <b>{from}</b>}
+            <span>{isBackwards ? `← ${label} –` : `– ${label} →`}</span>
+            <b>{to}</b>
+          </button>
+        );
+      })}
+    </div>
+  );
+}
+
+const Sources = window.sparkx.stable("Sources", ({ citations, paths, notices, replies, trace, save, send }) => {
   const { isWidget } = window.sparkx;
   const [sideView, setSideView] = isWidget ? useState() : useRecoilState(sideViewState);
   const { loading, connected } = useChatData();
@@ -27,6 +58,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, 
   );
   const shown = sideView?.elements[0]?.props;
   const isShown = (chunkId, quote) => shown?.chunkId === chunkId && shown.quote === quote;
+  const show = (chunkId, quote) => setSideView(isWidget && isShown(chunkId, quote) ? undefined : window.sparkx.sourceView(chunkId, quote));
   return (
     <div className="sx-under">
       {citations.length > 0 && (
@@ -38,7 +70,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, 
               data-n={n}
               title={quote}
               aria-pressed={isShown(chunkId, quote)}
-              onClick={() => setSideView(isWidget && isShown(chunkId, quote) ? undefined : window.sparkx.sourceView(chunkId, quote))}
+              onClick={() => show(chunkId, quote)}
             >
               <b>{n}</b>
               <span>{document}</span>
@@ -47,6 +79,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, notices, replies, 
           ))}
         </div>
       )}
+      {paths.map((path, index) => <Path key={index} path={path} isShown={isShown} show={show} />)}
       {isWidget && shown && <InlineSource source={shown} />}
       {notices.map(({ text, isError, line, label }, index) => (
         <div key={index} className="sx-notice" data-error={isError} role={isError ? "alert" : "note"}>
