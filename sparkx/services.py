@@ -10,6 +10,7 @@ from sparkx.agents.settings import default_small_model
 from sparkx.connectors import kept
 from sparkx.conversations.retention import Sweeper
 from sparkx.core.settings import Settings
+from sparkx.graph.communities.refreshing import Refresher
 from sparkx.graph.extract_job import ExtractJob
 from sparkx.graph.stores.choosing import open_stores
 from sparkx.ingest.child_process import ChildProcess
@@ -67,5 +68,8 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         extracting = ExtractJob(db, models)
         kinds += extracting.job_kinds
         rounds.append(extracting.queue_due)
+        refresher = Refresher(db, models)
+        kinds.append(refresher.job_kind)
+        rounds.append(refresher.queue_due)
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

@@ -1,5 +1,6 @@
 """Answering from what a search found: written by a model, quoted, or refused."""
 
+from collections.abc import Sequence
 from contextlib import aclosing
 
 from sparkx.agents import fallback, notices, quoting
@@ -13,6 +14,7 @@ from sparkx.core.errors import Unavailable
 from sparkx.core.events import Notice, Stage
 from sparkx.core.text import Text
 from sparkx.retrieval.found import Found
+from sparkx.retrieval.graph import INCOMPLETE
 
 _QUOTES_FOR_A_PART = 2
 
@@ -27,12 +29,19 @@ async def answer_from(turn: Turn, found: Found) -> Events:
             async with aclosing(way(turn, found)) as events:
                 async for event in events:
                     yield event
+            if turn.was_written and turn.status == "answered" and _lacks_a_needed_passage(turn, found):
+                yield turn.note(INCOMPLETE)
             if turn.was_written or turn.status != "answered":
                 return
     except Unavailable as error:
         reason = Notice(error.code, error.message, is_error=True)
     async for event in without_a_model(turn, found, reason):
         yield event
+
+
+def _lacks_a_needed_passage(turn: Turn, found: Found) -> bool:
+    read = {hit.source.parent_id for hit in turn.prompted}
+    return INCOMPLETE not in found.notices and any(hit.source.parent_id not in read for hit in found.needed)
 
 
 async def answer_without_documents(turn: Turn) -> Events:
@@ -97,6 +106,7 @@ async def _quote(turn: Turn, found: Found) -> Events:
         best: dict[str, Sentence] = {}
         for part, sentences in answerable:
             chosen = (await quoting.best_sentences(part, sentences))[: _QUOTES_FOR_A_PART if found.parts else None]
+            chosen = _for_the_graph(part, sentences) or chosen
             best |= {each.text: each for each in chosen if each.text not in best}
         every = [each for _, sentences in answerable for each in sentences]
         text, turn.citations = quoting.written_quotes(list(best.values()), every, turn.language)
@@ -107,3 +117,14 @@ async def _quote(turn: Turn, found: Found) -> Events:
         yield turn.note(
             Notice("part_unanswered", Text(f"Nothing was found for “{missed}”", f"未找到与“{missed}”相关的内容。"))
         )
+
+
+def _for_the_graph(found: Found, sentences: Sequence[Sentence]) -> list[Sentence]:
+    """A list or a path is quoted whole, in its own order."""
+    excerpts = [hit.source for hit in found.needed if found.is_answered]
+    return [
+        each
+        for source in excerpts
+        for each in sentences
+        if each.source.parent_id == source.parent_id and each.text in source.text
+    ]

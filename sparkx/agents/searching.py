@@ -12,6 +12,7 @@ from sparkx.conversations import usage
 from sparkx.core.tracing import Trace
 from sparkx.retrieval.evidence import STRICT, evidence_of
 from sparkx.retrieval.found import Found, Hit, traced
+from sparkx.retrieval.graph_leads import with_needed
 from sparkx.retrieval.search import search
 from sparkx.retrieval.topic import topic_channel
 
@@ -36,11 +37,11 @@ async def find(turn: Turn, asked: Understood, preferred: Scope | None = None, tr
         )
     trace.last("retrieve").details["agent"] = turn.agent_name
     if count == 1:
-        return parts[0]
+        return with_needed(parts[0])
     with trace.span("parts") as span:
         parts = await asyncio.to_thread(sorted, parts, key=lambda each: -evidence_of(each))
         hits = [part.hits[rank] for rank in range(top_k) for part in parts if rank < len(part.hits)]
-        found = replace(_merged(parts, hits), parts=parts)
+        found = with_needed(replace(_merged(parts, hits), parts=[with_needed(each) for each in parts]))
         span.details |= {"questions": list(asked.questions), "hits": traced(found.hits)}
     return found
 
@@ -96,4 +97,5 @@ def _merged(founds: Sequence[Found], hits: Sequence[Hit]) -> Found:
     if len({each.embedder and each.embedder.identity for each in founds if each.hits}) > 1:
         first = replace(first, embedder=None, query_vector=None)
     notices = dict.fromkeys(notice for each in founds for notice in each.notices)
-    return replace(first, hits=list(distinct.values()), notices=list(notices))
+    needed = [hit for each in founds for hit in each.needed]
+    return replace(first, hits=list(distinct.values()), notices=list(notices), needed=needed)

@@ -128,6 +128,7 @@ def _table(table: Table, language: Language) -> Props:
             "buttons": [_button(button, language) for button in row.buttons],
             "tone": row.tone,
             "chunkId": row.chunk_id,
+            **({"restsOn": list(row.rests_on)} if row.rests_on else {}),
             "download": row.download and row.download.address,
         }
         for row in table.rows

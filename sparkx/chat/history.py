@@ -99,15 +99,19 @@ async def _hide_lost_passages(
     db: Database, principal: Principal, conversation_id: UUID, cards: Sequence[Props], language: Language
 ) -> None:
     """A search's card holds passages, and must not outlive the right to read them."""
-    cited = [row["chunkId"] for table in _tables(cards) for row in table["rows"] if row["chunkId"]]
+    cited = [chunk_id for table in _tables(cards) for row in table["rows"] for chunk_id in _chunks_of(row)]
     if not cited:
         return
-    allowed = {None, *await sources.of_chunks(db, await findable(db, principal, conversation_id), cited)}
+    allowed = set(await sources.of_chunks(db, await findable(db, principal, conversation_id), cited))
     for card in cards:
         for table in _tables([card]):
-            kept = [row for row in table["rows"] if row["chunkId"] in allowed]
+            kept = [row for row in table["rows"] if allowed.issuperset(_chunks_of(row))]
             if kept != table["rows"]:
                 table["rows"], card["note"] = kept, say(_LOST_SOURCES.text, language)
+
+
+def _chunks_of(row: Props) -> list[int]:
+    return [each for each in (row["chunkId"], *row.get("restsOn", ())) if each]
 
 
 def _tables(cards: Sequence[Props]) -> Iterator[Props]:

@@ -171,6 +171,20 @@ SETTINGS = {
         Text("How far to follow names and cited titles. 0 is off", "沿名称和引用的标题追踪几步，0 为关闭"),
         advanced=True,
     ),
+    "graph": Setting(
+        Text("Knowledge graph", "知识图谱"),
+        Text(
+            "Where /graph build has run: local follows facts, global reads summaries",
+            "用于已构建图谱的知识库：局部沿事实查找，全局依据社区摘要",
+        ),
+        advanced=True,
+        values={
+            "off": Text("Off", "关闭"),
+            "local": Text("Local", "局部"),
+            "global": Text("Global", "全局"),
+            "hybrid": Text("Both", "混合"),
+        },
+    ),
     "rrf_k": Setting(
         Text("RRF constant", "RRF 常数"),
         Text("The smaller, the more the first ranks count", "越小则靠前的排名越重要"),

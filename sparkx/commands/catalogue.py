@@ -48,7 +48,7 @@ from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making 
 from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
 from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharing  # noqa: F401  # isort: skip
 from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_importing  # noqa: F401  # isort: skip
-from sparkx.commands import graph_showing, graph_sync  # noqa: F401  # isort: skip
+from sparkx.commands import graph_communities, graph_showing, graph_sync  # noqa: F401  # isort: skip
 from sparkx.commands import graph_building, graph_correcting, graph_status  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry

@@ -48,13 +48,14 @@ class Picture:
 
 @dataclass(frozen=True)
 class Row:
-    """`chunk_id` makes the row open as a source."""
+    """`chunk_id` makes the row open as a source. A stored row is hidden once that, or any of `rests_on`, is lost."""
 
     cells: Sequence[Words]
     buttons: Sequence[Button] = ()
     tone: Tone = "plain"
     chunk_id: int | None = None
     download: Download | None = None
+    rests_on: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

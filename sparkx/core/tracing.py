@@ -24,6 +24,7 @@ STAGES = {
     "qa": Text("Stored questions", "问答对检索"),
     "connector": Text("Connected services", "外部服务检索"),
     "topic": Text("Topic of the conversation", "对话主题检索"),
+    "graph": Text("Knowledge graph", "知识图谱检索"),
     "dedupe": Text("Drop repeats", "去重"),
     "fuse": Text("Merge results", "融合结果"),
     "links": Text("Follow links", "追踪文档关联"),

@@ -15,7 +15,7 @@ _SEPARATOR = re.compile(r"[,，、;；\n]")
 
 # The first Chinese word is the type's label.
 _WORDS = {
-    "person": "people,employee,staff,colleague,人员,人,人物,员工,同事",
+    "person": "people,employee,staff,colleague,member,人员,人,人物,员工,同事,成员",
     "organization": "organisation,company,supplier,vendor,组织,机构,公司,企业,供应商",
     "team": "department,division,团队,部门,小组",
     "system": "service,platform,application,software,系统,服务,平台,应用,软件",
@@ -45,13 +45,13 @@ def matching(word: str, types: Sequence[str]) -> str | None:
     """The type that a word names, in either language, singular or plural. A type's own key beats another's word."""
     key = key_of(word)
     own = (each for each in types if key in _forms(each))
-    return next(own, None) or next((each for each in types if key in _words_for(each)), None)
+    return next(own, None) or next((each for each in types if key in words_for(each)), None)
 
 
 def named_in(question: str, types: Sequence[str]) -> list[str]:
     """The types whose words a question holds, in its order. One character, such as 人, is too often part of a word."""
     text, places = f" {key_of(question)} ", {}
-    for word in {word for each in types for word in _words_for(each) if len(word) > 1}:
+    for word in {word for each in types for word in words_for(each) if len(word) > 1}:
         if (place := text.find(f" {word} ")) >= 0 and (found := matching(word, types)):
             places[place, word] = found
     return list(dict.fromkeys(places[each] for each in sorted(places)))
@@ -72,7 +72,7 @@ def parse(typed: str) -> list[str]:
     return types
 
 
-def _words_for(entity_type: str) -> set[str]:
+def words_for(entity_type: str) -> set[str]:
     words = filter(None, (entity_type, *_WORDS.get(entity_type, "").split(",")))
     return {form for word in words for form in _forms(word)}
 

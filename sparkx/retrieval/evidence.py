@@ -20,6 +20,8 @@ STRICT = 0.2
 LENIENT = 0.05
 """Under 1% do."""
 
+# No one passage of a list or a path resembles its question, so the graph's own verdict counts.
+_ANSWERED_BY_THE_GRAPH = 0.5
 _HITS_GROUPED, _HITS_READ = 5, 3
 # Stands in where the scope is too small to show how close an unrelated chunk comes.
 _USUAL_CLOSENESS = 0.14
@@ -69,7 +71,9 @@ def evidence_of(found: Found) -> float:
     by_kind: dict[Kind, list[Hit]] = {}
     for hit in found.hits[:_HITS_GROUPED]:
         by_kind.setdefault(_kind(found, hit), []).append(hit)
-    return max((_score(replace(found, hits=hits)) for hits in by_kind.values()), default=0.0)
+    return max(
+        [_ANSWERED_BY_THE_GRAPH * found.is_answered, *(_score(replace(found, hits=hits)) for hits in by_kind.values())]
+    )
 
 
 def _score(found: Found) -> float:

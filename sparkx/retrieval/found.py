@@ -42,7 +42,8 @@ class Found:
     """`term_weights` has the IDF of each of the query's terms. `embedder` made `query_vector`.
 
     `usual_closeness` is that of the 50th nearest chunk, where there are so many. `parts` are the searches of a
-    message that held several questions, the best supported first.
+    message that held several questions, the best supported first. `needed` are the passages of a list, path or
+    overview from the graph, however many, and `is_answered` says that they account for the whole question.
     """
 
     hits: Sequence[Hit] = ()
@@ -53,6 +54,8 @@ class Found:
     query: str = ""
     usual_closeness: float | None = None
     parts: Sequence["Found"] = ()
+    needed: Sequence[Hit] = ()
+    is_answered: bool = False
 
 
 def traced(hits: Sequence[Hit]) -> list[tuple[int, float]]:

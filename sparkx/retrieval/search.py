@@ -12,7 +12,7 @@ from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import spaces
 from sparkx.models.gateway import Models
-from sparkx.retrieval import channels, links, outside
+from sparkx.retrieval import channels, graph, links, outside
 from sparkx.retrieval.candidates import Candidate, with_keywords, without_repeats
 from sparkx.retrieval.channels import STORED_QUESTIONS, Channel, Gathered
 from sparkx.retrieval.diversity import diversified
@@ -84,6 +84,8 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
     settings, trace = query.settings, query.trace
     gather = outside.gather if any(each.is_connector for each in query.placements) else channels.gather
     asked = query.beside(links.asked_for(query)) if links.are_wanted(query) else None
+    walk = graph.GraphSearch()
+    others = [*others, walk.channel] if graph.is_wanted(query) else others
     gathered, reranker = await asyncio.gather(gather(query, others), query.models.rerankers.get())
     reranker = None if settings.rerank == "off" else reranker
     _require_a_channel(query, gathered)
@@ -104,7 +106,7 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
     with trace.span("diversify") as span:
         hits = diversified(hits, settings.top_k, settings.diversity)
         span.details["hits"] = traced(hits)
-    return _found(query, gathered, candidates, hits)
+    return await walk.completing(query, _found(query, gathered, candidates, hits), candidates)
 
 
 def _require_a_channel(query: Query, gathered: Gathered) -> None:

@@ -27,6 +27,7 @@ class RetrievalSettings(BaseModel):
     vector_threshold: float = Field(0, ge=0, le=1)
     keyword_threshold: float = Field(0, ge=0, le=1)
     link_hops: int = Field(1, ge=0, le=2)
+    graph: Literal["off", "local", "global", "hybrid"] = "hybrid"
     rerank: Literal["off", "auto", "always"] = "auto"
     rerank_depth: int = Field(10, ge=2, le=100)
     rerank_threshold: float = Field(0, ge=0, le=1)

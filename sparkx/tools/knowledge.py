@@ -10,12 +10,14 @@ from sparkx.knowledge import library, sources
 from sparkx.knowledge.library import Entry
 from sparkx.models.gateway import Models
 from sparkx.retrieval.found import Hit
+from sparkx.retrieval.graph_leads import with_needed
 from sparkx.retrieval.search import checked_query, search
 from sparkx.storage.database import Database
 from sparkx.tools.tool import Arguments, Context, Output, Tool, parameters
 
 _PASSAGES_A_PART = 3
 _MOST_NAMED = 15
+_WORTH_TELLING = ("connector_left_out", "graph_incomplete")
 
 
 class Knowledge:
@@ -49,9 +51,9 @@ class Knowledge:
 
     async def _search(self, context: Context, arguments: Arguments) -> Output:
         query = checked_query(arguments["query"])
-        found = await search(self._db, self._models, context.scope, query, context.retrieval, Trace())
+        found = with_needed(await search(self._db, self._models, context.scope, query, context.retrieval, Trace()))
         said = [] if found.hits else ["Nothing was found. Try other words."]
-        said += [f"Tell the user: {each.text.en}" for each in found.notices if each.code == "connector_left_out"]
+        said += [f"Tell the user: {each.text.en}" for each in found.notices if each.code in _WORTH_TELLING]
         return Output("\n".join(said), hits=found.hits)
 
     async def _read(self, context: Context, arguments: Arguments) -> Output:

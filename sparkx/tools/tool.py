@@ -12,7 +12,7 @@ from sparkx.retrieval.settings import RetrievalSettings
 Arguments = Mapping[str, Any]
 
 # The first part of a built-in tool's name. No MCP server may be called so.
-BUILT_IN = ("knowledge", "web", "tables", "person", "files", "sandbox", "skills", "tools")
+BUILT_IN = ("knowledge", "graph", "web", "tables", "person", "files", "sandbox", "skills", "tools")
 
 
 @dataclass(frozen=True)

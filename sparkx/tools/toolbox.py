@@ -7,6 +7,7 @@ from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools import marks
+from sparkx.tools.graph import GraphTools
 from sparkx.tools.knowledge import Knowledge
 from sparkx.tools.mcp.servers import McpServers
 from sparkx.tools.person import Person
@@ -33,6 +34,7 @@ class Toolbox:
         self._built_in["web"] = WebTools(db, secrets, settings)
         self._built_in["tables"] = TableTools(db, blobs, settings, self.workspace)
         self._built_in["knowledge"] = Knowledge(db, models)
+        self._built_in["graph"] = GraphTools(db, models)
         self._built_in["person"] = Person()
         self._built_in["files"] = FileTools(self.workspace)
         self.sandbox = Sandbox(settings)

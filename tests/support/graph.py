@@ -4,7 +4,7 @@ from sparkx.graph.recording import Mention, Relation, record
 from sparkx.knowledge import bases
 
 
-async def plant(db, kb, types, facts):
+async def plant(db, kb, types, facts, aliases=None):
     """`types` maps each entity's name to its type, and `facts` a document's name to (source, label, target) triples.
 
     A chunk gets the entities that its text names, and those of its document's facts whose ends it has.
@@ -17,6 +17,10 @@ async def plant(db, kb, types, facts):
             " WHERE kb_id = %s ORDER BY d.name, c.id",
             [base_id],
         ):
-            mentions = [Mention(name, kind) for name, kind in types.items() if name in text]
+            mentions = [
+                Mention(name, kind, aliases=[each for each in (aliases or {}).get(name, ()) if each in text])
+                for name, kind in types.items()
+                if name in text
+            ]
             relations = [Relation(*each) for each in facts.get(document, ()) if each[0] in text and each[2] in text]
             await record(tx, base_id, document_id, chunk_id, mentions, relations)

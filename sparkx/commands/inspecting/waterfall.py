@@ -44,12 +44,13 @@ _YES_NO = {True: Text("Yes", "是"), False: Text("No", "否")}
 _READS = {
     "keyword": ("depth", "channel_seconds"),
     "vector": ("depth", "channel_seconds"),
+    "graph": ("graph", "channel_seconds"),
     "links": ("link_hops",),
     "fuse": ("fusion", "vector_weight", "vector_threshold", "keyword_threshold"),
     "rerank": ("rerank", "rerank_depth", "rerank_threshold"),
     "diversify": ("top_k", "diversity"),
 }
-_READ_THE_QUESTION = ("keyword", "embed", "vector", "qa", "rerank", "evidence", "generate", "quote")
+_READ_THE_QUESTION = ("keyword", "embed", "vector", "qa", "graph", "rerank", "evidence", "generate", "quote")
 _WRITERS = ("generate", "quote")
 
 
