@@ -186,7 +186,8 @@ def _question(model: ChatModel, expected: backlog.Estimate, cap: Amount) -> Text
         Text(
             f"With {model.name}, expect about {total.en}: one call for each of {counted(expected.chunks, 'chunk')}, and"
             f" {expected.summaries:,} allowed for summaries.",
-            f"使用 {model.name} 预计需要约 {total.zh}：{expected.chunks} 个片段各一次，另为摘要预留 {expected.summaries} 次。",
+            f"使用 {model.name} 预计需要约 {total.zh}："
+            f"{expected.chunks} 个片段各一次，另为摘要预留 {expected.summaries} 次。",
         ),
         Text("The model has no prices, so the cost is unknown.", "该模型未填写价格，无法估算费用。")
         if expected.total.cost is None
@@ -194,7 +195,8 @@ def _question(model: ChatModel, expected: backlog.Estimate, cap: Amount) -> Text
         Text(
             f"New documents will be extracted too, up to a cap of {limit.en} in all. --max-calls, --max-tokens or"
             " --max-cost sets another. Build it?",
-            f"之后添加的文档也会自动抽取，总上限为 {limit.zh}，可用 --max-calls、--max-tokens 或 --max-cost 更改。开始构建？",
+            f"之后添加的文档也会自动抽取，总上限为 {limit.zh}，"
+            "可用 --max-calls、--max-tokens 或 --max-cost 更改。开始构建？",
         ),
     ]
     return joined(filter(None, sentences))

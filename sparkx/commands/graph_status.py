@@ -63,7 +63,7 @@ async def list_graphs(call: Call, *, page: PageNumber | None = None) -> Result:
         rows.append(Row(cells, [opening, *_buttons(scope, base, now.state)]))
         listed.append(_as_data(base, now, size))
     about = Text(
-        "Search follows links between documents at no cost. A graph adds the entities and facts that a chat model finds.",
+        "Search follows links between documents at no cost. A graph adds entities and facts, found by a chat model.",
         "检索会免费沿文档之间的链接查找。图谱在此之上加入由对话模型抽取的实体和事实。",
     )
     none = Text("You have no knowledge base yet. /kb create makes one.", "您还没有知识库。可用 /kb create 创建。")
@@ -135,6 +135,9 @@ async def follow(call: Call, base: Base) -> AsyncGenerator[Progress, None]:
                 yield (last := progress)
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, 0.3 + now.chunks / 10_000)
+        # Leaving now would cut off calls that are paid for, and no other worker is there to write the summaries.
+        while working_here and await builds.has_job(call.db, base.id):  # noqa: ASYNC110
+            await asyncio.sleep(pause)
 
 
 def amount(of: Amount) -> Text:

@@ -17,7 +17,8 @@ _SUMMARY_TOKENS = (1200, 200)
 
 # The nearest heading is part of the key, since "Reports to the CTO" is about whoever it stands under.
 _WAITING = """
-    SELECT c.id, d.id AS document_id, v.title, p.headings, c.text, hashed.digest, r.digest IS NOT NULL AS is_paid, r.reply
+    SELECT c.id, d.id AS document_id, v.title, p.headings, c.text, hashed.digest,
+           r.digest IS NOT NULL AS is_paid, r.reply
     FROM documents d JOIN keyword_entries k ON k.document_id = d.id JOIN chunks c ON c.id = k.chunk_id
     JOIN parents p ON p.id = c.parent_id JOIN versions v ON v.id = c.version_id
     CROSS JOIN LATERAL (

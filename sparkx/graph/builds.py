@@ -29,7 +29,8 @@ _SIZE = f"""
 """
 _WAKE = """
     SELECT EXISTS (SELECT FROM graph_builds WHERE kb_id = %(base)s) AND NOT EXISTS (
-        SELECT FROM procrastinate_jobs WHERE task_name = %(kind)s AND status = 'todo' AND args ->> 'base_id' = %(base)s::text
+        SELECT FROM procrastinate_jobs
+        WHERE task_name = %(kind)s AND status = 'todo' AND args ->> 'base_id' = %(base)s::text
     )
 """
 
@@ -114,6 +115,11 @@ async def delete(db: Database, base_id: int) -> None:
 async def _forget_replies(tx: Database, base_id: int, which: str) -> None:
     query = f"DELETE FROM graph_replies USING documents WHERE id = document_id AND kb_id = %s AND {which}"
     await tx.execute(query, [base_id])
+
+
+async def has_job(db: Database, base_id: int) -> bool:
+    query = "SELECT 1 FROM procrastinate_jobs WHERE task_name = ANY(%s) AND args ->> 'base_id' = %s"
+    return bool(await db.value(query, [[EXTRACT, communities.REFRESH], str(base_id)]))
 
 
 async def wake(db: Database, base_id: int) -> None:

@@ -18,7 +18,9 @@ from sparkx.storage.database import Database
 
 _SEEN = f"""
     SELECT DISTINCT entity_id, node, of_node, key, document_id FROM graph_mentions m WHERE {readable("m")}
-    AND entity_id IN (SELECT entity_id FROM graph_mentions m WHERE kb_id = %(base)s AND key = %(key)s AND {readable("m")})
+    AND entity_id IN (
+        SELECT entity_id FROM graph_mentions m WHERE kb_id = %(base)s AND key = %(key)s AND {readable("m")}
+    )
 """
 _NEAR = f"""
     SELECT DISTINCT name FROM graph_mentions m

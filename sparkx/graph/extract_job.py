@@ -104,7 +104,7 @@ class ExtractJob:
                     await communities.queue_refresh(tx, base_id)
 
     async def _waiting(self, base_id: int, limit: int) -> list[Waiting]:
-        """What is paid for is used even in a stopped build, so a new version keeps the facts of its unchanged chunks."""
+        """What is paid for is used even in a stopped build, so a new version keeps its unchanged chunks' facts."""
         may_pay = await self.db.value(f"SELECT {_MAY_PAY} FROM graph_builds WHERE kb_id = %s", [base_id])
         return await backlog.waiting(self.db, base_id, limit, only_paid=not may_pay)
 

@@ -78,7 +78,8 @@ CREATE INDEX ON graph_loosened (kb_id);
 
 CREATE FUNCTION loosen_alias() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO graph_loosened SELECT id, unnest(ARRAY[OLD.node, OLD.of_node]) FROM knowledge_bases WHERE id = OLD.kb_id;
+    INSERT INTO graph_loosened
+    SELECT id, unnest(ARRAY[OLD.node, OLD.of_node]) FROM knowledge_bases WHERE id = OLD.kb_id;
     RETURN NULL;
 END $$;
 CREATE TRIGGER loosen_alias AFTER DELETE ON graph_mentions
