@@ -38,26 +38,28 @@ _CLEAR = (
     "MATCH (x:SparkXEntity {install: $install}) WHERE x.id IS NOT NULL AND NOT EXISTS { (x)--() }"
     " WITH x LIMIT 10000 DELETE x RETURN count(*)",
 )
-_REMOVE_FACTS = "MATCH ()-[f:SPARKX_FACT {install: $install}]->() WHERE f.chunk IN $chunks DELETE f"
+_REMOVE_FACTS = "MATCH ()-[f:SPARKX_FACT {install: $install}]->() WHERE f.chunk IN $batch.chunks DELETE f"
 _REMOVE_CHUNKS = """
-    MATCH (c:SparkXChunk {install: $install})-[:SPARKX_MENTIONS]->(e) WHERE c.id IN $chunks
+    MATCH (c:SparkXChunk {install: $install})-[:SPARKX_MENTIONS]->(e) WHERE c.id IN $batch.chunks
     DETACH DELETE c RETURN DISTINCT e.id
 """
 _ADD_MENTIONS = """
-    UNWIND $rows AS row
+    UNWIND $batch.mentions AS row
     MERGE (c:SparkXChunk {install: $install, id: row.chunk})
     MERGE (e:SparkXEntity {install: $install, id: row.entity})
     CREATE (c)-[:SPARKX_MENTIONS {type: row.type, base: row.base, document: row.document}]->(e)
 """
 _ADD_FACTS = """
-    UNWIND $rows AS row
+    UNWIND $batch.facts AS row
     MATCH (s:SparkXEntity {install: $install, id: row.source})
     MATCH (t:SparkXEntity {install: $install, id: row.target})
     CREATE (s)-[:SPARKX_FACT {
         install: $install, id: row.id, chunk: row.chunk, base: row.base, document: row.document
     }]->(t)
 """
-_REMOVE_UNUSED = "MATCH (e:SparkXEntity {install: $install}) WHERE e.id IN $ids AND NOT EXISTS { (e)--() } DELETE e"
+_REMOVE_UNUSED = (
+    "MATCH (e:SparkXEntity {install: $install}) WHERE e.id IN $batch.entities AND NOT EXISTS { (e)--() } DELETE e"
+)
 
 
 def type_digest(install: str, entity_type: str) -> str:
@@ -98,9 +100,9 @@ async def write(bolt: "Bolt", position: Position, batch: Batch) -> str | None:
     async with bolt.transaction(_WRITING_SECONDS) as run:
         if not await run(_RESTAMP, install=install, before=position.stamp, stamp=stamp):
             return None
-        await run(_REMOVE_FACTS, install=install, chunks=batch.chunk_ids)
-        mentioned_before = await run(_REMOVE_CHUNKS, install=install, chunks=batch.chunk_ids)
-        await run(_ADD_MENTIONS, install=install, rows=mentions)
-        await run(_ADD_FACTS, install=install, rows=batch.facts)
-        await run(_REMOVE_UNUSED, install=install, ids=mentioned_before)
+        await run(_REMOVE_FACTS, install=install, batch={"chunks": batch.chunk_ids})
+        mentioned_before = await run(_REMOVE_CHUNKS, install=install, batch={"chunks": batch.chunk_ids})
+        await run(_ADD_MENTIONS, install=install, batch={"mentions": mentions})
+        await run(_ADD_FACTS, install=install, batch={"facts": batch.facts})
+        await run(_REMOVE_UNUSED, install=install, batch={"entities": mentioned_before})
     return stamp

@@ -11,17 +11,19 @@ from sparkx.graph.stores.mirror import Mirror
 from sparkx.graph.stores.store import GraphStore
 from sparkx.storage.database import Database
 
-_VISIBLE = (
-    "r.base IN $scope_bases AND NOT r.document IN $scope_hidden AND ($scope_only IS NULL OR r.document IN $scope_only)"
-)
+# Lists travel inside one map. Neo4j plans a query anew for each size of a list that is a parameter of its own.
+_VISIBLE = """
+    r.base IN $lists.scope_bases AND NOT r.document IN $lists.scope_hidden
+    AND ($lists.scope_only IS NULL OR r.document IN $lists.scope_only)
+"""
 _AROUND = f"""
-    MATCH (seed:SparkXEntity {{install: $install}})-[r:SPARKX_FACT]-() WHERE seed.id IN $ids AND {_VISIBLE}
+    MATCH (seed:SparkXEntity {{install: $install}})-[r:SPARKX_FACT]-() WHERE seed.id IN $lists.ids AND {_VISIBLE}
     WITH DISTINCT r ORDER BY r.id LIMIT $limit
     WITH collect(r.id) AS near, collect(startNode(r)) + collect(endNode(r)) AS ends
     UNWIND near + COLLECT {{
         UNWIND ends AS reached
-        WITH DISTINCT reached WHERE $hops > 1 AND size(near) < $limit AND NOT reached.id IN $ids
-        MATCH (reached)-[r:SPARKX_FACT]-(beyond) WHERE NOT beyond.id IN $ids AND {_VISIBLE}
+        WITH DISTINCT reached WHERE $hops > 1 AND size(near) < $limit AND NOT reached.id IN $lists.ids
+        MATCH (reached)-[r:SPARKX_FACT]-(beyond) WHERE NOT beyond.id IN $lists.ids AND {_VISIBLE}
         RETURN DISTINCT r.id AS id ORDER BY id LIMIT $limit
     }} AS fact
     RETURN fact LIMIT $limit
@@ -49,7 +51,7 @@ class Neo4jStore:
     async def around(self, scope: Scope, entity_ids: Sequence[int], hops: int, limit: int) -> list[int]:
         if hops < 1:
             return []
-        found = await self._ask(_AROUND, scope, ids=list(entity_ids), hops=hops, limit=limit)
+        found = await self._ask(_AROUND, scope, ids=entity_ids, hops=hops, limit=limit)
         return await self.fallback.around(scope, entity_ids, hops, limit) if found is None else found
 
     async def paths(self, scope: Scope, start: int, end: int, most_hops: int, limit: int) -> list[list[int]]:
@@ -59,16 +61,18 @@ class Neo4jStore:
         return await self.fallback.paths(scope, start, end, most_hops, limit) if found is None else found
 
     async def of_type(self, scope: Scope, entity_type: str, limit: int) -> list[int]:
-        found = await self._ask(_OF_TYPE, scope, entity_type, limit=limit)
+        found = await self._ask(_OF_TYPE, scope, entity_type=entity_type, limit=limit)
         return await self.fallback.of_type(scope, entity_type, limit) if found is None else found
 
-    async def _ask(self, cypher: str, scope: Scope, entity_type: str = "", **parameters: Any) -> list[Any] | None:
+    async def _ask(
+        self, cypher: str, scope: Scope, *, ids: Sequence[int] = (), entity_type: str = "", **parameters: Any
+    ) -> list[Any] | None:
         if not self.mirror.is_worth_asking() or not (position := await feed.position_if_current(self.db, scope)):
             return None
         parameters |= {"install": position.install, "type": neo4j_copy.type_digest(position.install, entity_type)}
         try:
             async with self.mirror.reading() as run:
-                found = await run(cypher, **parameters, **scope.params)
+                found = await run(cypher, **parameters, lists={"ids": list(ids), **scope.params})
                 # Checked last, so that a write that landed during the walk is noticed too.
                 return found if await neo4j_copy.is_at(run, position) else None
         except Unavailable:
