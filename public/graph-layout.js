@@ -60,7 +60,9 @@ function repel(one, other, heat) {
 
 function pull(edge, from, to) {
   const [dx, dy, length] = heading(from, to);
-  const slack = 0.12 * (length - reach(from, dx, dy) - reach(to, dx, dy) - 2 * reach(edge, dx, dy) - FREE_LINE);
+  // Edges between nodes that have others too will cross, and need more room.
+  const free = FREE_LINE * (Math.max(from.yields, to.yields) < 1 ? 2.2 : 1);
+  const slack = 0.12 * (length - reach(from, dx, dy) - reach(to, dx, dy) - 2 * reach(edge, dx, dy) - free);
   move(from, dx * slack * from.yields, dy * slack * from.yields);
   move(to, -dx * slack * to.yields, -dy * slack * to.yields);
   // A label keeps nearer to the end that has more room.

@@ -6,6 +6,7 @@ import { sideViewState, useChatData } from "@chainlit/react-client";
 import { Renderer } from "@/components/renderer";
 
 const { say } = window.sparkx;
+const MOST_PATHS_UNFOLDED = 4;
 
 // A widget has no room for a side panel.
 function InlineSource({ source }) {
@@ -59,6 +60,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, paths, notices, re
   const shown = sideView?.elements[0]?.props;
   const isShown = (chunkId, quote) => shown?.chunkId === chunkId && shown.quote === quote;
   const show = (chunkId, quote) => setSideView(isWidget && isShown(chunkId, quote) ? undefined : window.sparkx.sourceView(chunkId, quote));
+  const lines = paths.map((path, index) => <Path key={index} path={path} isShown={isShown} show={show} />);
   return (
     <div className="sx-under">
       {citations.length > 0 && (
@@ -79,7 +81,12 @@ const Sources = window.sparkx.stable("Sources", ({ citations, paths, notices, re
           ))}
         </div>
       )}
-      {paths.map((path, index) => <Path key={index} path={path} isShown={isShown} show={show} />)}
+      {lines.length <= MOST_PATHS_UNFOLDED ? lines : (
+        <details className="sx-paths" onToggle={() => window.sparkx.relayout()}>
+          <summary>{say(`${lines.length} paths through the graph`, `${lines.length} 条图谱路径`)}</summary>
+          {lines}
+        </details>
+      )}
       {isWidget && shown && <InlineSource source={shown} />}
       {notices.map(({ text, isError, line, label }, index) => (
         <div key={index} className="sx-notice" data-error={isError} role={isError ? "alert" : "note"}>

@@ -1,11 +1,11 @@
 """What public/elements/Graph.jsx draws. Each request checks the reader's rights again."""
 
-from dataclasses import asdict
 from typing import Any
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
+from sparkx.access.grants import Level
 from sparkx.access.scope import load_scope
 from sparkx.chat.login import reader
 from sparkx.core.text import Language, say
@@ -44,12 +44,13 @@ def graph_routes(services: Services) -> APIRouter:
 
     @router.post("/find")
     async def find(asked: _Name) -> dict[str, Any]:
-        found = await (await browser(asked)).find(asked.name)
+        graph = await browser(asked)
+        found = await graph.find(asked.name)
         return {
             "node": found.node and found.node.id,
-            "choices": [_node(each) for each in found.choices],
+            "choices": [_node(each, asked.language) for each in found.choices],
             "remark": say(found.remark or "", asked.language),
-            "mayBuild": found.is_unbuilt and reader().has_role("editor"),
+            "mayBuild": found.is_unbuilt and Level.OWNER in graph.scope.levels.values(),
         }
 
     @router.post("/around")
@@ -59,8 +60,8 @@ def graph_routes(services: Services) -> APIRouter:
         matched = whole.matching(asked.matching)
         shown = matched.part(slice(asked.start, asked.start + asked.count), _MOST_TIES_TO_A_NEIGHBOUR)
         return {
-            "centre": _node(whole.centre),
-            "neighbours": [_node(each) for each in shown.neighbours()],
+            "centre": _node(whole.centre, asked.language),
+            "neighbours": [_node(each, asked.language) for each in shown.neighbours()],
             "facts": [_fact(each, asked.language) for each in await graph.statements(shown.ties)],
             "total": len(whole.neighbours()),
             "matched": len(matched.neighbours()),
@@ -70,9 +71,9 @@ def graph_routes(services: Services) -> APIRouter:
     return router
 
 
-def _node(node: Node) -> dict[str, Any]:
-    shown = {name: value for name, value in asdict(node).items() if name not in ("key", "chunk_id")}
-    return shown | {"id": node.id, "chunkId": node.chunk_id}
+def _node(node: Node, language: Language) -> dict[str, Any]:
+    words = {"name": node.name, "type": say(node.type_label, language), "description": node.description}
+    return words | {"kind": node.kind, "kb": node.kb, "id": node.id, "chunkId": node.chunk_id}
 
 
 def _fact(stated: Statement, language: Language) -> dict[str, Any]:

@@ -40,22 +40,26 @@ async def show(
     stated = await browser.statements(around.ties)
     rows = [Row([each.tie.source.name, each.label, each.tie.target.name, each.document]) for each in stated]
     return Result(
-        joined(filter(None, [found.remark, around.centre.description, _summary(around), around.is_cut and _CUT])),
+        joined(
+            filter(None, [found.remark, around.centre.description, _summary(around), _CUT if around.is_cut else None])
+        ),
         {
             "node": _node(around.centre),
             "neighbours": [_node(each) for each in around.neighbours()],
             "facts": [_fact(each) for each in stated],
             "is_cut": around.is_cut,
         },
-        title=" · ".join(filter(None, [around.centre.name, around.centre.type])),
+        title=_heading(around.centre),
         tables=[Table(_COLUMNS, rows)] if rows else [],
     )
 
 
+def _heading(node: Node) -> Text:
+    return joined(filter(None, [node.name, node.type_label, node.kb]), " · ", " · ")
+
+
 def _with_choices(found: Lookup) -> Text:
-    lines = [" · ".join(filter(None, [each.name, each.type, each.kb])) for each in found.choices]
-    if found.is_ambiguous:
-        lines = [f"--entity {each.key}: {line}" for each, line in zip(found.choices, lines, strict=True)]
+    lines = [joined([f"--entity {each.key}: " * found.is_ambiguous, _heading(each)], "") for each in found.choices]
     return joined([found.remark or "", *lines], "\n  ", "\n  ")
 
 

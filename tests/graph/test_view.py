@@ -80,7 +80,7 @@ async def test_without_entities_it_lists_the_documents_that_mention_the_name(pro
     assert "/graph build" in shown.text.en
     about = ("0007.md", "is about", "Orla Quinlan", "0007.md")
     assert triples(shown) == [about, ("travel.md", "mentions", "Orla Quinlan", "travel.md")]
-    with pytest.raises(NotFound, match="Did you mean one of these.\n  Orla Quinlan"):
+    with pytest.raises(NotFound, match=r"Did you mean one of these.\n  Orla Quinlan"):
         await show(product, "Orla Quinlin")
     await product.run("doc restrict hr travel.md --user admin")
     assert triples(await show(product, "Orla Quinlan")) == [about]

@@ -25,8 +25,8 @@ _GONE = Text(
     "图谱中没有此项：相关文档已被删除，或未与您共享。",
 )
 _HOW_TO_BUILD = Text(
-    "No entities have been extracted from the documents that you may read. An editor can start that with /graph build.",
-    "您可阅读的文档尚未抽取实体。编辑者可运行 /graph build 进行抽取。",
+    "No entities have been extracted from the documents that you may read. A base's owner can run /graph build.",
+    "您可阅读的文档尚未抽取实体。知识库所有者可运行 /graph build 进行抽取。",
 )
 _ONLY_LINKS = Text("These are the documents that mention the name.", "以下是提到该名称的文档。")
 _NO_ENTITY = Text("No entity has this name.", "没有叫这个名称的实体。")

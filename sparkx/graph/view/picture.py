@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sparkx.core.text import Text
+from sparkx.graph import types
 from sparkx.knowledge.names import key_of
 
 MOST_EDGES = 2000
@@ -28,6 +30,10 @@ class Node:
     def id(self) -> str:
         return f"{self.kind}:{self.key}"
 
+    @property
+    def type_label(self) -> Text | str:
+        return types.label(self.type) if self.type else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Tie:
@@ -48,17 +54,19 @@ class Neighbourhood:
     is_cut: bool = False
 
     def neighbours(self) -> list[Node]:
-        """Those with the most ties to the centre come first."""
-        return [node for node, _ in Counter(map(self.far_end, self.ties)).most_common()]
+        """Those with the most ties to the centre come first, then those whose relation is rare among them."""
+        ends, labels = Counter(map(self.far_end, self.ties)), Counter(tie.label for tie in self.ties)
+        ranked = sorted(self.ties, key=lambda tie: (-ends[self.far_end(tie)], labels[tie.label]))
+        return list(dict.fromkeys(map(self.far_end, ranked)))
 
     def far_end(self, tie: Tie) -> Node:
         return tie.target if tie.source.id == self.centre.id else tie.source
 
     def matching(self, words: str) -> "Neighbourhood":
-        """The ties whose label, or whose neighbour's name or type, holds these words."""
+        """The ties whose label, or whose neighbour's name, holds these words."""
         wanted = key_of(words)
         ends = ((tie, self.far_end(tie)) for tie in self.ties)
-        kept = [tie for tie, end in ends if not wanted or wanted in key_of(f"{tie.label} {end.name} {end.type}")]
+        kept = [tie for tie, end in ends if not wanted or wanted in key_of(f"{tie.label} {end.name}")]
         return replace(self, ties=kept)
 
     def part(self, rows: slice, most_ties_each: int) -> "Neighbourhood":
