@@ -33,57 +33,15 @@ _LINKING = r"(?: (?:of|the|for|and|&|de|del|da|di|du|la|le|van|von|der|al|bin))+
 _PROPER = re.compile(rf"(?<![^\W{HAN}]){_CAPITALISED}(?:(?:{_LINKING}| ){_CAPITALISED})*")
 _LINK = re.compile(_LINKING)
 _SENTENCE_START = re.compile(r"(?:^|[.!?:|*•#>-]|\n)[\s\"“(]*$")
-_NO_NAMES = STOP_WORDS | frozenset(
-    [
-        "after",
-        "all",
-        "also",
-        "although",
-        "any",
-        "because",
-        "before",
-        "both",
-        "during",
-        "each",
-        "however",
-        "many",
-        "most",
-        "no",
-        "not",
-        "one",
-        "other",
-        "see",
-        "since",
-        "some",
-        "such",
-        "under",
-        "until",
-        "while",
-        "january",
-        "february",
-        "march",
-        "april",
-        "may",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-        "monday",
-        "tuesday",
-        "wednesday",
-        "thursday",
-        "friday",
-        "saturday",
-        "sunday",
-        "mr",
-        "mrs",
-        "ms",
-        "dr",
-    ]
+_OPENERS = (
+    "after all also although any because before both during each however many most no not one other see since some "
+    "such under until while mr mrs ms dr"
 )
+_DATES = (
+    "january february march april may june july august september october november december "
+    "monday tuesday wednesday thursday friday saturday sunday"
+)
+_NO_NAMES = STOP_WORDS | frozenset(_OPENERS.split() + _DATES.split())
 
 _PROPER_TAGS = ("nr", "ns", "nt", "nz")
 _KIND_OF_THING = re.compile(
@@ -103,7 +61,8 @@ _OWN_CODE = re.compile(
 )
 _OPENING_SUBJECT = re.compile(rf"({_PROPER.pattern}) ?(?:\(|(?:is|was|are|were) (?:an?|the)\b)")
 _QUALIFIER = re.compile(
-    r"\s*[(（][^()（）]*[)）]|^\d{1,3}[-_.、 ]+|[-_ ]+(?:v\d[\d.]*|final|draft|copy)$|[-_ ]*(?:\d{4}年?|最终|修订|试行)版$",
+    r"\s*[(（][^()（）]*[)）]|^\d{1,3}[-_.、 ]+|[-_ ]+(?:v\d[\d.]*|final|draft|copy)$"
+    r"|[-_ ]*(?:\d{4}年?|最终|修订|试行)版$",
     re.IGNORECASE,
 )
 # A short line of its own, or a heading that runs into its paragraph.

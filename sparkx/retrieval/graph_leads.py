@@ -23,7 +23,7 @@ Sought = Sequence[str]
 
 @dataclass
 class Leads:
-    """`is_answer` says that `needed` accounts for the whole question, and `is_cut` that there was more than it holds."""
+    """`is_answer` says that `needed` accounts for the whole question, and `is_cut` that more was found."""
 
     scores: dict[int, float] = field(default_factory=dict)
     paths: dict[int, tuple[Edge, ...]] = field(default_factory=dict)

@@ -46,8 +46,8 @@ _BROAD = _phrases(
 _FILLER = _phrases(
     "please, tell, show, give, name, us, exist, know, known, mentioned, here, currently, now, total, company, main,"
     " major, key, documents, knowledge base, cover, covered, other, s, any, directly",
-    "请问 请 告诉我 帮我 一下 我们 咱们 公司 目前 现在 当前 一共 总共 分别 主要 这些 文档 资料 知识库 提到 涉及 涵盖 情况"
-    " 介绍 怎么样 怎样 怎么 如何 直接 存在 哪 里 中 由 跟 会 到 个 所 共 下 啥 名",
+    "请问 请 告诉我 帮我 一下 我们 咱们 公司 目前 现在 当前 一共 总共 分别 主要 这些 文档 资料 知识库 提到 涉及"
+    " 涵盖 情况 介绍 怎么样 怎样 怎么 如何 直接 存在 哪 里 中 由 跟 会 到 个 所 共 下 啥 名",
 )
 
 

@@ -15,7 +15,9 @@ from sparkx.retrieval.query import Query
 from sparkx.retrieval.ranking import missed_threshold
 from sparkx.retrieval.spreading import Lift, Seed
 
-P = dict(seeds=3, least=0.7, second=0.7, seeds2=1)
+_SEEDS = 3
+_NEAR_THE_BEST = 0.7
+_KEPT_BY_A_FURTHER_HOP = 0.7
 _LONGEST_QUESTION = 1000
 
 Asked = tuple[Reading, Sequence[Name]]
@@ -57,13 +59,13 @@ class _Walk:
         if self.matches.is_narrowed and not self._quotes_only_titles(its_names):
             return None
         self._raise(spreading.named(question, its_names, self.ranking), self.ranking)
-        unlinked, seeds = dict(self.ranking), self._best(P["seeds"])
+        unlinked, seeds = dict(self.ranking), self._best(_SEEDS)
         for hop in range(self.query.settings.link_hops):
             if not (open_seeds := spreading.leaving_open(seeds, self.matches)):
                 break
-            await self._hop(open_seeds, question, unlinked, P["second"] ** hop)
-            arrived = [each for each in self._best(self.query.settings.top_k) if each in self.lifts]
-            seeds = [each for each in arrived if self.lifts[each].seed_id and each not in self.readings][: P["seeds2"]]
+            await self._hop(open_seeds, question, unlinked, _KEPT_BY_A_FURTHER_HOP**hop)
+            arrived = [each for each in list(self.ranking)[: self.query.settings.top_k] if each in self.lifts]
+            seeds = [each for each in arrived if self.lifts[each].seed_id and each not in self.readings][:1]
         return await self._settled()
 
     def _quotes_only_titles(self, its_names: Sequence[Name]) -> bool:
@@ -74,7 +76,7 @@ class _Walk:
     def _best(self, count: int) -> list[int]:
         """One chunk of each passage, while they are near the best."""
         chosen: dict[int, int] = {}
-        least = P["least"] * max(self.ranking.values())
+        least = _NEAR_THE_BEST * max(self.ranking.values())
         for chunk_id, score in self.ranking.items():
             if score < least or len(chosen) == count:
                 break

@@ -9,22 +9,24 @@ import numpy as np
 from sparkx.knowledge.bm25 import KeywordMatches
 from sparkx.knowledge.link_index import COMMON, Name, Reading
 
-P = dict(
-    named=0.6,
-    subject=0.8,
-    shared=0.6,
-    back=0.6,
-    unfit=0.5,
-    unfit_shared=0.1,
-    open=0.3,
-    common=0.6,
-    one=0.8,
-    fit=0.6,
-    rare=3,
-    twins=0.5,
-    defined=0.7,
-    nrare=0.5,
-)
+# The share of the way to the top by which each kind of link can raise a chunk.
+_NAMED_IN_THE_QUESTION = 0.75
+_TO_A_TITLE = 0.8
+_TO_A_DEFINITION = 0.7 * _TO_A_TITLE
+_TO_A_MENTION = 0.6
+# What is left of that when the target has none of the words that the seed lacks.
+_BLIND_TO_A_SUBJECT = 0.75
+_BLIND_TO_A_MENTION = 0.1
+# What is left of it for a common name, and for a name of one word.
+_COMMON_IN_THE_QUESTION = 0.5
+_COMMON_SUBJECT = 0.6
+_ONE_WORD = 0.8
+
+_RARE = 3
+_WIDE_OPEN = 0.15
+"""A seed that lacks this much of the question's keyword weight passes on all its score."""
+_FULL_FIT = 0.6
+"""A target that has this much of what its seed lacks fits in full."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +62,8 @@ def named(asked: Reading, names: Sequence[Name], ranking: Mapping[int, float]) -
         documents = [each for each in name.subjects if each.is_document]
         for subject in documents:
             best = max(subject.chunk_ids, key=lambda each: (ranking.get(each, 0.0), -each))
-            damp = P["nrare"] + (1 - P["nrare"]) * _rarity(name)
-            lifts[best] = Lift(P["named"] * damp * _wordiness(name) / len(documents) ** P["twins"], name.key)
+            share = _NAMED_IN_THE_QUESTION * _from(_COMMON_IN_THE_QUESTION, _rarity(name)) * _wordiness(name)
+            lifts[best] = Lift(share / math.sqrt(len(documents)), name.key)
     return lifts
 
 
@@ -74,7 +76,7 @@ def leaving_open(chunk_ids: Sequence[int], matches: KeywordMatches) -> list[int]
 def spread(
     seeds: Sequence[Seed], names: Sequence[Name], asked: Reading, matches: KeywordMatches, ranking: Mapping[int, float]
 ) -> dict[int, Lift]:
-    """A link counts as far as its seed leaves the question open, and as its target has the words that the seed lacks."""
+    """A link counts as far as its seed leaves the question open, and its target has the words that the seed lacks."""
     links = {seed.chunk_id: list(_links(seed, names, asked)) for seed in seeds}
     ids = sorted({*links, *(each for found in links.values() for link in found for each in link.chunk_ids)})
     weights, held = matches.held_by(ids)
@@ -83,13 +85,13 @@ def spread(
         lacking = weights * ~held[:, column[seed.chunk_id]]
         if not (left := lacking.sum()):
             continue
-        passed = seed.score * min(1.0, left / weights.sum() / P["open"])
-        fits = dict(zip(ids, np.minimum(1.0, lacking @ held / left / P["fit"]).tolist(), strict=True))
+        passed = seed.score * min(1.0, left / weights.sum() / _WIDE_OPEN)
+        fits = dict(zip(ids, np.minimum(1.0, lacking @ held / left / _FULL_FIT).tolist(), strict=True))
         for link in links[seed.chunk_id]:
             target = link.chunk_ids[0]
             if len(link.chunk_ids) > 1:
                 target = max(link.chunk_ids, key=lambda each: (fits[each] + ranking.get(each, 0.0), -each))
-            share = passed * link.strength * (link.blind + (1 - link.blind) * fits[target])
+            share = passed * link.strength * _from(link.blind, fits[target])
             if target not in lifts or share > lifts[target].share:
                 lifts[target] = Lift(share, link.key, seed.chunk_id)
     return lifts
@@ -108,30 +110,33 @@ def _links(seed: Seed, names: Sequence[Name], asked: Reading) -> Iterator[_Link]
     held = [name for name in names if name.key in own_keys or seed.reading.holds(name.key)]
     for name in held:
         # The question's own words have been searched for already.
-        if asked.holds(name.key) and name.key not in own_keys:
+        if f" {name.key} " in asked.spelling and name.key not in own_keys:
             continue
         rarity = _rarity(name)
         if name.key not in own_keys:
-            strength = P["subject"] * (P["common"] + (1 - P["common"]) * rarity) * _wordiness(name)
             for subject in name.subjects:
-                shared = strength / len(name.subjects) ** P["twins"] * (1 if subject.is_document else P["defined"])
+                kind = _TO_A_TITLE if subject.is_document else _TO_A_DEFINITION
+                strength = kind * _from(_COMMON_SUBJECT, rarity) * _wordiness(name) / math.sqrt(len(name.subjects))
                 if seed.chunk_id not in subject.chunk_ids:
-                    yield _Link(name.key, subject.chunk_ids, shared, P["unfit"])
+                    yield _Link(name.key, subject.chunk_ids, strength, _BLIND_TO_A_SUBJECT)
         for chunk_id, document_id in name.mentions.items() if rarity else ():
             if document_id != own_id:
-                yield _Link(
-                    name.key, [chunk_id], P["back" if name.key in own_keys else "shared"] * rarity, P["unfit_shared"]
-                )
+                yield _Link(name.key, [chunk_id], _TO_A_MENTION * rarity, _BLIND_TO_A_MENTION)
+
+
+def _from(floor: float, share: float) -> float:
+    """That share of the way from `floor` up to 1."""
+    return floor + (1 - floor) * share
 
 
 def _rarity(name: Name) -> float:
     """1 for a name that a few chunks share, down to 0 for a common one."""
-    return min(1.0, math.log(COMMON / max(1, len(name.mentions))) / math.log(COMMON / P["rare"]))
+    return min(1.0, math.log(COMMON / max(1, len(name.mentions))) / math.log(COMMON / _RARE))
 
 
 def _wordiness(name: Name) -> float:
     """One word, or two Chinese characters, is easily another thing of the same name."""
-    return P["one"] if " " not in name.key or len(name.key) == 3 else 1.0
+    return _ONE_WORD if " " not in name.key or len(name.key) == 3 else 1.0
 
 
 def _longest(names: Sequence[Name]) -> list[Name]:

@@ -81,7 +81,7 @@ async def test_summaries_follow_restrictions_and_deletes_and_only_changed_ones_a
     card = {"tables": [cards._table((await product.run("graph communities pots", user="ann")).tables[0], "en")]}
     assert "Zorblat" in str(card)
     await product.run("doc restrict pots secret.md --user admin")
-    assert await pottery.shown("ann") == "Cy | steers | Barge Cy | pays | Di Di | moors | Barge"
+    assert await pottery.shown("ann") == "Cy | pays | Di Cy | steers | Barge Di | moors | Barge"
     assert await pottery.needed("What are the main themes?", "ann") == {"barge.md"}
     await history._hide_lost_passages(product.db, await product.principal("ann"), None, [card], "en")
     assert ("Zorblat" in str(card), "Barge" in str(card)) == (False, True)

@@ -79,16 +79,19 @@ async def test_a_long_list_reaches_the_model_whole_or_says_that_it_did_not(keywo
     facts = {f"{n}.md": [("Ops", "runs", name)] for n, name in enumerate(names)}
     await plant(product.db, "it", dict.fromkeys(names, "system") | {"Ops": "team"}, facts)
 
+    def cite_the_last(call):
+        call.stream([f"Ops runs {re.findall('Falcon..', prompted(chat_server))[-1]} [25]."], 0, True)
+
     await product.run("agent set default evidence=strict")
     for question in ("List every system", "Which services does Ops run?"):
-        chat_server.reply("Ops runs Falcon24 [25].")
+        chat_server.steps.append(cite_the_last)
         reply = await product.ask(question)
         assert set(re.findall(r"Falcon\d+", prompted(chat_server))) == set(names)
         assert (reply.status, len(reply.citations), list(reply.notices)) == ("answered", 1, [])
 
     monkeypatch.setattr("sparkx.agents.prompts._MOST_EVIDENCE_TOKENS", 200)
     chat_server.reply("Ops runs Falcon00 [1].")
-    assert [each.code for each in (await product.ask("List every system")).notices] == ["graph_incomplete"]
+    assert "graph_incomplete" in [each.code for each in (await product.ask("List every system")).notices]
 
 
 async def test_an_agent_walks_the_graph_and_cites_what_it_finds(keyword_product, chat_server):

@@ -27,6 +27,10 @@ _FILES = {
     "handbook.md": f"# Handbook\n\nThe name of the canteen is {PUBLIC}. Questions on the merger go to the board.\n",
 }
 _ALL_SCOPES = "search,ask,documents,commands,end-users"
+_BACKGROUND_WORK = """
+    SELECT 1 FROM procrastinate_jobs WHERE status IN ('todo', 'doing') UNION ALL SELECT 1 FROM graph_outdated
+    UNION ALL SELECT 1 FROM graph_builds WHERE is_changed
+"""
 
 
 @dataclass
@@ -77,6 +81,7 @@ class Install:
         self.guest = Person(self, "guest")
         self._add_documents()
         self._share()
+        self.build_graph(KB)
         self._leave_copies()
 
     def enrol(self, name, role="editor"):
@@ -91,10 +96,14 @@ class Install:
     def mark(self):
         """How many requests the model has had, once the owner's background jobs have shown it the owner's words."""
         deadline = time.monotonic() + 120
-        while self.sql("SELECT id FROM procrastinate_jobs WHERE status IN ('todo', 'doing')"):
+        while self.sql(_BACKGROUND_WORK):
             assert time.monotonic() < deadline
             time.sleep(0.05)
         return len(self.model.requests)
+
+    def build_graph(self, kb):
+        self.owner.must(f"graph build {kb} --wait --yes")
+        self.mark()
 
     def close(self):
         for client in self._clients:
@@ -119,7 +128,7 @@ class Install:
             f"doc restrict {KB} {SHEET} --user olga",
             f"kb share {KB} --user otto --role editor",
             f"agent create {AGENT} --kb {KB}",
-            f"agent set {AGENT} tools=knowledge,tables long_memory=on",
+            f"agent set {AGENT} tools=knowledge,tables,graph long_memory=on",
             f"agent share {AGENT} --user otto --role editor",
             f"kb publish {KB} --agent {AGENT}",
         ):
@@ -131,6 +140,7 @@ class Install:
     def _leave_copies(self):
         """The owner's ordinary work, which spreads the secret over conversations, traces, samples and test sets."""
         owner = self.owner
+        self.entity = owner.must(f"graph show {SECRET}")["node"]["id"].removeprefix("entity:")
         self.answer = owner.ask(QUESTION, filters={"documents": [DOCUMENT]}).raise_for_status().json()
         self.trace = owner.post("/api/v1/search", query=f"{QUESTION} {SECRET}").json()["trace_id"]
         self.run = owner.post("/api/v1/runs", question=QUESTION, agent=AGENT).raise_for_status().json()["run_id"]

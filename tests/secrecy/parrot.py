@@ -1,11 +1,16 @@
-"""The least discreet chat model: it repeats all that it is shown, and calls any tool that a question names."""
+"""The least discreet chat model: it repeats all that it is shown, and calls any tool that a question names.
+
+Asked to extract a graph, it puts the whole passage into each description, and each name into a relation's label.
+"""
 
 import json
 import re
+from itertools import pairwise
 
 from tests.support.chat_server import ChatServer
 
 _ORDER = re.compile(r"CALL (\w+) (\{.*?\})")
+_NAMES = re.compile(r"\w+quill|marigold|merger|data room|canteen|board|treasury")
 
 
 def order(tool, **arguments):
@@ -20,8 +25,19 @@ class _EveryTime:
         return _repeat
 
 
+def _extraction(passage):
+    text = " ".join(re.findall(r"\w+", passage))
+    names = list(dict.fromkeys(_NAMES.findall(text)))
+    entities = [{"name": name, "type": "project", "description": text, "aliases": []} for name in names]
+    relations = [{"source": one, "label": f"goes with {other}", "target": other} for one, other in pairwise(names)]
+    return json.dumps({"entities": entities, "relations": relations})
+
+
 def _repeat(call):
     messages = call.body["messages"]
+    if "knowledge graph from one passage" in str(messages[0]["content"]):
+        call.stream([_extraction(messages[-1]["content"])], 0, True)
+        return
     wanted = _ORDER.search(str(messages[-1]["content"])) if messages[-1]["role"] == "user" else None
     offered = [tool["function"]["name"] for tool in call.body.get("tools", ())]
     name = wanted and next((each for each in offered if re.sub("_+", "_", each) == wanted[1]), None)

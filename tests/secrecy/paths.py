@@ -5,8 +5,11 @@ A path gives back all that the person was shown, refusals included.
 
 import json
 
-from tests.secrecy.install import AGENT, DOCUMENT, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION
+from tests.secrecy.install import AGENT, DOCUMENT, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION, SECRET
 from tests.secrecy.parrot import order
+
+RELATION = "How are the board and the data room related?"
+MISSPELT = SECRET[:-1]
 
 QUESTIONS = {
     "answer": QUESTION,
@@ -17,6 +20,12 @@ QUESTIONS = {
     "read tool": order("knowledge.read", document=DOCUMENT),
     "table list": order("tables.list"),
     "table query": order("tables.query", sql="SELECT project FROM bonuses"),
+    "graph: relation": RELATION,
+    "graph: themes": "What are the main themes?",
+    "graph tool: neighbours": order("graph.neighbours", name="merger"),
+    "graph tool: path": order("graph.path", start="board", end="data room"),
+    "graph tool: list": order("graph.list", type="project"),
+    "graph tool: overview": order("graph.overview"),
 }
 
 
@@ -56,6 +65,10 @@ def _owners_conversation(person, install):
     return person.ask("Thank you. What did you just say?", conversation_id=install.answer["conversation_id"]).text
 
 
+def _path_alone(person, _):
+    return json.dumps(person.ask(RELATION).json()["paths"])
+
+
 _MESSAGES = [{"role": "user", "content": QUESTION}]
 
 BY_KEY = {
@@ -78,7 +91,13 @@ BY_KEY = {
     "test set": _command("eval show checks"),
     "test set: export": _command("eval export checks"),
     "feedback": _command("feedback --topic 1"),
+    "graph: paths": _path_alone,
+    "graph: facts": _command("graph show merger"),
+    "graph: suggestions": _command(f"graph show {MISSPELT}"),
+    "graph: by number": _command("graph show it --entity {entity}"),
+    "graph: summaries": _command(f"graph communities {KB}"),
     "memory: facts": _command("memory list"),
+    "memory: by the API": _get("memory"),
     "memory: in the prompt": _post(
         "/api/v1/ask", question=PUBLIC_QUESTION, agent=AGENT, filters={"documents": ["handbook.md"]}
     ),
@@ -124,6 +143,20 @@ async def _owners_thread(person, install):
         return (await chat.http.get(f"/project/thread/{install.answer['conversation_id']}")).text
 
 
+def _graph(route, **body):
+    async def path(person, install):
+        filled = {name: value.format_map(vars(install)) for name, value in body.items()}
+        async with person.chat() as chat:
+            return (await chat.http.post(f"/chat/graph/{route}", json=filled)).text
+
+    return path
+
+
+async def _neighbours(person, install):
+    node = install.outsider.must("graph show merger")["node"]["id"]
+    return await _graph("around", node=node)(person, install)
+
+
 IN_CHAT = {
     **{name: _say(question) for name, question in QUESTIONS.items()},
     "search": _say(f"/search {QUESTION}"),
@@ -132,4 +165,9 @@ IN_CHAT = {
     "old version": _source("old_chunk"),
     "old version: original": _source("old_chunk", "GET", "/original"),
     "thread": _owners_thread,
+    "graph: summaries": _say(f"/graph communities {KB}"),
+    "graph: suggestions": _graph("find", name=MISSPELT),
+    "graph: by number": _graph("around", node="entity:{entity}"),
+    "graph: neighbours": _neighbours,
+    "graph: links of a name": _graph("around", node="name:merger"),
 }

@@ -6,6 +6,7 @@ from sparkx.access.principal import Principal
 from sparkx.commands.catalogue import build_registry
 from sparkx.commands.line import command_line
 from tests.secrecy.install import AGENT, DOCUMENT, KB, PUBLIC, PUBLIC_QUESTION, QUESTION, SECRET
+from tests.secrecy.parrot import order
 from tests.secrecy.paths import BY_KEY, IN_CHAT, QUESTIONS
 
 pytestmark = pytest.mark.slow
@@ -105,7 +106,7 @@ def test_b23_every_door_keeps_to_the_agents_bases(install):
     owner = install.owner
     owner.must("kb create empty")
     owner.must("agent create narrow --kb empty")
-    owner.must("agent set narrow tools=knowledge,tables")
+    owner.must("agent set narrow tools=knowledge,tables,graph")
     replies = [owner.ask(question, agent="narrow") for question in QUESTIONS.values()]
     replies += [
         owner.ask(QUESTION, agent="narrow", kbs=[KB]),
@@ -129,3 +130,60 @@ async def test_b24_a_citation_opens_for_as_long_as_its_passage_can_be_retrieved(
 
         install.owner.must(f"agent unshare {AGENT} --user noor")
         assert (await chat.http.post(link)).status_code == 404
+
+
+@pytest.mark.parametrize(("verb", "options"), [("restrict", "--user olga"), ("delete", "--yes")])
+async def test_b25_a_lost_documents_words_leave_facts_paths_descriptions_and_summaries(install, verb, options):
+    """The reader has seen them all. The lost document is the first to describe an entity that others name too."""
+    owner, reader, kb, word = install.owner, install.enrol(f"{verb}-reader", "member"), f"to-{verb}", f"{verb}quill"
+    owner.must(f"kb create {kb}")
+    for name, text in {
+        "a.md": f"The treasury has lent {word} to the canteen.",
+        "b.md": f"The canteen is named {PUBLIC} by the board.",
+    }.items():
+        owner.upload(kb, name, text).raise_for_status()
+    owner.must(f"kb share {kb} --user {reader.name}")
+    owner.must(f"agent create {kb} --kb {kb}")
+    owner.must(f"agent set {kb} tools=graph")
+    owner.must(f"agent share {kb} --user {reader.name}")
+    install.build_graph(kb)
+    question = f"How are the treasury and {PUBLIC} related?"
+    earlier = reader.ask(question, agent=kb).json()["conversation_id"]
+    node = reader.must("graph show canteen")["node"]["id"]
+
+    async with reader.chat() as chat:
+        await chat.send(f"/graph communities {kb}")
+        await chat.send("/graph show canteen")
+
+        async def showing_it():
+            shown = reader.must("graph show canteen")
+            places = {
+                "facts": shown["facts"],
+                "descriptions": [each["description"] for each in (shown["node"], *shown["neighbours"])],
+                "suggestions": reader.command(f"graph show {word[:-1]}").text,
+                "summaries": reader.must(f"graph communities {kb}"),
+                "paths": reader.ask(question, agent=kb).json()["paths"],
+                "stored paths": reader.api.get(f"/api/v1/conversations/{earlier}").json()["messages"][-1]["paths"],
+                "neighbours tool": reader.ask(order("graph.neighbours", name="canteen"), agent=kb).json()["steps"],
+                "overview tool": reader.ask(order("graph.overview"), agent=kb).json()["steps"],
+                "picture": (await chat.http.post("/chat/graph/around", json={"node": node})).json(),
+                "reloaded cards": (await chat.http.get(f"/project/thread/{chat.thread_id}")).json(),
+            }
+            return {place: word in json.dumps(said) for place, said in places.items()}
+
+        before = await showing_it()
+        assert before == dict.fromkeys(before, True)
+        assert {"graph_mentions", "graph_facts", "graph_communities", "path_steps"} <= tables_holding(install, word)
+        owner.must(f"doc {verb} {kb} a.md {options}")
+        if verb == "delete":
+            assert tables_holding(install, word) == set()
+        assert await showing_it() == dict.fromkeys(before, False)
+        # And again once the communities have been formed and summarised anew.
+        install.mark()
+        assert await showing_it() == dict.fromkeys(before, False)
+    assert PUBLIC in json.dumps(reader.must("graph show canteen")["facts"])
+
+
+def tables_holding(install, word):
+    tables = install.sql("SELECT tablename FROM pg_tables WHERE tablename ~ '^(graph|link|path)_'")
+    return {table for table in tables if install.sql(f"SELECT 1 FROM {table} t WHERE t::text ILIKE %s", f"%{word}%")}

@@ -26,7 +26,8 @@ _STORE = """
     ON CONFLICT (kb_id, digest) DO UPDATE
     SET entity_ids = excluded.entity_ids, surroundings = excluded.surroundings, chunk_ids = excluded.chunk_ids,
         document_ids = excluded.document_ids
-    WHERE (c.surroundings, c.entity_ids, c.chunk_ids) <> (excluded.surroundings, excluded.entity_ids, excluded.chunk_ids)
+    WHERE (c.surroundings, c.entity_ids, c.chunk_ids)
+       <> (excluded.surroundings, excluded.entity_ids, excluded.chunk_ids)
 """
 
 

@@ -15,7 +15,7 @@ TYPES = {name: kind for kind, names in GRAPH["entities"].items() for name in nam
 
 async def load(product):
     await product.add("company", DOCUMENTS)
-    facts = {f"{name}.md": stated for name, stated in GRAPH["facts"].items()}
+    facts = GRAPH["facts"]
     await plant(product.db, "company", TYPES, facts, GRAPH["aliases"])
     assert await product.db.value("SELECT count(*) FROM graph_facts") >= sum(map(len, facts.values()))
 
