@@ -121,12 +121,12 @@ def titles(file_name: str, title: str, opening: str) -> dict[str, str]:
     stem = PurePosixPath(file_name).stem
     given = [stem, title.removeprefix(f"{stem} ") if stem else title]
     opening = opening[:_HEAD].strip()
+    codes = [*_CODE.findall(stem), *_OWN_CODE.findall(opening)]
     if given[1] in ("", stem) and (line := _TITLE_LINE.match(opening)):
         given.append(line[1] or line[2])
         opening = opening[line.end() :]
     shorter = [_QUALIFIER.sub("", each) for each in given]
     inside = [found[1] for each in given for found in _CITED.finditer(each) if found[1]]
-    codes = [*_CODE.findall(stem), *_OWN_CODE.findall(opening)]
     uncoded = [_CODE.sub("", each, count=1) for each in shorter if codes and _CODE.match(each)]
     subject = _OPENING_SUBJECT.match(opening.lstrip())
     return _keyed([*given, *shorter, *inside, *codes, *uncoded, *([subject[1]] if subject else [])])
