@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from sparkx.core.text import HAN, storable
 from sparkx.graph import types as entity_types
-from sparkx.knowledge.names import key_of
+from sparkx.knowledge.names import LONGEST_KEY, key_of
 from sparkx.knowledge.terms import STOP_WORDS, terms
 
 _MOST_UNITS = 120
-_LONGEST_NAME = 24
+# In Chinese characters, each of which has a space beside it in a key. Official titles are that long.
+_LONGEST_NAME = LONGEST_KEY // 2
 _MOST_NAMES = 4
 _HAN = re.compile(f"[{HAN}]")
 
@@ -76,7 +77,7 @@ def possible_names(key: str) -> set[str]:
     """Every run of its words and characters. One Chinese character alone is too often part of another word."""
     units = key.split()
     runs = {" ".join(units[start : start + 1 + more]) for start in range(len(units)) for more in range(_LONGEST_NAME)}
-    return {run for run in runs if len(run) > 1 and run not in STOP_WORDS}
+    return {run for run in runs if 1 < len(run) <= LONGEST_KEY and run not in STOP_WORDS}
 
 
 @lru_cache(64)

@@ -118,3 +118,14 @@ async def test_an_agent_walks_the_graph_and_cites_what_it_finds(keyword_product,
     assert overview.count("<source>") > 3
     assert ("person, policy, system, team" in no_type, "no single entity" in no_name) == (True, True)
     assert (reply.status, len(reply.citations)) == ("answered", 1)
+
+
+async def test_a_long_chinese_title_is_known_in_a_question(new_product):
+    product, title = (
+        await new_product(embedder="none"),
+        "关于进一步加强集团境外分支机构数据安全与个人信息保护工作的通知",
+    )
+    await product.add("kb", {"a.md": f"法务部起草了《{title}》。"})
+    await plant(product.db, "kb", {title: "policy", "法务部": "team"}, {"a.md": [("法务部", "起草", title)]})
+    result, _ = await found(product, f"哪个部门起草了《{title}》？")
+    assert [edge.source for hit in result.needed for edge in hit.path] == ["法务部"]
