@@ -10,14 +10,14 @@ from sparkx.core.errors import Conflict, NotFound
 from sparkx.core.names import did_you_mean
 from sparkx.core.text import Text, joined
 from sparkx.graph import communities, merging
-from sparkx.graph.nodes import namesake_of
+from sparkx.graph.nodes import namesake_of, signed_key
 from sparkx.graph.reading import readable
 from sparkx.knowledge import bases
 from sparkx.knowledge.names import key_of
 from sparkx.storage.database import Database
 
 _SEEN = f"""
-    SELECT DISTINCT entity_id, node, of_node, key, document_id FROM graph_mentions m WHERE {readable("m")}
+    SELECT DISTINCT entity_id, node, of_node, name, document_id FROM graph_mentions m WHERE {readable("m")}
     AND entity_id IN (
         SELECT entity_id FROM graph_mentions m WHERE kb_id = %(base)s AND key = %(key)s AND {readable("m")}
     )
@@ -37,15 +37,18 @@ class _Seen:
     entity_id: int
     node: UUID
     of_node: UUID
-    key: str
+    name: str
     document_id: int
+
+    def goes_by(self, name: str) -> bool:
+        return signed_key(self.name) == signed_key(name)
 
 
 async def merge(db: Database, scope: Scope, base_id: int, names: Sequence[str]) -> int:
     """Makes one of all the entities that go by these names, whatever their types. Returns how many they were."""
     async with db.transaction() as tx:
         await bases.lock(tx, base_id)
-        named = [each for name in names for each in await _seen(tx, scope, base_id, name) if each.key == key_of(name)]
+        named = [each for name in names for each in await _seen(tx, scope, base_id, name) if each.goes_by(name)]
         entity_ids, nodes = {each.entity_id for each in named}, sorted({each.of_node for each in named})
         if len(entity_ids) < 2:
             raise Conflict(
@@ -65,7 +68,7 @@ async def split(db: Database, scope: Scope, base_id: int, name: str, document_id
     async with db.transaction() as tx:
         await bases.lock(tx, base_id)
         seen = await _seen(tx, scope, base_id, name)
-        leaving = {e for e in seen if e.key == key_of(name) and (not document_ids or e.document_id in document_ids)}
+        leaving = {e for e in seen if e.goes_by(name) and (not document_ids or e.document_id in document_ids)}
         entity_ids = {each.entity_id for each in leaving}
         staying = {each.node for each in seen if each.entity_id in entity_ids and each not in leaving}
         if not staying:
@@ -99,7 +102,8 @@ async def _as_namesakes(tx: Database, base_id: int, leaving: set[_Seen]) -> set[
 async def _seen(db: Database, scope: Scope, base_id: int, name: str) -> list[_Seen]:
     """What the scope may see of the entities that go by this name."""
     params = {"base": base_id, "key": key_of(name), **scope.params}
-    if found := await db.records(_Seen, _SEEN, params):
+    found = await db.records(_Seen, _SEEN, params)
+    if any(each.goes_by(name) for each in found):
         return found
     missing = Text(f"This graph has no entity named “{name}”.", f"此图谱中没有名为“{name}”的实体。")
     otherwise = Text("Put a name that has spaces in quotes.", "含空格的名称请加上引号。")

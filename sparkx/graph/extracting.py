@@ -6,7 +6,9 @@ from typing import Any
 
 from sparkx.core.text import storable
 from sparkx.graph import types
+from sparkx.graph.nodes import signed_key
 from sparkx.graph.recording import Mention, Relation
+from sparkx.knowledge.folding import folded
 from sparkx.knowledge.names import LONGEST_KEY, key_of
 
 Reply = dict[str, list[dict[str, Any]]]
@@ -72,30 +74,32 @@ def _words(value: object) -> str:
 
 def borne_out(reply: Reply, passage: str) -> tuple[list[Mention], list[Relation]]:
     """Without the names that the passage lacks, and the relations that lose an end by that."""
-    text = _spaced(passage)
+    text, plain = _spaced(passage), folded(passage)
     listed: dict[str, dict[str, Any]] = {}
     for each in reply["entities"]:
-        key = key_of(each["name"])
-        if key and max(len(key), len(each["name"])) <= LONGEST_KEY and _spaced(key) in text:
-            listed.setdefault(key, each)
+        key, signed = key_of(each["name"]), signed_key(each["name"])
+        is_there = key and _spaced(key) in text and (signed == key or folded(each["name"]) in plain)
+        if is_there and max(len(key), len(each["name"])) <= LONGEST_KEY:
+            listed.setdefault(signed, each)
     listed = dict(list(listed.items())[:_MOST_ENTITIES])
     mentions, names = [], {key: each["name"] for key, each in listed.items()}
     for key, each in listed.items():
         # 张伟 is not in the passage just because 张伟明 is, and what is listed in its own right is no alias.
         rest = text.replace(_spaced(key), " | ")
-        aliases = {key_of(alias): alias for alias in each["aliases"] if len(alias) <= LONGEST_KEY}
+        aliases = {signed_key(alias): alias for alias in each["aliases"] if len(alias) <= LONGEST_KEY}
         kept = [
             alias
             for its_key, alias in aliases.items()
-            if len(its_key) > 1
+            if len(key_of(alias)) > 1
             and its_key not in listed
+            and _spaced(its_key) != _spaced(key)
             and _spaced(its_key) in (text if _spaced(key) in _spaced(its_key) else rest)
         ][:_MOST_ALIASES]
-        names = dict.fromkeys(map(key_of, kept), each["name"]) | names
+        names = dict.fromkeys(map(signed_key, kept), each["name"]) | names
         mentions.append(Mention(each["name"], each["type"], each["description"], kept))
     relations = []
     for each in reply["relations"]:
-        source, target = names.get(key_of(each["source"])), names.get(key_of(each["target"]))
+        source, target = names.get(signed_key(each["source"])), names.get(signed_key(each["target"]))
         if source and target and source != target:
             relations.append(Relation(source, each["label"][:_LONGEST_LABEL], target))
     return mentions, list(dict.fromkeys(relations))[:_MOST_RELATIONS]

@@ -30,6 +30,11 @@ def core_of(base_id: int, name: str, entity_type: str) -> UUID | None:
     return _hashed(base_id, core, _signs(name), entity_type) if len(core) > 2 and entity_type != "person" else None
 
 
+def signed_key(name: str) -> str:
+    """The same for two names of one type exactly when they are one node."""
+    return key_of(name) + _signs(name)
+
+
 def _signs(name: str) -> str:
     """A key has no punctuation, and C++ is not C#."""
     return "".join(re.findall(r"[+#]+$", name))

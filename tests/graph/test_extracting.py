@@ -72,3 +72,11 @@ def test_types_have_one_key_in_both_languages():
     assert types.named_in("人力资源部门负责哪些系统？", types.DEFAULT) == ["team", "system"]
     with pytest.raises(InvalidInput, match="1 to 20 types"):
         types.parse(", ;")
+
+
+def test_names_that_differ_by_a_sign_keep_their_own_facts():
+    entities = [("Ada", "person"), ("Bo", "person"), *((name, "product") for name in ("C++", "C#", "F#"))]
+    relations = [("Ada", "writes", "c++"), ("Bo", "writes", "C#")]
+    mentions, kept = believed(reply_of(entities, relations), "Ada writes C++ and Bo writes C#, in block F.")
+    assert [each.name for each in mentions] == ["Ada", "Bo", "C++", "C#"]
+    assert kept == [Relation("Ada", "writes", "C++"), Relation("Bo", "writes", "C#")]

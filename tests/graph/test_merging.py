@@ -92,3 +92,12 @@ async def test_an_editors_merges_and_splits_outlast_later_extraction(new_product
     for line in ("merge kb 张伟", "merge kb Acme Roadrunner", "split kb Big Blue"):
         await product.run(f"graph {line}")
     assert await entities(product) == ["Acme=Roadrunner", "Big Blue", "IBM", "张伟"]
+
+
+async def test_a_merge_leaves_out_a_name_that_differs_by_a_sign(new_product):
+    product = await new_product(embedder="none")
+    await extract(product, a=[org("C++"), org("C#"), org("Cpp")])
+    with pytest.raises(NotFound):
+        await product.run("graph merge kb C Cpp")
+    await product.run("graph merge kb C++ Cpp")
+    assert await entities(product) == ["C#", "C++=Cpp"]
