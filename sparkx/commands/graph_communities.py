@@ -38,8 +38,10 @@ async def communities(call: Call, kb: BaseName, *, page: PageNumber | None = Non
     )
     if not all(each.summary for each in found):
         waiting = Text(
-            "Summaries are written while the graph is on and under its cap; see /graph.",
-            "图谱处于开启状态且未达上限时才会生成摘要，详见 /graph。",
+            "Summaries are written while the graph is on and under its cap; see /graph."
+            " /graph build --retry-failed asks again for those that the model failed at.",
+            "图谱处于开启状态且未达上限时才会生成摘要，详见 /graph。"
+            "模型未能写出的摘要可用 /graph build --retry-failed 重试。",
         )
         text = joined([text, waiting])
     table = Table(_COLUMNS, [_row(each) for each in found], listed=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sparkx.access import users
 from sparkx.access.principal import Principal
 from sparkx.conversations import usage
-from sparkx.core.errors import Conflict, Unavailable
+from sparkx.core.errors import Conflict, ModelFailure, Unavailable
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Text
 from sparkx.models.chats import ChatModel
@@ -65,6 +65,14 @@ def check_priced(model: ChatModel, most_cost: float | None) -> None:
 def billed(calls: Sequence[ModelCall]) -> list[ModelCall]:
     """A call that failed before it wrote anything costs nothing, as with quotas."""
     return [call for call in calls if call.succeeded or call.output_tokens]
+
+
+def is_final(error: ModelFailure, made: Sequence[ModelCall]) -> bool:
+    """Not to be asked again unbidden: it was paid for, or a content filter refuses the same text every time."""
+    from sparkx.models.chat.failures import CallFailure, Fault
+
+    cause = error.__cause__
+    return bool(billed(made)) or (isinstance(cause, CallFailure) and cause.fault in (Fault.REQUEST, Fault.OVERFLOW))
 
 
 @asynccontextmanager

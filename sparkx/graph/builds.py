@@ -92,6 +92,7 @@ async def start(
         if with_failed:
             await tx.execute("DELETE FROM graph_extracted WHERE kb_id = %s AND is_failed", [base_id])
             await _forget_replies(tx, base_id, "reply IS NULL")
+            await tx.execute("UPDATE graph_communities SET due_at = now() WHERE kb_id = %s AND summary = ''", [base_id])
         await wake(tx, base_id)
 
 

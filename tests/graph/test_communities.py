@@ -5,6 +5,7 @@ import pytest
 from sparkx.access.scope import load_scope
 from sparkx.chat import cards, history
 from sparkx.core.tracing import Trace
+from sparkx.graph import communities
 from sparkx.graph.communities.refreshing import Refresher
 from sparkx.retrieval.search import search
 from sparkx.retrieval.settings import RetrievalSettings
@@ -111,9 +112,43 @@ async def test_summaries_wait_for_the_cap_and_for_a_model_that_fails(pottery, ch
     assert await db.value("SELECT calls FROM graph_builds") == 1
 
     await db.execute("UPDATE graph_builds SET most_calls = NULL")
-    chat_server.fail(400)
+    chat_server.fail(503, times=3)
     await Refresher(db, pottery.product.services.models).run(pottery.base_id)
     await pottery.refresh(calls=0)
     await db.execute("UPDATE graph_communities SET due_at = now() WHERE due_at IS NOT NULL")
     await pottery.refresh(calls=1)
     assert "none" not in await pottery.shown()
+
+
+async def test_a_refused_summary_holds_up_no_other_and_is_asked_for_only_once(pottery, chat_server):
+    product = pottery.product
+    chat_server.fail(400, "Input data may contain inappropriate content.")
+    chat_server.reply("Boats.")
+    await Refresher(product.db, product.services.models).run(pottery.base_id)
+    assert await pottery.shown() == "none / Boats."
+    await pottery.refresh(calls=0)
+
+    await product.run("graph build pots --retry-failed --yes", door="api")
+    await product.db.execute("UPDATE graph_builds SET is_changed = false")
+    await pottery.refresh(calls=1)
+    assert "none" not in await pottery.shown()
+
+
+async def test_a_new_version_keeps_its_summaries_while_it_waits_for_extraction(pottery):
+    product = pottery.product
+    await pottery.refresh(calls=2)
+    written = await pottery.shown()
+    # As after a new version has gone live: its chunks answer, and none has been extracted yet.
+    unread = "DELETE FROM graph_extracted USING keyword_entries k, documents d WHERE d.id = k.document_id"
+    await product.db.execute(f"{unread} AND k.chunk_id = graph_extracted.chunk_id AND name = 'glaze.md'")
+    await product.db.execute("DELETE FROM graph_facts WHERE label IN ('mixes', 'enters')")
+    await communities.queue_refresh(product.db, pottery.base_id)
+    await pottery.refresh(calls=0)
+    await pottery.refresh(calls=0)
+    assert await pottery.shown() == written
+
+    await product.db.execute(
+        "INSERT INTO graph_extracted SELECT chunk_id, kb_id FROM keyword_entries ON CONFLICT DO NOTHING"
+    )
+    await pottery.refresh(calls=1)
+    assert "Celadon" not in await pottery.shown()

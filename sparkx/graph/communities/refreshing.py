@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from pgvector.psycopg import HalfVector
 
-from sparkx.core.errors import SparkXError
+from sparkx.core.errors import ModelFailure, SparkXError
+from sparkx.core.metering import ModelCall
 from sparkx.core.text import language_of_text, storable
 from sparkx.core.tokens import estimate_tokens
 from sparkx.graph import budget
@@ -35,8 +36,17 @@ _IDLE = f"""NOT EXISTS (
     SELECT FROM procrastinate_jobs WHERE queue_name = '{REFRESH}' AND args ->> 'base_id' = kb_id::text
 )"""
 # Extraction queues a refresh itself when it has caught up, and one before that would be paid for twice.
-_NOT_EXTRACTING = "kb_id NOT IN (SELECT kb_id FROM graph_builds WHERE state = 'on' AND is_changed)"
-_OUTDATED = f"DELETE FROM graph_outdated WHERE {_NOT_EXTRACTING} AND {_IDLE} RETURNING kb_id"
+_EXTRACTING = """
+    SELECT FROM graph_builds b WHERE state = 'on' AND (is_changed OR EXISTS (
+        SELECT FROM keyword_entries k JOIN chunks c ON c.id = k.chunk_id WHERE k.kb_id = b.kb_id AND NOT c.is_hint
+        AND NOT EXISTS (SELECT FROM graph_extracted x WHERE x.chunk_id = k.chunk_id)
+    ))
+"""
+_POSTPONE = f"INSERT INTO graph_outdated SELECT %(base)s WHERE EXISTS ({_EXTRACTING} AND b.kb_id = %(base)s)"
+_OUTDATED = f"""
+    DELETE FROM graph_outdated WHERE kb_id NOT IN (SELECT kb_id FROM graph_builds WHERE state = 'on' AND is_changed)
+    AND {_IDLE} RETURNING kb_id
+"""
 _OVERDUE = f"""
     SELECT kb_id FROM graph_builds b WHERE state = 'on' AND NOT is_changed AND {_IDLE}
     AND EXISTS (SELECT FROM graph_communities c WHERE c.kb_id = b.kb_id AND c.due_at <= now())
@@ -69,6 +79,8 @@ class Refresher:
                 await jobs.enqueue(tx, REFRESH, lane=f"{REFRESH}.{base_id}", base_id=base_id, is_grouped=True)
 
     async def run(self, base_id: int, is_grouped: bool = False) -> None:
+        if await self.db.execute(_POSTPONE, {"base": base_id}):
+            return
         if not is_grouped:
             await regroup(self.db, base_id)
         try:
@@ -83,9 +95,16 @@ class Refresher:
         """If a document is deleted meanwhile, so is the row, and the reply is stored nowhere."""
         asked = f"<facts>\n{material.replace('<', '‹')}\n</facts>\n{_LAST_LINE[language_of_text(material)]}"
         size = estimate_tokens(INSTRUCTIONS + asked)
-        async with budget.paid_call(self.db, self.models, base_id, size, _EXPECTED_TOKENS) as model:
-            reply = await model.llm.ainvoke([("system", INSTRUCTIONS), ("user", asked)], max_tokens=_MOST_TOKENS)
-            title, summary = _title_and_summary(reply.text)
+        made: list[ModelCall] = []
+        async with budget.paid_call(self.db, self.models, base_id, size, _EXPECTED_TOKENS, made) as model:
+            try:
+                reply = await model.llm.ainvoke([("system", INSTRUCTIONS), ("user", asked)], max_tokens=_MOST_TOKENS)
+                title, summary = _title_and_summary(reply.text)
+            except ModelFailure as error:
+                if not budget.is_final(error, made):
+                    raise
+                logger.warning("Community %d is left without a summary: %s", community_id, error)
+                title = summary = ""
             await self.db.execute(
                 "UPDATE graph_communities SET title = %s, summary = %s, terms = %s, due_at = NULL WHERE id = %s",
                 [title, summary, [*set(terms(f"{title}\n{summary}\n{material}"))], community_id],
