@@ -64,7 +64,9 @@ async def build(
     if not yes:
         yield call.confirm(_question(chosen, expected, cap))
         return
-    await builds.start(call.db, base.id, call.principal, chosen.name, None if kept else cap, with_failed=retry_failed)
+    # While the wanted model rests, `chosen` is its backup, which must not take its place for good.
+    wanted = chosen.llm.candidates[0].endpoint.name
+    await builds.start(call.db, base.id, call.principal, wanted, None if kept else cap, with_failed=retry_failed)
     async with aclosing(_followed(call, base, wait=wait)) as events:
         async for event in events:
             yield event

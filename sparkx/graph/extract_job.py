@@ -37,6 +37,7 @@ _HOLD = """
     WHERE kb_id = %(base)s AND (lease = %(lease)s OR %(is_new)s AND (lease IS NULL OR leased_until < now()))
 """
 _MAY_PAY = "state = 'on' AND due_at <= now()"
+_STILL_ANSWERS = "SELECT 1 FROM keyword_entries JOIN chunks c ON c.id = chunk_id WHERE c.id = %s AND text = %s"
 _KEEP = """
     INSERT INTO graph_replies SELECT id, %s, %s FROM documents JOIN graph_builds USING (kb_id) WHERE id = %s
     FOR KEY SHARE ON CONFLICT DO NOTHING
@@ -137,6 +138,9 @@ class ExtractJob:
             chunk = batch.chunks.popleft()
             if not await self._hold(batch):
                 return
+            # A batch takes minutes, in which its documents may be deleted, disabled or edited.
+            if not await self.db.value(_STILL_ANSWERS, [chunk.id, chunk.text]):
+                continue
             try:
                 reply = chunk.reply if chunk.is_paid else await self._ask(batch.base_id, chunk)
             except SparkXError as error:
@@ -158,7 +162,7 @@ class ExtractJob:
                 )
                 reply = extracting.parsed(answer.text, entity_types)
             except ModelFailure as error:
-                if not (budget.billed(made) or _is_about_the_passage(error)):
+                if not budget.is_final(error, made):
                     raise
                 cause = error.message
             await self.db.execute(_KEEP, [chunk.digest, reply and Jsonb(reply), chunk.document_id])
@@ -182,10 +186,3 @@ class ExtractJob:
             await tx.execute("UPDATE graph_extracted SET is_failed = %s WHERE chunk_id = %s", [not reply, chunk.id])
             await tx.execute("UPDATE graph_builds SET is_changed = true WHERE kb_id = %s", [base_id])
         await merging.merge_alike(self.db, self.models, base_id, new_nodes)
-
-
-def _is_about_the_passage(error: ModelFailure) -> bool:
-    """A content filter refuses the same text every time, and must not hold up the rest."""
-    from sparkx.models.chat.failures import CallFailure, Fault
-
-    return isinstance(error.__cause__, CallFailure) and error.__cause__.fault in (Fault.REQUEST, Fault.OVERFLOW)

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput
+from sparkx.core.text import Text
 from sparkx.graph import communities
 from sparkx.graph.extract_job import CALLS_AT_ONCE, MOST_MISFITS, ExtractJob
 from tests.graph.extractor import extractor, reply_of, sections  # noqa: F401
@@ -174,3 +175,26 @@ async def test_roles_quotas_types_and_what_a_reader_is_told(product):
     counts = {"chunks": 2, "done": 1, "failed": 0, "entities": 1, "facts": 0}
     assert seen.data["graphs"] == [{"kb": "kb", "state": "paused", **counts}]
     assert "spent" not in await settled(product, "eve")
+
+
+async def test_a_document_that_goes_in_mid_batch_is_not_sent_to_the_model(product):
+    await product.add("kb", notes(CALLS_AT_ONCE + 3))
+    product.model.may_answer.clear()
+    await product.run("graph build kb --yes", door="api")
+    await product.until(f"SELECT calls = {CALLS_AT_ONCE} FROM graph_builds")
+    *_, deleted, disabled, _ = await product.db.column(
+        "SELECT name FROM documents d JOIN keyword_entries ON document_id = d.id ORDER BY chunk_id"
+    )
+    await product.run(f"doc delete kb {deleted} --yes")
+    await product.run(f"doc disable kb {disabled}")
+    product.model.may_answer.set()
+    assert ((await settled(product))["state"], len(product.model.passages)) == ("ready", CALLS_AT_ONCE + 1)
+
+
+async def test_a_model_that_is_resting_stays_the_chosen_one(product, chat_server):
+    await product.run(f"model add dear --base-url {chat_server.base_url} --model other --no-check", door="shell")
+    await product.add("kb", notes(1))
+    chosen = (await product.services.models.chats.get("m")).llm.candidates[0]
+    with chosen.breaker.admit() as permit:
+        permit.failed(Text("No key.", "没有密钥。"), needs_admin=True)
+    assert (await product.run("graph build kb --model m --yes")).data["model"] == "m"
