@@ -1,8 +1,9 @@
 """The long-lived parts of one SparkX process, built once from its settings and passed to whatever needs them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from sparkx.agents.memory.upkeep import Upkeep
 from sparkx.agents.recovery import Recovery
@@ -62,14 +63,11 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
         recovery = Recovery(_Runtime(db, models, tools))
+        extracting, refresher = ExtractJob(db, models), Refresher(db, models)
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
-        rounds = [sync.queue_due, recovery.queue_abandoned, lambda: kept.sweep(db), Sweeper(db).sweep]
-        rounds += [lambda: journal.sweep(db), lambda: idempotency.sweep(db), *store_rounds]
-        extracting = ExtractJob(db, models)
-        kinds += extracting.job_kinds
-        rounds.append(extracting.queue_due)
-        refresher = Refresher(db, models)
-        kinds.append(refresher.job_kind)
-        rounds.append(refresher.queue_due)
+        kinds += [*extracting.job_kinds, refresher.job_kind]
+        rounds: list[Callable[[], Awaitable[object]]] = [sync.queue_due, recovery.queue_abandoned, Sweeper(db).sweep]
+        rounds += [partial(each.sweep, db) for each in (kept, journal, idempotency)]
+        rounds += [*store_rounds, extracting.queue_due, refresher.queue_due]
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

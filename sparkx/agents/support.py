@@ -41,7 +41,9 @@ class Wording:
         self.firm = [figure for figure in self.figures if not figure.is_loose and not self._counts_its_list(figure)]
         rest = text
         for figure in self.firm:
-            rest = rest[: figure.start] + " " * (figure.end - figure.start) + rest[figure.end :]
+            # A name such as Falcon24 is one term in the source too.
+            if not text[max(0, figure.start - 1) : figure.start].islower():
+                rest = rest[: figure.start] + " " * (figure.end - figure.start) + rest[figure.end :]
         self.terms = frozenset(terms(rest))
         self.language: Language = language_of_text(text)
 

@@ -2,7 +2,7 @@
 
 from sparkx.commands.call import Call
 from sparkx.commands.common import BaseName, Page, PageNumber
-from sparkx.commands.events import Button, Result, Row, Table
+from sparkx.commands.events import Button, Result, Row, Table, Words
 from sparkx.commands.graph import commands
 from sparkx.commands.line import command_line
 from sparkx.core.text import Text, joined
@@ -51,7 +51,12 @@ async def communities(call: Call, kb: BaseName, *, page: PageNumber | None = Non
 def _row(community: Community) -> Row:
     names = [*community.members[:_MEMBERS_SHOWN], *["…"] * (len(community.members) > _MEMBERS_SHOWN)]
     title = community.title or community.members[0]
-    cells = [title, joined(names, ", ", "、"), str(len(community.document_ids)), community.summary or _UNWRITTEN]
+    cells: list[Words] = [
+        title,
+        joined(names, ", ", "、"),
+        str(len(community.document_ids)),
+        community.summary or _UNWRITTEN,
+    ]
     drawing = Button(Text("Draw", "查看图谱"), command_line("graph show", community.members[0]))
     return Row(cells, [drawing], chunk_id=community.chunk_ids[0], rests_on=community.chunk_ids)
 

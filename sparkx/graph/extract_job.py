@@ -158,6 +158,7 @@ class ExtractJob:
                 answer = await model.llm.ainvoke(
                     extracting.messages(chunk.passage, entity_types),
                     json_schema=extracting.schema(entity_types),
+                    temperature=0,
                     max_tokens=min(_LONGEST_REPLY_TOKENS, model.context_tokens // 2),
                 )
                 reply = extracting.parsed(answer.text, entity_types)

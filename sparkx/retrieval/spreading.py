@@ -69,8 +69,8 @@ def named(asked: Reading, names: Sequence[Name], ranking: Mapping[int, float]) -
 
 def leaving_open(chunk_ids: Sequence[int], matches: KeywordMatches) -> list[int]:
     """Those that lack some word of the question. From the others there is no reason to go on."""
-    held = matches.held_by(chunk_ids)[1].all(axis=0) if chunk_ids else ()
-    return [chunk_id for chunk_id, has_all in zip(chunk_ids, held, strict=True) if not has_all]
+    held = matches.held_by(chunk_ids)[1].T if chunk_ids else ()
+    return [chunk_id for chunk_id, words in zip(chunk_ids, held, strict=True) if not words.all()]
 
 
 def spread(

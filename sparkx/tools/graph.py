@@ -12,6 +12,7 @@ from sparkx.graph.stores.choosing import store_of
 from sparkx.knowledge import spaces
 from sparkx.models.gateway import Models
 from sparkx.retrieval import graph_global, graph_question
+from sparkx.retrieval.found import Hit
 from sparkx.retrieval.graph_leads import Leads, needed_passages
 from sparkx.retrieval.graph_local import Local
 from sparkx.retrieval.graph_question import Asked
@@ -105,7 +106,7 @@ class GraphTools:
         found = await needed_passages(self._db, context.scope, leads)
         if not found:
             return Output("The graph has nothing on this. The documents themselves still may.")
-        hits, room = [], _MOST_CHARACTERS - sum(map(len, said))
+        hits, room = list[Hit](), _MOST_CHARACTERS - sum(map(len, said))
         for hit in found:
             source = hit.source
             room -= _AROUND_A_PASSAGE + len(" > ".join([source.document, source.title, *source.headings, source.text]))

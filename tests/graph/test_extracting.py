@@ -80,3 +80,10 @@ def test_names_that_differ_by_a_sign_keep_their_own_facts():
     mentions, kept = believed(reply_of(entities, relations), "Ada writes C++ and Bo writes C#, in block F.")
     assert [each.name for each in mentions] == ["Ada", "Bo", "C++", "C#"]
     assert kept == [Relation("Ada", "writes", "C++"), Relation("Bo", "writes", "C#")]
+
+
+def test_a_type_stands_for_a_name_only_where_one_entity_has_it():
+    entities = [("Ada", "person"), ("Globex", "organization"), ("Atlas", "system"), ("Ghost", "system")]
+    relations = [("person", "works for", "organization"), ("person", "runs", "system")]
+    _, kept = believed(reply_of(entities, relations), "Ada works for Globex, and runs Atlas.")
+    assert kept == [Relation("Ada", "works for", "Globex")]
