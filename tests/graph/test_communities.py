@@ -6,6 +6,7 @@ from sparkx.access.scope import load_scope
 from sparkx.chat import cards, history
 from sparkx.core.tracing import Trace
 from sparkx.graph import communities
+from sparkx.graph.communities.grouping import Stated, grouped
 from sparkx.graph.communities.refreshing import Refresher
 from sparkx.retrieval.search import search
 from sparkx.retrieval.settings import RetrievalSettings
@@ -152,3 +153,9 @@ async def test_a_new_version_keeps_its_summaries_while_it_waits_for_extraction(p
     )
     await pottery.refresh(calls=1)
     assert "Celadon" not in await pottery.shown()
+
+
+def test_a_sparse_graph_that_louvain_cuts_into_pairs_is_still_covered():
+    ties = [(7, 8), (8, 9), (10, 11), (7, 11), (7, 12), (12, 13), (13, 14)]
+    facts = [Stated(n, 0, 1, 1, a, str(a), "", "knows", b, str(b), "") for n, (a, b) in enumerate(ties)]
+    assert sorted(each for group in grouped(facts, []) for each in group.entity_ids) == list(range(7, 15))

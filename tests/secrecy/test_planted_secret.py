@@ -137,10 +137,8 @@ async def test_b25_a_lost_documents_words_leave_facts_paths_descriptions_and_sum
     """The reader has seen them all. The lost document is the first to describe an entity that others name too."""
     owner, reader, kb, word = install.owner, install.enrol(f"{verb}-reader", "member"), f"to-{verb}", f"{verb}quill"
     owner.must(f"kb create {kb}")
-    # Its three names touch no others, so they form a community however the rest is split.
-    apart = f"# Plans\n\nThe merger keeps spare{word} in the data room."
     for name, text in {
-        "a.md": f"# Loans\n\nThe treasury has lent {word} to the canteen.\n\n{apart}",
+        "a.md": f"The treasury has lent {word} to the canteen.",
         "b.md": f"The canteen is named {PUBLIC} by the board.",
     }.items():
         owner.upload(kb, name, text).raise_for_status()

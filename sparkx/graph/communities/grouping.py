@@ -113,7 +113,17 @@ def _louvain(facts: Sequence[Stated], share: float) -> list[set[int]]:
     pairs = Counter((min(each.source_id, each.target_id), max(each.source_id, each.target_id)) for each in facts)
     graph = networkx.Graph()
     graph.add_weighted_edges_from((*pair, weight) for pair, weight in sorted(pairs.items()))
-    return list(networkx.community.louvain_communities(graph, resolution=share, seed=_SEED))
+    found: list[set[int]] = list(networkx.community.louvain_communities(graph, resolution=share, seed=_SEED))
+    # A sparse graph falls into pairs, which would get no summary. Each joins the neighbour that it is most tied to.
+    place = {member: number for number, members in enumerate(found) for member in members}
+    for number, members in enumerate(found):
+        ties = Counter(place[other] for each in sorted(members) for other in graph[each] if other not in members)
+        if ties and len(members) < FEWEST_MEMBERS:
+            [(nearest, _)] = ties.most_common(1)
+            found[nearest] |= members
+            place |= dict.fromkeys(members, nearest)
+            found[number] = set()
+    return [members for members in found if members]
 
 
 def _fitting(facts: Sequence[Stated]) -> Sequence[Stated]:
