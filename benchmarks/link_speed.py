@@ -25,7 +25,8 @@ from sparkx.retrieval.search import search
 from sparkx.retrieval.settings import RetrievalSettings
 
 LOADED = {"hotpotqa": 200, "cmrc2018": 60}
-CROWD, ROWS_IN_A_RECORD = 10_000, 100
+# Two such short sections make one chunk.
+SECTIONS, SECTIONS_IN_A_FILE = 20_400, 100
 ROUNDS = 3
 _TASKS = ("audit", "invoice", "delivery", "contract", "training", "payment", "review", "report")
 
@@ -50,6 +51,22 @@ async def measure_loading(services, data, scratch):
             seconds[has_links].append(await loading_seconds(services, path, has_links))
     linked, bare = median(seconds[True]), median(seconds[False])
     print(f"Loading {len(records)} documents: {linked:.1f} s against {bare:.1f} s: {linked / bare:.3f}", flush=True)
+    await measure_share(services, path)
+
+
+async def measure_share(services, path):
+    """Loads differ from each other by more than links cost, so the time inside the link index is also summed."""
+    add, spent = link_index.add, []
+
+    async def timed(*arguments):
+        began = time.perf_counter()
+        await add(*arguments)
+        spent.append(time.perf_counter() - began)
+
+    with patch.object(link_index, "add", timed):
+        async with services.worker.running():
+            whole = await loading_seconds(services, path, True)
+    print(f"Inside the link index: {sum(spent):.2f} s of {whole:.1f} s: {sum(spent) / whole:.3f}", flush=True)
 
 
 async def measure_searches(services, name, scope, questions):
@@ -68,14 +85,14 @@ async def measure_searches(services, name, scope, questions):
 
 
 def write_crowd(folder):
-    """Each section is one chunk. It names the company, which has a document of its own, and a project."""
+    """Each section names the company, which has a document of its own, and a project."""
     rng = random.Random(0)
     folder.mkdir()
     (folder / "Northwind Group.md").write_text("Northwind Group is a company. Its head office is in Leeds.")
-    for first in range(0, CROWD, ROWS_IN_A_RECORD):
+    for first in range(0, SECTIONS, SECTIONS_IN_A_FILE):
         sections = [
             f"# Entry {n}\n\nThe {rng.choice(_TASKS)} of PX-{n // 4} went to Northwind Group."
-            for n in range(first, first + ROWS_IN_A_RECORD)
+            for n in range(first, first + SECTIONS_IN_A_FILE)
         ]
         (folder / f"log-{first}.md").write_text("\n\n".join(sections))
     return folder
@@ -94,6 +111,7 @@ async def main(home, options):
                     await run_command(services, f"doc add crowd {write_crowd(Path(scratch) / 'crowd')} --wait")
     async with loaded(home, options.data, ["crowd"]) as (services, scope_of):
         count = await services.db.value("SELECT count(*) FROM link_mentions WHERE name = 'northwind group'")
+        assert count >= 10_000
         questions = [f"Where is the head office of the company that got PX-{40 * n}?" for n in range(25)]
         questions += [f"Which {task} went to Northwind Group, and where is it?" for task in _TASKS * 3]
         await measure_searches(services, f"a name in {count:,} chunks", scope_of("crowd"), questions)

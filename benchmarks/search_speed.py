@@ -1,6 +1,7 @@
 """python -m benchmarks.search_speed [HOME]: hybrid search against the usual pgvector recipes, on one Postgres.
 
-Chunks and vectors are synthetic. A HOME that is named keeps them, so a second run only measures.
+Chunks and vectors are synthetic, and have no names for links to follow.
+A HOME that is named keeps them, so a second run only measures.
 """
 
 import asyncio
@@ -116,7 +117,7 @@ async def contenders(stack, server, home, size):
         await load_ours(db, data, embedder)
         await load_baselines(db, engine, data)
     store = await PGVectorStore.create(engine, FakeEmbeddings(size=DIMENSIONS), "baseline")
-    scope, defaults = await load_scope(db, (await users.get(db, "admin")).principal), RetrievalSettings()
+    scope, defaults = await load_scope(db, (await users.get(db, "admin")).principal), RetrievalSettings(link_hops=0)
 
     async def ours(text, _):
         found = await search(db, services.models, scope, text, defaults, Trace())
