@@ -99,15 +99,23 @@ def borne_out(reply: Reply, passage: str) -> tuple[list[Mention], list[Relation]
         ][:_MOST_ALIASES]
         names = dict.fromkeys(map(signed_key, kept), each["name"]) | names
         mentions.append(Mention(each["name"], each["type"], each["description"], kept))
-    # Small models write a type in place of a name, which is clear enough where the reply has only one of that type.
-    kinds = Counter(each["type"] for each in reply["entities"])
-    names = {signed_key(each.type): each.name for each in mentions if kinds[each.type] == 1} | names
+    names = _stand_ins(reply, mentions) | names
     relations = []
     for each in reply["relations"]:
         source, target = names.get(signed_key(each["source"])), names.get(signed_key(each["target"]))
         if source and target and source != target:
             relations.append(Relation(source, each["label"][:_LONGEST_LABEL], target))
     return mentions, list(dict.fromkeys(relations))[:_MOST_RELATIONS]
+
+
+def _stand_ins(reply: Reply, mentions: Sequence[Mention]) -> dict[str, str]:
+    """In a relation, small models write a type or a first name for an entity. That is clear if only one has it."""
+
+    def words(name: str, entity_type: str) -> set[str]:
+        return {signed_key(each) for each in (entity_type, *name.split())}
+
+    counts = Counter(word for each in reply["entities"] for word in words(each["name"], each["type"]))
+    return {word: each.name for each in mentions for word in words(each.name, each.type) if counts[word] == 1}
 
 
 def _spaced(text: str) -> str:

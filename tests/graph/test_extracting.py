@@ -82,8 +82,8 @@ def test_names_that_differ_by_a_sign_keep_their_own_facts():
     assert kept == [Relation("Ada", "writes", "C++"), Relation("Bo", "writes", "C#")]
 
 
-def test_a_type_stands_for_a_name_only_where_one_entity_has_it():
-    entities = [("Ada", "person"), ("Globex", "organization"), ("Atlas", "system"), ("Ghost", "system")]
-    relations = [("person", "works for", "organization"), ("person", "runs", "system")]
-    _, kept = believed(reply_of(entities, relations), "Ada works for Globex, and runs Atlas.")
-    assert kept == [Relation("Ada", "works for", "Globex")]
+def test_a_type_or_a_first_name_stands_for_a_name_only_where_one_entity_has_it():
+    entities = [("Ada Li", "person"), ("Globex", "organization"), ("Atlas", "system"), ("Ghost", "system")]
+    relations = [("person", "works for", "organization"), ("person", "runs", "system"), ("Ada", "runs", "Atlas")]
+    _, kept = believed(reply_of(entities, relations), "Ada Li works for Globex, and runs Atlas.")
+    assert kept == [Relation("Ada Li", "works for", "Globex"), Relation("Ada Li", "runs", "Atlas")]
