@@ -5,6 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from sparkx.agents import turn
 from sparkx.agents.memory.upkeep import Upkeep
 from sparkx.agents.recovery import Recovery
 from sparkx.agents.settings import default_small_model
@@ -21,10 +22,13 @@ from sparkx.ingest.worker import Worker
 from sparkx.models.embedder import Embedder
 from sparkx.models.gateway import Models
 from sparkx.runs import idempotency, journal
+from sparkx.runs.store import FLOW
 from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database, open_database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools.toolbox import Toolbox
+from sparkx.workflows import running, sweeping
+from sparkx.workflows.as_tools import FlowTools
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class _Runtime:
     db: Database
     models: Models
     tools: Toolbox
+    secrets: Secrets
+    settings: Settings
 
 
 @asynccontextmanager
@@ -62,12 +68,14 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
     ):
         intake = Intake(db, blobs, settings)
         sync = Sync(db, intake, settings)
-        recovery = Recovery(_Runtime(db, models, tools))
+        runtime = _Runtime(db, models, tools, secrets, settings)
+        tools.flows = FlowTools(runtime)
+        recovery = Recovery(runtime, {"agent": partial(turn.go_on, runtime), FLOW: partial(running.go_on, runtime)})
         extracting, refresher = ExtractJob(db, models), Refresher(db, models)
         kinds = [*sync.job_kinds, *Upkeep(db, models).job_kinds, *recovery.job_kinds]
         kinds += [*extracting.job_kinds, refresher.job_kind]
         rounds: list[Callable[[], Awaitable[object]]] = [sync.queue_due, recovery.queue_abandoned, Sweeper(db).sweep]
-        rounds += [partial(each.sweep, db) for each in (kept, journal, idempotency)]
+        rounds += [partial(each.sweep, db) for each in (kept, journal, idempotency, sweeping)]
         rounds += [*store_rounds, extracting.queue_due, refresher.queue_due]
         worker = Worker(db, blobs, models, settings, lambda: default_small_model(db), kinds, rounds)
         yield Services(settings, db, secrets, blobs, models, intake, sync, worker, child, tools)

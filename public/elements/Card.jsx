@@ -28,10 +28,11 @@ function Heading({ title, text, tone }) {
   );
 }
 
-function Buttons({ buttons, download, chat }) {
-  if (!buttons.length && !download) return null;
+function Buttons({ buttons, download, link, chat }) {
+  if (!buttons.length && !download && !link) return null;
   return (
     <div className="sx-buttons">
+      {link && <a className="sx-button" data-style="primary" href={link.address} target="_blank">{link.label}</a>}
       {download && <a className="sx-button" href={download} download><Download />{say("Download", "下载")}</a>}
       {buttons.map(({ label, line, style }, index) => (
         <button key={index} className="sx-button" data-style={style} disabled={chat.busy} onClick={() => chat.send(line)}>
@@ -284,7 +285,7 @@ function Result({ card, chat }) {
       {card.note && <p className="sx-hint">{card.note}</p>}
       {card.body && (card.saveAs ? <CsvFile text={card.body} name={card.saveAs} /> : <pre className="sx-body">{card.body}</pre>)}
       <Buttons buttons={suggestions} chat={chat} />
-      <Buttons buttons={card.buttons} download={card.download} chat={chat} />
+      <Buttons buttons={card.buttons} download={card.download} link={card.link} chat={chat} />
     </>
   );
 }

@@ -24,8 +24,9 @@ AGENT_LEVEL = f"""CASE
     WHEN %(only_agent)s::int IS NOT NULL THEN CASE WHEN agents.id = %(only_agent)s THEN 1 END
     WHEN %(admin)s OR agents.owner_id = %(user)s THEN %(most)s::int
     WHEN agents.name = 'default' THEN 1
-    ELSE (SELECT max(least(level, %(most)s::int)) FROM grants
-          WHERE resource_kind = 'agent' AND resource_id = agents.id AND {HELD_BY_USER})
+    ELSE coalesce((SELECT max(least(level, %(most)s::int)) FROM grants
+                   WHERE resource_kind = 'agent' AND resource_id = agents.id AND {HELD_BY_USER}),
+                  CASE WHEN agents.is_example THEN 1 END)
 END"""
 
 

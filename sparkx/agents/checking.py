@@ -48,7 +48,7 @@ async def check_turn(turn: Turn) -> Checked:
     if turn.checked:
         return turn.checked
     text = "".join(turn.pieces)
-    has_sources = turn.route == "knowledge" or (turn.route == "tool" and turn.prompted)
+    has_sources = turn.route == "knowledge" or (turn.route in ("tool", "flow") and turn.prompted)
     if turn.citations or not turn.was_written or not has_sources or not text or turn.status == "no_evidence":
         return Checked(text, tuple(turn.citations))
     is_stopped = turn.status == "stopped"
@@ -59,7 +59,7 @@ async def check_turn(turn: Turn) -> Checked:
             turn.question,
             None if is_stopped else turn.embedder,
             earlier=[*(said for exchange in turn.history for said in exchange), *turn.tool_results],
-            has_other_sources=bool(turn.pictures) or not turn.prompted or turn.route == "tool",
+            has_other_sources=bool(turn.pictures) or not turn.prompted or turn.route != "knowledge",
             is_cut_off=is_stopped,
         )
         span.details |= {"checked": checked.checked, "unsupported": len(checked.unsupported)}

@@ -106,7 +106,7 @@ async def _quote(turn: Turn, found: Found) -> Events:
         best: dict[str, Sentence] = {}
         for part, sentences in answerable:
             chosen = (await quoting.best_sentences(part, sentences))[: _QUOTES_FOR_A_PART if found.parts else None]
-            chosen = _for_the_graph(part, sentences) or chosen
+            chosen = for_the_graph(part, sentences) or chosen
             best |= {each.text: each for each in chosen if each.text not in best}
         every = [each for _, sentences in answerable for each in sentences]
         text, turn.citations = quoting.written_quotes(list(best.values()), every, turn.language)
@@ -119,7 +119,7 @@ async def _quote(turn: Turn, found: Found) -> Events:
         )
 
 
-def _for_the_graph(found: Found, sentences: Sequence[Sentence]) -> list[Sentence]:
+def for_the_graph(found: Found, sentences: Sequence[Sentence]) -> list[Sentence]:
     """A list or a path is quoted whole, in its own order."""
     excerpts = [hit.source for hit in found.needed if found.is_answered]
     return [

@@ -44,7 +44,7 @@ class Held:
 async def reach_of(db: Database, principal: Principal) -> Reach:
     """The very scopes that their searches and turns get."""
     through = {}
-    for agent in await store.usable_agents(db, principal):
+    for agent in await store.askable(db, principal):
         if published := await publications.bases_of(db, agent.id):
             scope = await store.scope_of(db, await load_scope(db, principal, agent=agent.name), agent.settings)
             through[agent.name] = scope.narrowed_to(published)

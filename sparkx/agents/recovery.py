@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from uuid import UUID
@@ -9,8 +10,7 @@ from uuid import UUID
 from sparkx.access import users
 from sparkx.access.principal import Principal
 from sparkx.agents.acting import runs
-from sparkx.agents.turn import go_on
-from sparkx.agents.turn_state import Runtime
+from sparkx.agents.turn_state import Events, Runtime
 from sparkx.core.errors import SparkXError
 from sparkx.core.tasks import end
 from sparkx.core.text import Text
@@ -31,13 +31,16 @@ _GAVE_UP = Text(
 
 @dataclass(frozen=True)
 class Recovery:
+    """`ways` say how each kind of run goes on."""
+
     runtime: Runtime
+    ways: Mapping[str, Callable[[Principal, Run], Events]]
 
     @property
     def job_kinds(self) -> list[jobs.JobKind]:
         return [
             jobs.JobKind(_KIND, self._recover, self._give_up, concurrency=8),
-            jobs.JobKind(queue.JOB, self._recover, self._give_up, concurrency=32),
+            *(jobs.JobKind(each, self._recover, self._give_up, concurrency=32) for each in (queue.JOB, queue.FLOW_JOB)),
         ]
 
     async def queue_abandoned(self) -> None:
@@ -73,7 +76,7 @@ class Recovery:
             await end(working)
 
     async def _go_on(self, owner: Principal, run: Run) -> None:
-        async with aclosing(go_on(self.runtime, owner, run)) as events:
+        async with aclosing(self.ways[run.kind](owner, run)) as events:
             async for _ in events:
                 pass
 
@@ -90,10 +93,4 @@ async def _owner_of(db: Database, run: Run) -> Principal:
     """A run that came with a key lasts as long as the key does, whatever becomes of its user's logins."""
     if key_id := run.state.get("key_id"):
         return replace(await users.principal_of(db, run.user_id), key_id=key_id)
-    return await users.current(db, run.user_id, run.created_at)
-
-
-async def stop(db: Database, run: Run) -> None:
-    """One that is working is stopped by its own process, within a second or so."""
-    if not (run.status in ("queued", "needs_input") and await runs.end(db, run, None)):
-        await store.ask_to_stop(db, run.id)
+    return await users.current(db, run.user_id, run.state.get("asked_at", run.created_at))

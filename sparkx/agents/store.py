@@ -17,15 +17,18 @@ from sparkx.storage.database import Database
 _HELD = f"""
     SELECT * FROM (
         SELECT id, name, settings, owner_id, (SELECT settings FROM agents WHERE name = %(default)s) AS parent,
-            {AGENT_LEVEL} AS level
-        FROM agents WHERE %(name)s::text IS NULL OR lower(name) = lower(%(name)s)
-    ) held WHERE level IS NOT NULL ORDER BY name <> %(default)s, lower(name)
+            {AGENT_LEVEL} AS level, draft IS NOT NULL AS is_flow, published IS NOT NULL AS is_published
+        FROM agents LEFT JOIN flows USING (id) WHERE %(name)s::text IS NULL OR lower(name) = lower(%(name)s)
+    ) held WHERE level > (is_flow AND NOT is_published)::int ORDER BY name <> %(default)s, lower(name)
 """
 
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """`settings` are those in force: `own` over `parent`. `level` is held by whoever loaded it."""
+    """`settings` are those in force: `own` over `parent`. `level` is held by whoever loaded it.
+
+    A flow is asked like an agent. Until it is published, only its editors know of it.
+    """
 
     id: int
     name: str
@@ -34,6 +37,8 @@ class Agent:
     level: Level = Level.READER
     own: Mapping[str, Any] = field(default_factory=dict)
     parent: Mapping[str, Any] = field(default_factory=dict)
+    is_flow: bool = False
+    is_published: bool = False
 
     @property
     def resource(self) -> Resource:
@@ -42,7 +47,17 @@ class Agent:
 
 async def usable_agents(db: Database, principal: Principal) -> list[Agent]:
     """The default one first, then by name."""
-    return await _held(db, principal, None)
+    return [each for each in await _held(db, principal, None) if not each.is_flow]
+
+
+async def held_flows(db: Database, principal: Principal) -> list[Agent]:
+    return [each for each in await _held(db, principal, None) if each.is_flow]
+
+
+async def askable(db: Database, principal: Principal) -> list[Agent]:
+    """The agents, and then the published flows."""
+    held = [each for each in await _held(db, principal, None) if each.is_published or not each.is_flow]
+    return sorted(held, key=lambda each: each.is_flow)
 
 
 async def usable(db: Database, principal: Principal, name: str) -> Agent:
@@ -50,12 +65,16 @@ async def usable(db: Database, principal: Principal, name: str) -> Agent:
         return found[0]
     missing = Text(f"You have no agent named “{name}”.", f"您没有名为“{name}”的智能体。")
     listing = Text("/agent lists those you may use.", "可用 /agent 查看您可使用的智能体。")
-    known = [each.name for each in await usable_agents(db, principal)]
+    known = [each.name for each in await askable(db, principal)]
     raise NotFound(joined([missing, did_you_mean(name, known, listing)]))
 
 
 async def editable(db: Database, principal: Principal, name: str, needed: Level = Level.EDITOR) -> Agent:
     agent = await usable(db, principal, name)
+    if agent.is_flow:
+        raise Forbidden(
+            Text(f"“{agent.name}” is a flow. Change it with /flow.", f"“{agent.name}”是流程，请用 /flow 更改。")
+        )
     if agent.level < needed:
         who = Text("an admin", "管理员") if agent.name == DEFAULT_AGENT else Text("its owner", "其所有者")
         raise Forbidden(
@@ -124,4 +143,5 @@ async def _held(db: Database, principal: Principal, name: str | None) -> list[Ag
 
 def _agent(row: Mapping[str, Any]) -> Agent:
     own, parent = row["settings"], {} if row["name"] == DEFAULT_AGENT else row["parent"]
-    return Agent(row["id"], row["name"], inherited(own, parent), row["owner_id"], Level(row["level"]), own, parent)
+    named = row["id"], row["name"], inherited(own, parent), row["owner_id"], Level(row["level"])
+    return Agent(*named, own, parent, row["is_flow"], row["is_published"])

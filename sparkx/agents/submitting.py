@@ -5,6 +5,7 @@ from contextlib import aclosing
 from uuid import UUID, uuid4
 
 from sparkx.access.principal import Principal
+from sparkx.agents import flows
 from sparkx.agents import turn as turns
 from sparkx.agents.acting import resuming, runs
 from sparkx.agents.acting.endings import AWAITED_RUN
@@ -25,7 +26,7 @@ async def submit(runtime: Runtime, principal: Principal, question: Question, on_
     db, conversation_id = runtime.db, question.conversation_id or uuid4()
     await queue.require_room(db, principal)
     turn = await turns.prepare(runtime, principal, question, conversation_id)
-    if AWAITED_RUN in turn.awaited:
+    if AWAITED_RUN in turn.awaited and not turn.is_flow:
         async with own_turn(db, principal, conversation_id):
             turn.question_id = await turns.store_question(db, turn, question)
             if await resuming.after_an_answer(turn) and (lease := turn.lease):
@@ -35,8 +36,7 @@ async def submit(runtime: Runtime, principal: Principal, question: Question, on_
                 return lease.run
     async with db.transaction() as tx:
         turn.question_id = turn.question_id or await turns.store_question(tx, turn, question)
-        run = await _create(tx, turn)
-        await queue.add(tx, run)
+        run = await (flows.hand_in if turn.is_flow else _queued)(tx, turn)
         await on_queued(tx, run)
     return run
 
@@ -46,6 +46,9 @@ async def decide(runtime: Runtime, principal: Principal, run_id: UUID | str, dec
     db = runtime.db
     run = await store.get(db, principal, run_id)
     await calls.get(db, principal, decision.call_id, run.id)
+    if run.kind == store.FLOW:
+        await flows.decide(db, principal, run, decision)
+        return
     async with aclosing(turns.go_on(runtime, principal, run, decision)) as events:
         await anext(events)
         if await calls.any_for_a_person(db, run.id):
@@ -56,8 +59,8 @@ async def decide(runtime: Runtime, principal: Principal, run_id: UUID | str, dec
             await queue.hand_over(db, run.id, (await store.get(db, principal, run.id)).epoch)
 
 
-async def _create(tx: Database, turn: Turn) -> Run:
-    return await store.create(
+async def _queued(tx: Database, turn: Turn) -> Run:
+    run = await store.create(
         tx,
         turn.scope.principal,
         turn.stored_in,
@@ -68,3 +71,5 @@ async def _create(tx: Database, turn: Turn) -> Run:
         state=Transcript.of(turn).model_copy(update={"is_only_asked": True}).stored(()),
         status="queued",
     )
+    await queue.add(tx, run)
+    return run

@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 from sparkx.access import standing
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
-from sparkx.agents import unattended
+from sparkx.agents import flows, unattended
 from sparkx.agents.acting import resuming, runs
 from sparkx.agents.acting.transcript import Transcript
 from sparkx.agents.brought import Brought
@@ -23,8 +23,9 @@ from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn_state import Events, Runtime, Turn
 from sparkx.conversations import answers, pictures, store, traces, usage
 from sparkx.conversations.ordering import own_turn
+from sparkx.core.errors import InvalidInput
 from sparkx.core.events import Answer, Stage, Started
-from sparkx.core.text import Language, language_of_text
+from sparkx.core.text import Language, Text, language_of_text
 from sparkx.core.tracing import Span
 from sparkx.knowledge import bases
 from sparkx.retrieval.filters import NO_FILTERS, Filters, filtered
@@ -33,8 +34,12 @@ from sparkx.runs import calls
 from sparkx.runs import store as run_store
 from sparkx.runs.decisions import Decision
 from sparkx.runs.lease import LeaseLost
-from sparkx.runs.store import NotWaiting, Run
+from sparkx.runs.store import FLOW, NotWaiting, Run
 from sparkx.storage.database import Database
+
+_NOT_FOR_A_FLOW = Text(
+    "A flow takes no pictures, and cannot be evaluated. Choose an agent.", "流程不支持图片，也不能评测。请选择智能体。"
+)
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,14 @@ async def _answer(runtime: Runtime, principal: Principal, question: Question) ->
     conversation_id = question.conversation_id or uuid4()
     async with nullcontext() if question.trial else own_turn(runtime.db, principal, conversation_id):
         turn = await prepare(runtime, principal, question, conversation_id)
+        if turn.is_flow:
+            async with turn.db.transaction() as tx:
+                turn.question_id = await store_question(tx, turn, question)
+                run = await flows.hand_in(tx, turn, history=turn.history if question.brought else None)
+            async with aclosing(flows.followed(turn.db, principal, run, resettable=turn.resettable)) as events:
+                async for event in events:
+                    yield event
+            return
         if not question.trial:
             turn.question_id = await store_question(turn.db, turn, question)
         async with aclosing(stored(turn, respond(turn), is_new=True)) as events:
@@ -94,7 +107,15 @@ async def decide(runtime: Runtime, principal: Principal, decision: Decision, *, 
     """Answers a call that waits for this person. The answer that it belongs to then goes on, under the same id."""
     call = await calls.get(runtime.db, principal, decision.call_id)
     run = await run_store.get(runtime.db, principal, call.run_id)
-    async with aclosing(go_on(runtime, principal, run, decision, resettable=resettable)) as events:
+    if run.kind == FLOW:
+        await standing.check(runtime.db, principal)
+        run = await flows.decide(runtime.db, principal, run, decision)
+        going = standing.while_valid(
+            runtime.db, principal, flows.followed(runtime.db, principal, run, resettable=resettable)
+        )
+    else:
+        going = go_on(runtime, principal, run, decision, resettable=resettable)
+    async with aclosing(going) as events:
         async for event in events:
             yield event
 
@@ -170,6 +191,8 @@ async def prepare(runtime: Runtime, principal: Principal, question: Question, co
         load_scope(db, principal, conversation_id, agent=question.agent),
         usage.check_quota(db, principal),
     )
+    if agent.is_flow and (question.trial or question.pictures):
+        raise InvalidInput(_NOT_FOR_A_FLOW)
     settings = question.trial.settings if question.trial else agent.settings
     scope = await scope_of(db, await bases.narrow(db, readable, question.kbs), settings)
     turn = Turn(
@@ -189,6 +212,7 @@ async def prepare(runtime: Runtime, principal: Principal, question: Question, co
         conversation_id=question.conversation_id,
         stored_in=conversation_id,
         agent_id=agent.id,
+        is_flow=agent.is_flow,
     )
     turn.tools = runtime.tools
     if question.trial:

@@ -89,6 +89,9 @@ class Turn:
     checked: Checked | None = None
     agent_id: int = 0
     is_trial: bool = False
+    is_flow: bool = False
+    # Of an agent inside a flow, whose own turn records what this one uses.
+    is_part: bool = False
     # Whether a model was asked for the answer itself, and not only to read the question.
     was_written: bool = False
     # The question as it stands alone.
@@ -124,6 +127,8 @@ class Turn:
         return self.named_documents | {hit.source.document_id for hit in self.prompted}
 
     async def record_usage(self) -> None:
+        if self.is_part:
+            return
         new, self._recorded_calls = self.calls[self._recorded_calls :], len(self.calls)
         await usage.record(self.db, new, principal=self.scope.principal, agent=self.agent_name, trace_id=self.trace.id)
 

@@ -29,6 +29,7 @@ from sparkx.runs.budget import Kind
 from sparkx.runs.journal import closing_number
 from sparkx.runs.store import AT_WORK, Run, RunStatus
 from sparkx.storage.database import Database
+from sparkx.workflows import steps as flow_steps
 
 router = APIRouter(prefix="/runs")
 
@@ -55,8 +56,24 @@ class RunSummary(BaseModel):
     spent: dict[Kind, float]
 
 
+class NodeReply(BaseModel):
+    key: str = Field(description="The node's name, after those of the loops and sub-flows round it.")
+    kind: str
+    title: str
+    status: flow_steps.StepStatus
+    port: str | None = Field(description="The branch that it took.")
+    input: Any = Field(description="Null once a source of the run is lost, like `output`.")
+    output: dict[str, Any] | None
+    failures: int
+    milliseconds: float
+    model_calls: int
+    tokens: int
+    cost: float | None
+
+
 class RunReply(RunSummary):
     steps: list[StepReply]
+    nodes: list[NodeReply] = Field(description="Of a flow, in the order in which they began.")
     output: AskReply | None = Field(description="Null while it works, and if it ended before it began to answer.")
     error: NoticeReply | None = Field(description="Why it failed.")
 
@@ -139,9 +156,10 @@ def _accepted(data: dict[str, Any], headers: dict[str, str]) -> Response:
 
 
 async def _report(call: Call, run: Run) -> dict[str, Any]:
-    steps, _ = await reports.readable_steps(call.db, call.principal, run)
+    visited, steps, _ = await flow_steps.readable(call.db, call.principal, run)
+    made = {"steps": [step.as_data() for step in steps], "nodes": [each.as_data() for each in visited]}
     outcome = await outcomes.of_run(call.db, call.principal, run)
-    return reports.summary(run) | {"steps": [step.as_data() for step in steps]} | outcome.as_data(call.language)
+    return reports.summary(run) | made | outcome.as_data(call.language)
 
 
 async def _frames(call: Call, run: Run, after: int) -> AsyncIterator[str]:

@@ -12,6 +12,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
 from sparkx.chat.file_routes import file_routes
+from sparkx.chat.flow_routes import flow_routes
 from sparkx.chat.gate import Gate, refusal
 from sparkx.chat.graph_routes import graph_routes
 from sparkx.chat.login_routes import login_routes
@@ -39,6 +40,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     app.include_router(page_routes(services, uploads, folder))
     app.include_router(source_routes(services))
     app.include_router(graph_routes(services))
+    app.include_router(flow_routes(services))
     app.include_router(file_routes(services))
     app.include_router(widget_routes(services, folder))
     app.mount("", chainlit.server.app)

@@ -70,6 +70,7 @@ def _result_card(result: Result, language: Language) -> Props:
         "graph": result.graph and asdict(result.graph),
         "picture": result.picture and _picture(result.picture, language),
         "download": result.download and result.download.address,
+        "link": result.link and {"label": say(result.link.label, language), "address": result.link.address},
         "tree": [_branch(branch, language) for branch in result.tree],
         "waterfall": [_interval(interval, language) for interval in result.waterfall],
         "tables": [_table(table, language) for table in result.tables],

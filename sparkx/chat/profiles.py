@@ -1,4 +1,4 @@
-"""Agents as Chainlit's chat profiles: the picker, and the welcome screen of each."""
+"""Agents and flows as Chainlit's chat profiles: the picker, and the welcome screen of each."""
 
 import unicodedata
 import zlib
@@ -9,7 +9,7 @@ import chainlit as cl
 
 from sparkx.access.principal import Principal
 from sparkx.agents.settings import DEFAULT_AGENT
-from sparkx.agents.store import Agent, usable_agents
+from sparkx.agents.store import Agent, askable
 from sparkx.chat.markdown import literal
 from sparkx.chat.views import ASSISTANT
 from sparkx.commands import welcome
@@ -22,7 +22,7 @@ _INVITATION = Text("Ask a question, or type / for the commands.", "请提问，�
 
 async def profiles_for(services: Services, principal: Principal, language: Language) -> list[cl.ChatProfile]:
     """The page opens with the first, and shows no picker when there is just one."""
-    agents = await usable_agents(services.db, principal)
+    agents = await askable(services.db, principal)
     return [await _profile(services, principal, language, agent) for agent in agents]
 
 

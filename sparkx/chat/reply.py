@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from uuid import UUID, uuid4
 
 from sparkx.access.principal import Principal
-from sparkx.agents import turn
+from sparkx.agents import flows, turn
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.turn_state import Events
 from sparkx.chat import history
@@ -132,6 +132,9 @@ class Reply:
     async def follow(self, run: Run) -> None:
         """Shows a run that another process is working on, or that waits for one to take it up after a crash."""
         db, before = self.services.db, await self._stored(run.message_id)
+        if run.kind == runs.FLOW:
+            await self._stream(flows.followed(db, self.principal, run), before)
+            return
         if before:
             await self.screen.take_over(self._view(before))
         try:
@@ -186,7 +189,7 @@ class Reply:
         if isinstance(outcome, Result):
             self.uploads.discard(files)
             # A command may change what there is to ask about, and /agent may list one that was made elsewhere.
-            is_news = outcome.tone == "success" or line.lstrip("/／").startswith("agent")
+            is_news = outcome.tone == "success" or line.lstrip("/／").startswith(("agent", "flow"))
             await self._finish(card_id, card, shown_once(outcome), is_news=is_news)
         else:
             await self._finish(card_id, card | {"uploads": [file.id for file in files]})

@@ -143,7 +143,8 @@ def answer_view(draft: Draft, language: Language) -> View:
     if draft.is_light:
         view.dropped.add(f"{run}-stages")
     elif stages := list(draft.stages.values()):
-        name = _summary(stages, language) if draft.finished else f"{_label(stages[-1], language)}…"
+        at_work = next((stage for stage in stages[::-1] if stage.milliseconds is None), stages[-1])
+        name = _summary(stages, language) if draft.finished else f"{_label(at_work, language)}…"
         # Without `avatarName`, the page asks the server for a picture named after the step.
         timings = {"output": _timings(stages, language), "metadata": {"avatarName": ASSISTANT}}
         view.add_step(f"{run}-stages", "tool", parentId=run, name=name, **timings, **state)
@@ -209,7 +210,9 @@ def _notice(notice: Notice, language: Language) -> Props:
 
 def _summary(stages: Sequence[Stage], language: Language) -> str:
     writing = "act" if any(stage.name == "act" for stage in stages) else "generate"
-    main = [stage for stage in stages if stage.name in ("retrieve", "notes", "combine", writing, "quote")] or stages
+    main = [
+        stage for stage in stages if stage.name in ("retrieve", "notes", "combine", writing, "quote", "flow")
+    ] or stages
     return " · ".join(f"{_label(stage, language)} {_duration(stage)}".strip() for stage in main)
 
 

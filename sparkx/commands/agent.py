@@ -154,7 +154,7 @@ async def saved(call: Call, name: str, said: Text) -> Result:
 
 async def sharing_tables(call: Call, agent: Agent) -> list[Table]:
     """For its owners alone."""
-    return await holder_tables(call, agent.resource, agent.name, agent.level)
+    return await holder_tables(call, agent.resource, agent.name, agent.level, "flow" * agent.is_flow)
 
 
 def _with_source(agent: Agent, setting: str, values: Mapping[str, Any], inherits: Mapping[str, Any]) -> Words:

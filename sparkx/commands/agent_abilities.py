@@ -70,7 +70,7 @@ async def reachable_skills(call: Call) -> dict[str, int]:
 
 async def _tool(call: Call, name: str) -> str:
     toolbox, (server_name, _, wanted) = call.services.tools, name.partition(".")
-    known = [tool.name for tool in await toolbox.built_in() if tool.server != "skills"]
+    known = [tool.name for tool in await toolbox.built_in(principal=call.principal) if tool.server != "skills"]
     servers = [*dict.fromkeys(each.partition(".")[0] for each in known), *await reachable_servers(call)]
     server_name = among(server_name, servers, "tool")
     if not wanted:

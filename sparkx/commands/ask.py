@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from typing import Annotated
 
 from sparkx.agents.settings import DEFAULT_AGENT
@@ -18,6 +18,8 @@ from sparkx.core.events import Answer, Stage, ToolStep
 from sparkx.core.text import Text, joined
 from sparkx.core.tracing import STAGES
 from sparkx.graph.view.links import LABELS, MENTIONS
+from sparkx.runs.store import FLOW
+from sparkx.storage import jobs
 
 commands = Noun("ask", Text("Ask a question", "提问"), "message-circle")
 
@@ -41,8 +43,11 @@ async def ask(
 
 
 async def followed(call: Call, turn: Events) -> AsyncGenerator[CommandEvent, None]:
-    async with aclosing(turn) as events:
+    """A flow runs on a worker. In a shell with none running, this process is that worker."""
+    async with AsyncExitStack() as stack, aclosing(turn) as events:
         async for event in events:
+            if event == Stage(FLOW) and call.door == "shell" and not await jobs.worker_is_alive(call.db):
+                await stack.enter_async_context(call.services.worker.running())
             if isinstance(event, Stage) and event.milliseconds is None:
                 yield Progress(STAGES.get(event.name, event.name), event.done or 0, event.total)
             elif isinstance(event, Answer):

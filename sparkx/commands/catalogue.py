@@ -13,6 +13,7 @@ from sparkx.commands import (
     eval,
     feedback,
     files,
+    flow,
     graph,
     group,
     intent,
@@ -50,6 +51,7 @@ from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharin
 from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_importing  # noqa: F401  # isort: skip
 from sparkx.commands import graph_communities, graph_showing, graph_sync  # noqa: F401  # isort: skip
 from sparkx.commands import graph_building, graph_correcting, graph_status  # noqa: F401  # isort: skip
+from sparkx.commands import flow_publishing, flow_running  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
@@ -58,7 +60,7 @@ def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
         *(kb, doc, chunk, qa, source, graph, search, why, trace, ask),
         *(agent, widget, intent, sample, skill, memory, eval, feedback),
-        *(mcp, tool, web, project, files, run),
+        *(mcp, tool, web, project, files, flow, run),
         *(model, usage, user, group, key, password, sso, config, status),
         *(access, audit, retention),
     )

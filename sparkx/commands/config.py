@@ -53,7 +53,7 @@ async def list_sections(call: Call) -> Result:
     "export", Text("Export the configuration, without secrets", "导出配置（不含密钥）"), role="admin", changes=False
 )
 async def export(call: Call, file: File = None) -> Result:
-    path = _path(call, file)
+    path = path_on_server(call, file)
     text = await asyncio.to_thread(config_file.as_text, await config.exported(await _work(call)))
     if path is None:
         # The shell's output is the file alone, so that it can be redirected.
@@ -69,15 +69,11 @@ async def apply(
     *,
     dry_run: Annotated[bool, Ask(Text("Only say what would change", "只列出将发生的改动"))] = False,
 ) -> Result | AskFiles:
-    named = None if any(file == each.name for each in call.attachments) else _path(call, file)
-    paths = [named] if named else [each.path for each in call.attachments]
-    if not paths:
+    if (path := one_file(call, file)) is None:
         return AskFiles(
             Text("Choose a YAML file made by /config export.", "请选择 /config export 导出的 YAML 文件。"), call.line
         )
-    if len(paths) > 1:
-        raise InvalidInput(Text("Attach one file at a time.", "每次请只上传一个文件。"))
-    data = await asyncio.to_thread(config_file.read, paths[0])
+    data = await asyncio.to_thread(config_file.read, path)
     changes = await config.apply(await _work(call), data, dry_run=dry_run)
     listed = [
         {"section": each.section, "name": each.name, "new": each.applied.is_new, "changed": list(each.applied.changed)}
@@ -96,7 +92,16 @@ async def _work(call: Call) -> Work:
     return Work(call.services, call.db, await call.scope(), by_operator=call.door == "shell")
 
 
-def _path(call: Call, file: str | None) -> Path | None:
+def one_file(call: Call, file: str | None) -> Path | None:
+    """Named in the shell, or attached."""
+    named = None if any(file == each.name for each in call.attachments) else path_on_server(call, file)
+    paths = [named] if named else [each.path for each in call.attachments]
+    if len(paths) > 1:
+        raise InvalidInput(Text("Attach one file at a time.", "每次请只上传一个文件。"))
+    return next(iter(paths), None)
+
+
+def path_on_server(call: Call, file: str | None) -> Path | None:
     if file and call.door != "shell":
         raise Forbidden(_SHELL_ONLY)
     return Path(file).expanduser() if file else None

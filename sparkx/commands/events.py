@@ -39,6 +39,14 @@ class Download:
 
 
 @dataclass(frozen=True)
+class Link:
+    """Opens one of the chat's own pages in another tab. Only the chat draws it."""
+
+    label: Words
+    address: str
+
+
+@dataclass(frozen=True)
 class Picture:
     """Only the chat draws it, and `address` is one of the chat's own."""
 
@@ -173,6 +181,7 @@ class Result:
     graph: Graph | None = None
     picture: Picture | None = None
     download: Download | None = None
+    link: Link | None = None
     save_as: str = ""
     audited_as: str = ""
 

@@ -11,14 +11,19 @@ from sparkx.core.text import Text
 _REMOVE = Text("Remove", "移除")
 
 
-async def holder_tables(call: Call, resource: Resource, name: str, level: Level | None = None) -> list[Table]:
-    """For its owners alone. `level` is the caller's, where it does not come from grants."""
+async def holder_tables(
+    call: Call, resource: Resource, name: str, level: Level | None = None, noun: str = ""
+) -> list[Table]:
+    """For its owners alone. `level` is the caller's, where it does not come from grants.
+
+    `noun` is the command that shares it, where that is not its kind.
+    """
     if (level or await grants.level_of(call.db, call.principal, resource)) != Level.OWNER:
         return []
     rows = [
         Row(
             [holder.name, USER if holder.kind == "user" else GROUP, held.label],
-            [Button(_REMOVE, command_line(f"{resource.kind} unshare", name, **{holder.kind: holder.name}))],
+            [Button(_REMOVE, command_line(f"{noun or resource.kind} unshare", name, **{holder.kind: holder.name}))],
         )
         for holder, held in (await grants.held_on(call.db, resource)).items()
     ]

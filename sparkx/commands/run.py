@@ -1,15 +1,17 @@
-"""/run: answers that used tools or were submitted, and the calls that wait for a person."""
+"""/run: flows, answers that used tools or were submitted, and the calls that wait for a person."""
 
 import json
 from collections.abc import AsyncGenerator
 from typing import Annotated
 
-from sparkx.agents import recovery
+from sparkx.agents import flows
+from sparkx.agents.acting import runs as acting
 from sparkx.agents.turn import decide
 from sparkx.commands.ask import followed
 from sparkx.commands.call import Call, Door
 from sparkx.commands.common import STATUS, one_line
 from sparkx.commands.events import Button, CommandEvent, Result, Row, Table
+from sparkx.commands.flow_running import Input, Wait, conversation_of, node_table, node_values, reported
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
@@ -19,7 +21,9 @@ from sparkx.core.events import CALL_LABELS
 from sparkx.core.text import Text, joined
 from sparkx.runs import budget, calls, reports, store
 from sparkx.runs.decisions import Decision, Verdict, arguments_from
-from sparkx.runs.store import OPEN, Run, RunStatus
+from sparkx.runs.store import FLOW, OPEN, Run, RunStatus
+from sparkx.workflows import starting
+from sparkx.workflows import steps as nodes
 
 commands = Noun("run", Text("Runs, and their approvals", "运行及其审批"), "play")
 
@@ -30,6 +34,14 @@ Note = Annotated[str, Ask(Text("Note for the agent", "给智能体的说明"), l
 _MOST_LISTED = 30
 _FOR_PROGRAMS: tuple[Door, ...] = ("shell", "api")
 _STOP = Text("Stop", "停止")
+_WAITS = Text(
+    "It waits for you. Reply or decide in its conversation, or answer a flow's question with --input.",
+    "它正在等待您处理。请在对应的对话中回答或审批，或用 --input 回答流程的提问。",
+)
+_NOT_RESUMABLE = Text(
+    "Only a flow that was stopped or has failed can be resumed. To an agent, just write again.",
+    "只有已停止或失败的流程才能继续。对智能体，直接再发消息即可。",
+)
 _LABELS: dict[RunStatus, Text] = {
     "queued": Text("Waiting", "排队中"),
     "running": Text("Running", "运行中"),
@@ -51,19 +63,28 @@ async def list_runs(call: Call) -> Result:
         )
         for run in runs
     ]
-    columns = [Text("Question", "问题"), Text("Agent", "智能体"), STATUS, Text("Began", "开始时间")]
+    columns = [Text("Question", "问题"), Text("Agent or flow", "智能体或流程"), STATUS, Text("Began", "开始时间")]
     return Result(
-        "" if runs else Text("No agent has used a tool for you yet.", "还没有智能体为您使用过工具。"),
+        "" if runs else Text("No flow or tool has run for you yet.", "还没有为您运行过流程或工具。"),
         {"runs": [reports.summary(run) for run in runs]},
         Text("Runs", "运行"),
         tables=[Table(columns, rows)] if rows else [],
     )
 
 
-@commands.verb("show", Text("Show a run's calls and budget", "查看运行的调用和预算"), role="member", changes=False)
-async def show(call: Call, run_id: RunId) -> Result:
+@commands.verb("show", Text("Show a run's steps and budget", "查看运行的步骤和预算"), role="member", changes=False)
+async def show(
+    call: Call,
+    run_id: RunId,
+    *,
+    node: Annotated[str, Ask(Text("Values of the node", "查看节点的值"), in_form=False)] = "",
+) -> Result:
     run = await store.get(call.db, call.principal, run_id)
-    steps = await reports.steps_of(call.db, call.principal, run)
+    if node:
+        return await node_values(call, run, node)
+    visited, steps, _ = await nodes.readable(call.db, call.principal, run)
+    if run.kind != FLOW:
+        steps = await reports.steps_of(call.db, call.principal, run)
     rows = [
         Row(
             [
@@ -79,13 +100,35 @@ async def show(call: Call, run_id: RunId) -> Result:
     columns = [*[Text("Call", "调用")] * (call.door != "chat"), Text("Tool", "工具"), Text("Arguments", "参数"), STATUS]
     spent = [Row([f"{run.spent.get(kind, 0):,.0f}", budget.amount(kind, run.limits[kind])]) for kind in budget.UNITS]
     outcome = await outcomes.of_run(call.db, call.principal, run)
+    made = {"steps": [step.as_data() for step in steps], "nodes": [each.as_data() for each in visited]}
+    # A card is stored, and a flow's arguments may be a document's words.
+    shown = Table(columns, [] if run.kind == FLOW and call.door == "chat" else rows)
+    tables = [node_table(run, visited), shown, Table([Text("Spent", "已用"), Text("Budget", "预算")], spent)]
     return Result(
         joined([_LABELS[run.status], *([outcome.error.text] if outcome.error else [])], ": ", "："),
-        reports.summary(run) | {"steps": [step.as_data() for step in steps]} | outcome.as_data(call.language),
+        reports.summary(run) | made | outcome.as_data(call.language),
         one_line(run.title),
-        tables=[*[Table(columns, rows)] * bool(rows), Table([Text("Spent", "已用"), Text("Budget", "预算")], spent)],
+        tables=[table for table in tables if table.rows],
         buttons=_buttons(run),
+        link=conversation_of(run) if run.conversation_id != call.conversation_id else None,
     )
+
+
+@commands.verb(
+    "resume", Text("Go on with a flow's run, or answer its question", "继续运行流程，或回答它的提问"), role="member"
+)
+async def resume(
+    call: Call, run_id: RunId, *, input: Input = "", wait: Wait = False
+) -> AsyncGenerator[CommandEvent, None]:
+    run = await store.get(call.db, call.principal, run_id)
+    if run.kind == FLOW and run.status == "needs_input" and input:
+        run = await starting.reply(call.services, call.principal, run, input, call.language)
+    elif run.kind == FLOW and run.status in ("stopped", "failed"):
+        run = await flows.resume(call.db, call.principal, run)
+    else:
+        raise Conflict(_WAITS if run.status == "needs_input" else _NOT_RESUMABLE)
+    async for event in reported(call, run, wait):
+        yield event
 
 
 @commands.verb("stop", Text("Stop a run", "停止运行"), role="member")
@@ -93,7 +136,7 @@ async def stop(call: Call, run_id: RunId) -> Result:
     run = await store.get(call.db, call.principal, run_id)
     if run.status not in OPEN:
         raise Conflict(Text("That run has ended already.", "该运行已经结束。"))
-    await recovery.stop(call.db, run)
+    await acting.stop(call.db, run)
     said = Text("Stopped. It begins no further call.", "已停止，不会再发起新的调用。")
     return Result(said, {"run_id": str(run.id)}, tone="success")
 
@@ -132,4 +175,6 @@ async def _deciding(
 
 
 def _buttons(run: Run) -> list[Button]:
+    if run.kind == FLOW and run.status in ("stopped", "failed"):
+        return [Button(Text("Resume", "继续"), command_line("run resume", str(run.id)))]
     return [Button(_STOP, command_line("run stop", str(run.id)), "danger")] * (run.status in OPEN)

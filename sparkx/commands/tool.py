@@ -58,7 +58,10 @@ async def list_tools(
     else:
         servers = await store.visible_to(call.db, call.principal)
         offered = await asyncio.gather(*(_tools_or_problem(call, each, problems) for each in servers))
-        tools = [*(tool for each in offered for tool in each), *await call.services.tools.built_in()]
+        tools = [
+            *(tool for each in offered for tool in each),
+            *await call.services.tools.built_in(principal=call.principal),
+        ]
     shown = Page.of(call, page, len(tools), command_line("tool list", *filter(None, [server])))
     return Result(
         joined(problems.values(), "\n", "\n") if problems else "",
@@ -126,7 +129,7 @@ def as_data(tool: Tool) -> dict[str, Any]:
 async def _group(call: Call, name: str) -> list[Tool]:
     toolbox = call.services.tools
     if name.lower() in BUILT_IN:
-        return await toolbox.built_in(name.lower())
+        return await toolbox.built_in(name.lower(), principal=call.principal)
     return await marks.marked(call.db, await toolbox.mcp.tools_of(await store.get(call.db, call.principal, name)))
 
 

@@ -42,6 +42,7 @@ STAGES = {
     "offer": Text("Choose the tools", "选择工具"),
     "act": Text("Work with tools", "使用工具"),
     "call": Text("Call a tool", "调用工具"),
+    "flow": Text("Run the flow", "运行流程"),
     "generate": Text("Write the answer", "生成回答"),
     "quote": Text("Choose quotations", "挑选引文"),
     "cite": Text("Check sources", "核对来源"),

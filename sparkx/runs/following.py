@@ -12,7 +12,7 @@ from sparkx.runs.journal import Entry
 from sparkx.runs.store import AT_WORK, Run
 from sparkx.storage.database import Database
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.1
 _MOST_AT_ONCE = 500
 
 

@@ -1,15 +1,22 @@
 """Runs that wait for a worker. They need no connection to the person who asked for them."""
 
+from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
+
+from psycopg.types.json import Jsonb
 
 from sparkx.access.principal import Principal
 from sparkx.core.errors import TooFrequent
 from sparkx.core.text import Text
-from sparkx.runs.store import LEASE, Run
+from sparkx.runs.budget import Kind
+from sparkx.runs.store import FLOW, LEASE, NotWaiting, Run, by_id
 from sparkx.storage import jobs
 from sparkx.storage.database import Database
 
 JOB = "work_on_run"
+# A queue of its own, since an agent's run may be waiting for the flow that it called.
+FLOW_JOB = "work_on_flow"
 MOST_QUEUED = 200
 
 _RETRY_SECONDS = 10
@@ -29,7 +36,24 @@ async def require_room(db: Database, owner: Principal) -> None:
 
 async def add(tx: Database, run: Run) -> None:
     """For the transaction that creates it. The runs of one conversation begin in the order in which they came."""
-    await jobs.enqueue(tx, JOB, lane=str(run.conversation_id or run.id), run_id=str(run.id), epoch=run.epoch)
+    kind = FLOW_JOB if run.kind == FLOW else JOB
+    await jobs.enqueue(tx, kind, lane=str(run.conversation_id or run.id), run_id=str(run.id), epoch=run.epoch)
+
+
+async def again(
+    tx: Database, run: Run, message_id: UUID | None, state: Mapping[str, Any], limits: Mapping[Kind, int]
+) -> Run:
+    """For a run that waits or has ended. Succeeds for only one of those who have read it as it is."""
+    changed = await tx.execute(
+        f"UPDATE runs SET status = 'queued', epoch = epoch + 1, lease_until = {LEASE}, updated_at = now(),"
+        " stop_wanted = false, error = NULL, message_id = %s, state = %s, limits = %s"
+        " WHERE id = %s AND epoch = %s AND status = %s",
+        [message_id, Jsonb(dict(state)), Jsonb(dict(limits)), run.id, run.epoch, run.status],
+    )
+    if not (queued := changed and await by_id(tx, run.id)):
+        raise NotWaiting
+    await add(tx, queued)
+    return queued
 
 
 async def hand_over(db: Database, run_id: UUID, epoch: int) -> None:

@@ -16,6 +16,8 @@ from sparkx.storage.database import Database
 
 RunStatus = Literal["queued", "running", "needs_input", "finished", "stopped", "failed"]
 
+FLOW = "flow"
+
 # A run whose process has died is taken over after this long.
 LEASE_SECONDS = 12
 LEASE = f"clock_timestamp() + interval '{LEASE_SECONDS} seconds'"
@@ -77,12 +79,15 @@ async def create(
     limits: Mapping[Kind, int],
     state: Mapping[str, Any],
     status: RunStatus = "running",
+    kind: str = "agent",
 ) -> Run:
+    place = uuid4(), kind, owner.id, conversation_id, message_id
     [run] = await db.records(
         Run,
-        "INSERT INTO runs (id, user_id, conversation_id, message_id, agent, title, limits, state, status, lease_until)"
-        f" VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, {LEASE}) RETURNING {_COLUMNS}",
-        [uuid4(), owner.id, conversation_id, message_id, agent, title, Jsonb(dict(limits)), Jsonb(dict(state)), status],
+        "INSERT INTO runs"
+        " (id, kind, user_id, conversation_id, message_id, agent, title, limits, state, status, lease_until)"
+        f" VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, {LEASE}) RETURNING {_COLUMNS}",
+        [*place, agent, title, Jsonb(dict(limits)), Jsonb(dict(state)), status],
     )
     return run
 
@@ -119,7 +124,8 @@ async def recent(db: Database, owner: Principal, limit: int) -> list[Run]:
 async def running_in(db: Database, owner: Principal, conversation_id: UUID) -> Run | None:
     return await db.record(
         Run,
-        f"SELECT {_COLUMNS} FROM runs WHERE conversation_id = %s AND user_id = %s AND status = 'running' LIMIT 1",
+        f"SELECT {_COLUMNS} FROM runs WHERE conversation_id = %s AND user_id = %s"
+        f" AND (status = 'running' OR status = 'queued' AND kind = '{FLOW}') ORDER BY created_at LIMIT 1",
         [conversation_id, owner.id],
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope
 from sparkx.core.text import Text
 from sparkx.retrieval.found import Hit
@@ -12,7 +13,8 @@ from sparkx.retrieval.settings import RetrievalSettings
 Arguments = Mapping[str, Any]
 
 # The first part of a built-in tool's name. No MCP server may be called so.
-BUILT_IN = ("knowledge", "graph", "web", "tables", "person", "files", "sandbox", "skills", "tools")
+BUILT_IN = ("knowledge", "graph", "web", "tables", "person", "files", "sandbox", "skills", "tools", "flows")
+FLOWS = "flows"
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,12 @@ class BuiltIn(Protocol):
     """The tools that share the first part of their name. Each has a `summary` for people."""
 
     async def tools(self) -> Sequence[Tool]: ...
+
+
+class Personal(Protocol):
+    """Built-in tools of which each person has their own."""
+
+    async def tools(self, principal: Principal) -> Sequence[Tool]: ...
 
 
 def parameters(required: Mapping[str, str], **optional: Mapping[str, Any]) -> dict[str, Any]:

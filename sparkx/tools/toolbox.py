@@ -1,5 +1,6 @@
 """Every tool of this process."""
 
+from sparkx.access.principal import Principal
 from sparkx.core.settings import Settings
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.models.gateway import Models
@@ -15,7 +16,7 @@ from sparkx.tools.sandbox.runner import Sandbox
 from sparkx.tools.sandbox.tools import SandboxTools
 from sparkx.tools.skills.tools import Skills
 from sparkx.tools.tables.tools import TableTools
-from sparkx.tools.tool import BuiltIn, Tool
+from sparkx.tools.tool import FLOWS, BuiltIn, Personal, Tool
 from sparkx.tools.web.tools import WebTools
 from sparkx.tools.workspace.files import Workspace
 from sparkx.tools.workspace.quota import Quota
@@ -41,14 +42,19 @@ class Toolbox:
         confined = SandboxTools(self.sandbox, self.workspace)
         self.skills = Skills(db, confined)
         self._built_in |= {"sandbox": confined, "skills": self.skills}
+        # Flows stand on a higher layer, so the services set this.
+        self.flows: Personal | None = None
 
     def workspace(self, project_id: int) -> Workspace:
         return Workspace(self._db, self._blobs, project_id, self._quota)
 
-    async def built_in(self, *groups: str) -> list[Tool]:
-        """As the admins have marked them. Without `groups`, all."""
+    async def built_in(self, *groups: str, principal: Principal | None = None) -> list[Tool]:
+        """As the admins have marked them. Without `groups`, all. With a `principal`, also their flows."""
         chosen = [group for name, group in self._built_in.items() if name in groups or not groups]
-        return await marks.marked(self._db, [tool for group in chosen for tool in await group.tools()])
+        tools = [tool for group in chosen for tool in await group.tools()]
+        if principal and self.flows and (FLOWS in groups or not groups):
+            tools += await self.flows.tools(principal)
+        return await marks.marked(self._db, tools)
 
     async def aclose(self) -> None:
         """Ends what the tools keep open."""

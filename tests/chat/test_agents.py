@@ -14,7 +14,10 @@ pytestmark = pytest.mark.slow
 
 
 async def profiles(client):
-    return {profile["name"]: profile for profile in (await client.http.get("/project/settings")).json()["chatProfiles"]}
+    """Those of agents."""
+    listed = (await client.http.get("/project/settings")).json()["chatProfiles"]
+    examples = ("expense-approval", "handbook-answer", "support-triage")
+    return {profile["name"]: profile for profile in listed if profile["name"] not in examples}
 
 
 async def run(client, line, *files):

@@ -65,7 +65,7 @@ async def test_the_form_saves_what_was_changed_and_pins_no_default(product):
     form = await product.run("agent set default")
     entered = {field.name: field.value for field in form.fields} | {"top_k": "8", "depth": ""}
     await product.run(form.line, values=entered)
-    assert await product.db.value("SELECT settings FROM agents") == {"top_k": 8, "mode": "keyword"}
+    assert await product.db.value("SELECT settings FROM agents WHERE NOT is_example") == {"top_k": 8, "mode": "keyword"}
     await product.run("agent set default top_k=none mode=none")
     assert await load_agent(product.db, "default") == AgentSettings()
 

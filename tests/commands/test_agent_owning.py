@@ -54,7 +54,7 @@ async def test_a_members_agent_is_private_and_only_an_editor_shares_one(team):
     await team.run((await team.run("agent delete mine")).line)
     with pytest.raises(InvalidInput, match="always there"):
         await team.run("agent delete default --yes")
-    assert await team.db.column("SELECT name FROM agents ORDER BY id") == ["default", "desk"]
+    assert await team.db.column("SELECT name FROM agents WHERE NOT is_example ORDER BY id") == ["default", "desk"]
 
 
 async def test_an_agent_reads_what_was_chosen_and_never_more_than_its_user(team):

@@ -12,6 +12,7 @@ import httpx
 import psycopg
 
 from tests.chat.client import ChatClient, GuestClient
+from tests.support.flows import answer, flow_of, node
 
 SECRET = "zephyrquill"
 PUBLIC = "marigold"
@@ -21,6 +22,7 @@ SAMPLE_QUESTION = "Which word opens the data room?"
 
 KB, AGENT, DOCUMENT, SHEET = "board", "desk", "merger.md", "bonuses.csv"
 _OLD_VERSION = f"# Merger\n\nThe first codename of the merger was {SECRET}, and talks begin in May.\n"
+FLOW = "digest"
 _FILES = {
     DOCUMENT: f"# Merger\n\nThe codename of the merger is {SECRET}. It also opens the data room.\n",
     SHEET: f"person,project,bonus\nAnn,{SECRET},900\nBo,{SECRET},700\n",
@@ -82,6 +84,7 @@ class Install:
         self._add_documents()
         self._share()
         self.build_graph(KB)
+        self._add_flow()
         self._leave_copies()
 
     def enrol(self, name, role="editor"):
@@ -123,12 +126,13 @@ class Install:
         )
 
     def _share(self):
+        self.server.run("tool", "set", "flows.handbook-answer", "safe=on")
         for line in (
             f"doc restrict {KB} {DOCUMENT} --user olga",
             f"doc restrict {KB} {SHEET} --user olga",
             f"kb share {KB} --user otto --role editor",
             f"agent create {AGENT} --kb {KB}",
-            f"agent set {AGENT} tools=knowledge,tables,graph long_memory=on",
+            f"agent set {AGENT} tools=knowledge,tables,graph,flows.handbook-answer long_memory=on",
             f"agent share {AGENT} --user otto --role editor",
             f"kb publish {KB} --agent {AGENT}",
         ):
@@ -136,6 +140,23 @@ class Install:
         self.admin.must("memory enable")
         self.widget = self.admin.must(f"widget create {AGENT} --origin http://localhost:1")["link"]
         self.admin.must(f"widget set {AGENT} per_minute=1000 new_visitors_per_address=1000 daily_tokens=100000000")
+
+    def _add_flow(self):
+        """It reads by every kind of node that can. The outsider may edit it."""
+        text = flow_of(
+            ["find", "walk", "read", "agent"],
+            find=node("search", "say"),
+            walk=node("graph_search", "say", query="How are the board and the data room related?"),
+            read=node("tool", "say", tool="knowledge.read", arguments={"document": DOCUMENT}, on_error="say"),
+            agent=node("agent", "say", agent="default"),
+            say=answer("{{ find.text }} {{ walk.facts }} {{ read.text }} {{ read.error }} {{ agent.text }}"),
+        )
+        (path := self.server.folder / "flow.yaml").write_text(text)
+        self.owner.must(f"flow create {FLOW}")
+        self.server.run("flow", "import", FLOW, path)
+        for line in (f"flow publish {FLOW}", f"flow share {FLOW} --user otto --role editor"):
+            self.owner.must(line)
+        self.flow_run = self.owner.must(f"flow run {FLOW} --wait", input=QUESTION)["run_id"]
 
     def _leave_copies(self):
         """The owner's ordinary work, which spreads the secret over conversations, traces, samples and test sets."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from tests.support.chat_server import ChatServer
 
-_ORDER = re.compile(r"CALL (\w+) (\{.*?\})")
+_ORDER = re.compile(r"CALL ([\w-]+) (\{.*?\})")
 _NAMES = re.compile(r"\w+quill|marigold|merger|data room|canteen|board|treasury")
 
 

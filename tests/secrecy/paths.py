@@ -3,9 +3,10 @@
 A path gives back all that the person was shown, refusals included.
 """
 
+import asyncio
 import json
 
-from tests.secrecy.install import AGENT, DOCUMENT, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION, SECRET
+from tests.secrecy.install import AGENT, DOCUMENT, FLOW, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION, SECRET
 from tests.secrecy.parrot import order
 
 RELATION = "How are the board and the data room related?"
@@ -26,6 +27,7 @@ QUESTIONS = {
     "graph tool: path": order("graph.path", start="board", end="data room"),
     "graph tool: list": order("graph.list", type="project"),
     "graph tool: overview": order("graph.overview"),
+    "flow tool": order("flows.handbook-answer", input=QUESTION),
 }
 
 
@@ -54,6 +56,11 @@ def _mcp(tool, **arguments):
 def _own_run(person, _):
     run = person.post("/api/v1/runs", question=QUESTION, agent=AGENT).json()["run_id"]
     return person.api.get(f"/api/v1/runs/{run}/events").text
+
+
+def _own_flow_run(person, _):
+    run = person.post("/api/v1/ask", question=QUESTION, agent=FLOW).json()["run_id"]
+    return person.api.get(f"/api/v1/runs/{run}").text
 
 
 def _same_retry_key(person, _):
@@ -96,6 +103,13 @@ BY_KEY = {
     "graph: suggestions": _command(f"graph show {MISSPELT}"),
     "graph: by number": _command("graph show it --entity {entity}"),
     "graph: summaries": _command(f"graph communities {KB}"),
+    "flow": _post("/api/v1/ask", question=QUESTION, agent=FLOW),
+    "flow: example": _post("/api/v1/ask", question=QUESTION, agent="handbook-answer"),
+    "flow: as a model": _post("/v1/chat/completions", model=FLOW, messages=_MESSAGES),
+    "flow: own record": _own_flow_run,
+    "flow: record": _get("runs/{flow_run}"),
+    "flow: events": _get("runs/{flow_run}/events"),
+    "flow: node": _command("run show {flow_run} --node find"),
     "memory: facts": _command("memory list"),
     "memory: by the API": _get("memory"),
     "memory: in the prompt": _post(
@@ -157,6 +171,22 @@ async def _neighbours(person, install):
     return await _graph("around", node=node)(person, install)
 
 
+async def _editors_record(person, install):
+    async with person.chat() as chat:
+        return (await chat.http.get(f"/chat/flows/{FLOW}/runs/{install.flow_run}")).text
+
+
+async def _editors_test(person, _):
+    async with person.chat() as chat:
+        reply = await chat.http.post(f"/chat/flows/{FLOW}/test", json={"text": QUESTION})
+        run = reply.json().get("run")
+        while run and reply.json().get("status", "queued") in ("queued", "running"):
+            await asyncio.sleep(0.2)
+            reply = await chat.http.get(f"/chat/flows/{FLOW}/runs/{run}")
+            reply.raise_for_status()
+        return reply.text
+
+
 IN_CHAT = {
     **{name: _say(question) for name, question in QUESTIONS.items()},
     "search": _say(f"/search {QUESTION}"),
@@ -165,6 +195,8 @@ IN_CHAT = {
     "old version": _source("old_chunk"),
     "old version: original": _source("old_chunk", "GET", "/original"),
     "thread": _owners_thread,
+    "flow: record in the editor": _editors_record,
+    "flow: test run": _editors_test,
     "graph: summaries": _say(f"/graph communities {KB}"),
     "graph: suggestions": _graph("find", name=MISSPELT),
     "graph: by number": _graph("around", node="entity:{entity}"),

@@ -121,7 +121,7 @@ async def going_on(work: Work) -> Events:
     elif error:
         raise error
     elif work.pending or not turn.was_written:
-        for event in endings.waiting(work) if work.pending else endings.as_it_is(work):
+        for event in endings.waiting(turn, work.pending) if work.pending else endings.as_it_is(work):
             yield event
 
 

@@ -24,8 +24,7 @@ _NOT_RUN = Text("All right, I have not run it.", "好的，没有执行。")
 _SOURCE_TAG = re.compile(r"</?source>\n?")
 
 
-def waiting(work: Work) -> Iterator[TurnEvent]:
-    turn, pending = work.turn, work.pending
+def waiting(turn: Turn, pending: Sequence[ToolCall]) -> Iterator[TurnEvent]:
     if asking := next((call for call in pending if call.status == "asking"), None):
         turn.awaiting = {AWAITED_RUN: str(asking.run_id)}
         choices = (storable(each).strip()[:_LONGEST_CHOICE] for each in asking.arguments.get("choices", ()))
@@ -84,6 +83,6 @@ def _shown(calls: Sequence[ToolCall], tokens: int) -> Iterator[str]:
 def _close(turn: Turn, text: str, status: Status) -> Iterator[TurnEvent]:
     if text:
         yield turn.write("\n\n" * bool(turn.pieces) + text)
-    turn.status, turn.route = status, "tool"
+    turn.status, turn.route = status, "flow" if turn.is_flow else "tool"
     if not (turn.was_written and turn.prompted):
         turn.checked = Checked("".join(turn.pieces))

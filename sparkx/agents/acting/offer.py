@@ -67,7 +67,7 @@ async def _of_server(
     db: Database, toolbox: Toolbox, principal: Principal, agent_id: int, name: str
 ) -> list[Tool] | Text:
     if name in BUILT_IN:
-        return await toolbox.built_in(name)
+        return await toolbox.built_in(name, principal=principal)
     theirs = await publications.reachable(db, principal, "mcp", agent_id)
     server = next((each for each in await toolbox.mcp.servers() if each.name.casefold() == name), None)
     if server is None or (theirs is not None and server.id not in theirs):

@@ -19,7 +19,7 @@ from sparkx.runs.lease import Lease
 from sparkx.runs.store import Run
 from sparkx.tools import arguments
 
-_SOURCES_LOST = Text(
+SOURCES_LOST = Text(
     "A document that this run had read was deleted, or is no longer shared with you. Ask again.",
     "此运行读取过的文档已被删除，或不再与您共享。请重新提问。",
 )
@@ -98,7 +98,7 @@ async def _take_up(work: Work, run: Run, changed: list[ToolCall], decision: Deci
 async def _events(work: Work, is_whole: bool) -> Events:
     turn = work.turn
     if not is_whole:
-        for event in endings.cut_short(replace(work, calls={}), Forbidden(_SOURCES_LOST)):
+        for event in endings.cut_short(replace(work, calls={}), Forbidden(SOURCES_LOST)):
             yield event
         return
     for call in work.calls.values():

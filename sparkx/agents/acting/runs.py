@@ -7,7 +7,7 @@ from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn_state import Turn
 from sparkx.conversations import answers
 from sparkx.core.errors import SparkXError
-from sparkx.core.events import Answer, Notice, ToolStep, TurnEvent, Usage
+from sparkx.core.events import Answer, Notice, Route, ToolStep, TurnEvent, Usage
 from sparkx.core.text import Text
 from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, Kind
@@ -65,7 +65,8 @@ async def hold_place(tx: Database, turn: Turn, run: Run) -> None:
     """An answer is stored while the run works, so that its steps have a place in the conversation after a crash."""
     if turn.question_id:
         ids = turn.stored_in, turn.message_id, turn.trace.id
-        draft = Answer(*ids, "", "stopped", "tool", (), (UNDER_WAY,), (), Usage(), agent=turn.agent_name)
+        route: Route = "flow" if turn.is_flow else "tool"
+        draft = Answer(*ids, "", "stopped", route, (), (UNDER_WAY,), (), Usage(), agent=turn.agent_name)
         draft = replace(draft, run_id=run.id, project_id=turn.project_id)
         await answers.save(tx, turn.scope.principal, draft, turn.question_id, {})
 
@@ -103,6 +104,12 @@ async def end(db: Database, run: Run, error: SparkXError | None) -> bool:
             notices = [Notice(error.code, error.message, is_error=True)] if error else []
             await answers.mark_stopped(tx, run.message_id, notices)
     return True
+
+
+async def stop(db: Database, run: Run) -> None:
+    """One that is working is stopped by its own process, within a second or so."""
+    if not (run.status in ("queued", "needs_input") and await end(db, run, None)):
+        await store.ask_to_stop(db, run.id)
 
 
 def _status_of(answer: Answer) -> RunStatus:

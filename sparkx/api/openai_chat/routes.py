@@ -7,7 +7,7 @@ from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
-from sparkx.agents.store import Agent, usable, usable_agents
+from sparkx.agents.store import Agent, askable, usable
 from sparkx.agents.turn import Question, answer
 from sparkx.agents.turn_state import Events
 from sparkx.api.caller import Asker, for_end_user
@@ -38,8 +38,8 @@ class ModelList(BaseModel):
 
 @router.get("/models")
 async def list_models(call: Asker) -> ModelList:
-    """The agents that the caller may use."""
-    return ModelList(data=[_entry(agent) for agent in await usable_agents(call.db, call.principal)])
+    """The agents and flows that the caller may use."""
+    return ModelList(data=[_entry(agent) for agent in await askable(call.db, call.principal)])
 
 
 @router.get("/models/{model}")

@@ -71,7 +71,7 @@ class Web:
                 Text(f"{url.host} took too long to answer. Try again later.", f"{url.host} 响应超时，请稍后重试。")
             ) from None
         except (httpx.TransportError, ssl.SSLError) as error:
-            raise _unreachable(url, error) from None
+            raise unreachable(url, error) from None
         except zlib.error:
             raise UnreadableFile(_BROKEN_BODY) from None
 
@@ -117,7 +117,7 @@ class Web:
         """Connections are pooled by address, and one that was verified for a host must not serve its neighbour."""
         if self._transport is None or self._transport[0] != host:
             await self.aclose()
-            self._transport = host, httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(_certificates))
+            self._transport = host, httpx.AsyncHTTPTransport(verify=await asyncio.to_thread(certificates))
         return self._transport[1]
 
     def _request(self, url: httpx.URL, address: str) -> httpx.Request:
@@ -160,11 +160,11 @@ def basic_login(url: httpx.URL) -> str:
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
+def certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _unreachable(url: httpx.URL, error: Exception) -> Unavailable:
+def unreachable(url: httpx.URL, error: Exception) -> Unavailable:
     """The library's own words are left out, as they can quote whatever answered at that port."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return Unavailable(

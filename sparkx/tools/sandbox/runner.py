@@ -82,6 +82,18 @@ class Sandbox:
                     return ended
                 return replace(ended, files=await _to_its_end(workspace.check_in(folder, before)))
 
+    async def run_alone(
+        self, command: Sequence[str], inputs: Mapping[str, bytes], result: str, most: int
+    ) -> tuple[Ended, bytes]:
+        """With an empty workspace that is thrown away. Also up to `most` bytes of the file `result` in it."""
+        if problem := await self.problem():
+            raise Unavailable(problem)
+        async with self._slots, self._job() as job:
+            await asyncio.to_thread(_write_inputs, job / "inputs", inputs)
+            line = await asyncio.to_thread(self._prepare, job, command, {})
+            async with finished(line, self.settings.sandbox_seconds + _SECONDS_TO_SET_UP) as (ended, folder):
+                return ended, await asyncio.to_thread(_plain_file, folder / result, most) if ended.is_success else b""
+
     async def _probe(self) -> Text | None:
         if sys.platform != "linux" or platform.machine() not in system_calls.MACHINES:
             return _NOT_LINUX
@@ -170,6 +182,14 @@ async def _to_its_end(work: Awaitable[Outcome]) -> Outcome:
         return await asyncio.shield(task)
     finally:
         await asyncio.wait([task])
+
+
+def _plain_file(path: Path, most: int) -> bytes:
+    """A link would be followed out here, and a pipe would never end. Nothing runs any more that could swap it."""
+    if path.is_symlink() or not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(most)
 
 
 def _write_inputs(folder: Path, inputs: Mapping[str, bytes]) -> None:

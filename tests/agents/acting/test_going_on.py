@@ -83,4 +83,4 @@ async def test_every_skill_is_described_and_a_deleted_one_leaves_its_agents(prod
     assert "Do it." in (await product.ask("Zxqv?")).steps[0].result
     assert "End of skill-5." in str(chat_server.requests[0]["tools"])
     await product.run("skill delete skill-5 --yes")
-    assert await product.db.value("SELECT settings -> 'skills' FROM agents") == names[:5]
+    assert await product.db.value("SELECT settings -> 'skills' FROM agents WHERE NOT is_example") == names[:5]

@@ -85,7 +85,7 @@ async def test_a_process_that_lost_its_lease_is_shut_out_and_a_repeat_has_the_sa
     await lab.until(lambda: lab.writes)
     async with acting.db.transaction() as tx:
         await tx.execute("UPDATE runs SET lease_until = now() - interval '1 second'")
-        await Recovery(type("Frozen", (), {"db": tx})).queue_abandoned()
+        await Recovery(type("Frozen", (), {"db": tx}), {}).queue_abandoned()
     with pytest.raises(LeaseLost):
         await asking
     if not idempotent:

@@ -152,7 +152,7 @@ async def test_the_certificate_is_checked_against_the_name(fetch, new_site, tmp_
     site = new_site(tls=tls)
     resolve = socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: resolve("127.0.0.1", *rest, **options))
-    monkeypatch.setattr(web, "_certificates", lambda: ssl.create_default_context(cafile=pem))
+    monkeypatch.setattr(web, "certificates", lambda: ssl.create_default_context(cafile=pem))
     by_address = site.put("/a", "text")
     got = await fetch(f"https://localhost:{site.port}/a", by_address)
     assert got.files == {f"localhost:{site.port}/a": b"text"}

@@ -1,0 +1,32 @@
+// The kinds of node. One is dragged onto the canvas, or pressed to go after the selected node.
+import { fill, h } from "./page.js";
+import { badge, GROUPS } from "./nodes.js";
+
+const DRAG_PIXELS = 5;
+
+export function drawPalette(palette, kinds, canvas, area) {
+  fill(palette, GROUPS.map(([title, names]) => [h("h3", null, title), names.map((name) => entry(name, kinds[name], canvas, area))]));
+}
+
+function entry(name, { label, about }, canvas, area) {
+  let began, ghost, wasDragged;
+  const element = h("button", { type: "button", title: about }, badge(name), label);
+  element.onpointerdown = (event) => {
+    [began, wasDragged] = [event, false];
+    element.setPointerCapture(event.pointerId);
+  };
+  element.onpointermove = ({ clientX: x, clientY: y }) => {
+    if (!began || (!ghost && Math.hypot(x - began.clientX, y - began.clientY) < DRAG_PIXELS)) return;
+    ghost ??= document.body.appendChild(h("div", { className: "ghost" }, badge(name), label));
+    ghost.style.translate = `${x}px ${y}px`;
+  };
+  element.onpointerup = element.onpointercancel = ({ type, clientX: x, clientY: y }) => {
+    wasDragged = Boolean(ghost);
+    ghost?.remove();
+    began = ghost = null;
+    if (wasDragged && type === "pointerup" && area.contains(document.elementFromPoint(x, y))) canvas.add(name, { x, y });
+  };
+  // The keyboard's click has no pointer, and so no `detail`.
+  element.onclick = (event) => (wasDragged && event.detail ? null : canvas.add(name));
+  return element;
+}

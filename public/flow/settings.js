@@ -1,0 +1,89 @@
+// The panel for the selected node, or for the flow itself.
+import { checkbox, formOf } from "./form.js";
+import { fill, h, iconButton, say } from "./page.js";
+import * as nodes from "./nodes.js";
+import { valuesOf } from "./testing.js";
+
+const folded = (fields) => h("details", null, h("summary", null, say("More", "更多")), fields);
+
+export function drawSettings(panel, draft, canvas, name) {
+  const context = {
+    change: (edit, field) => draft.change(edit, field),
+    variables: () => draft.variables[name] ?? ["input"],
+    choices: (kind) => draft.choices[kind] ?? [],
+  };
+  const node = name && draft.flow.nodes[name];
+  if (!node) {
+    const form = formOf(draft.heading, draft.flow, context);
+    const help = say(
+      "Drag a node from the left, then drag from a dot on its right to the next node. Click a node to set it up.",
+      "从左侧拖入节点，再从节点右侧的圆点拖到下一个节点。点击节点进行设置。",
+    );
+    return fill(panel, h("h2", null, say("This flow", "此流程")), h("p", null, help), form.usual, folded(form.folded));
+  }
+  const kind = draft.kindOf(node);
+  let ports = nodes.portsOf(node, kind);
+  const change = (edit, field) =>
+    draft.change(() => {
+      edit();
+      const now = nodes.portsOf(node, kind);
+      // While a name is being typed it may be empty, or another's. The edges wait until it is neither.
+      if (now.includes("") || new Set(now).size < now.length || (now.length > 1 && now.includes("error"))) return;
+      nodes.followPorts(node, ports, now);
+      ports = now;
+    }, field);
+  const form = kind ? formOf(kind.schema, node, { ...context, change, definitions: kind.schema.$defs }) : { usual: [], folded: [] };
+  const onError = checkbox(say("Has a branch for errors", "启用出错分支"), Boolean(node.on_error), (isOn) =>
+    draft.change(() => (isOn ? (node.on_error = []) : delete node.on_error), "on_error"));
+  fill(panel,
+    heading(draft, canvas, name),
+    h("p", null, kind && `${kind.label} · ${kind.about}`),
+    h("div", { className: "notes" }),
+    nameField(draft, canvas, name),
+    form.usual,
+    node.kind !== "start" && [onError, folded(form.folded)],
+    h("div", { className: "last" }));
+  if (node.kind === "tool") offerArguments(panel, draft, node);
+  drawNotes(panel, draft, canvas, name);
+}
+
+// These change while somebody types, so they are drawn apart from the fields.
+export function drawNotes(panel, draft, canvas, name) {
+  const [notes, last, step] = [panel.querySelector(".notes"), panel.querySelector(".last"), canvas.visited?.steps.get(name)];
+  if (!notes) return;
+  fill(notes, draft.faults.filter((each) => each.node === name).map((each) => h("p", { className: "problem" }, each.message)));
+  fill(last, step && [h("h3", null, say("In the last test", "上次试运行")), valuesOf(step)]);
+}
+
+function heading(draft, canvas, name) {
+  const node = draft.flow.nodes[name];
+  const oninput = ({ target }) => draft.change(() => (target.value ? (node.title = target.value) : delete node.title), "title");
+  return h("div", { className: "heading" },
+    nodes.badge(node.kind),
+    h("input", { value: node.title ?? "", placeholder: name, maxLength: 80, "aria-label": say("Title", "标题"), oninput }),
+    iconButton("copy", say("Duplicate", "复制"), () => canvas.add(node.kind, null, node)),
+    iconButton("trash", say("Delete", "删除"), () => canvas.deleteSelected()));
+}
+
+function nameField(draft, canvas, name) {
+  const onchange = ({ target }) => {
+    const wanted = target.value.trim();
+    const isFree = /^\p{L}[\p{L}\p{N}_]*$/u.test(wanted) && !Object.hasOwn(draft.flow.nodes, wanted);
+    target.setCustomValidity(isFree || wanted === name ? "" : say("Use a new name of letters, digits and _.", "请使用未被占用的名称：字母、汉字、数字或下划线。"));
+    if (!target.reportValidity() || wanted === name) return;
+    target.onchange = null;
+    canvas.selected = { node: wanted };
+    draft.change((flow) => nodes.rename(flow, name, wanted));
+  };
+  return h("div", { className: "field" },
+    h("label", { htmlFor: "node-name" }, say("Variable name", "变量名")),
+    h("input", { id: "node-name", value: name, maxLength: 40, spellcheck: false, onchange }));
+}
+
+// Choosing a tool lists the arguments that it needs.
+function offerArguments(panel, draft, node) {
+  panel.querySelector("input[list]").onchange = () => {
+    const lacking = (draft.tools?.[node.tool] ?? []).filter((each) => !Object.hasOwn(node.arguments ?? {}, each));
+    if (lacking.length) draft.change(() => (node.arguments = { ...node.arguments, ...Object.fromEntries(lacking.map((each) => [each, ""])) }));
+  };
+}

@@ -1,0 +1,1 @@
+"""Flows: their definitions, their checks, and their runs on LangGraph."""
