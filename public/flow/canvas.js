@@ -146,13 +146,15 @@ export class Canvas {
       isSelected: this.selected?.node === name,
       isPassedOver: Boolean(this.visited?.isOver),
     };
-    const cell = this.graph.getCellById(id) ?? this.graph.addNode({ id, shape: "step", x, y, data, zIndex: 2 });
+    // The minimap fits itself to a node when that is added, so it needs its size by then.
+    const size = { width: WIDTH, height: this.#heightOf(node) };
+    const cell = this.graph.getCellById(id) ?? this.graph.addNode({ id, shape: "step", x, y, ...size, data, zIndex: 2 });
     const items = ports.map((each, place) => {
       const row = place - (ports.length - rows.length);
       return { id: `out-${place}`, group: "out", args: { x: WIDTH, y: row < 0 ? PORT_Y : HEAD + (row + 0.5) * ROW } };
     });
     if (node.kind !== "start") items.push({ id: "in", group: "in", args: { x: 0, y: PORT_Y } });
-    cell.resize(WIDTH, this.#heightOf(node));
+    cell.resize(size.width, size.height);
     if (this.held !== cell) cell.position(x, y);
     if (JSON.stringify(items) !== JSON.stringify(cell.prop("ports/items"))) cell.prop("ports/items", items, { rewrite: true });
     if (JSON.stringify(data) !== JSON.stringify(cell.getData())) cell.replaceData(data);
@@ -216,7 +218,8 @@ export class Canvas {
     const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 36, ranksep: 70 }).setDefaultEdgeLabel(() => ({}));
     for (const [name, node] of all) graph.setNode(name, { width: WIDTH, height: this.#heightOf(node) });
     for (const [name, node] of all) {
-      for (const [, target] of nodes.edgesOf(node)) if (graph.hasNode(target)) graph.setEdge(name, target);
+      const targets = this.#portsOf(node).flatMap((each) => nodes.targetsOf(node, each));
+      for (const target of targets) if (graph.hasNode(target)) graph.setEdge(name, target);
     }
     // Branches then stand in the order of their ports, which dagre knows nothing of.
     dagre.layout(graph, { disableOptimalOrderHeuristic: true });

@@ -120,6 +120,7 @@ async def test_a_flow_with_a_branch_is_dragged_together_tested_published_and_cha
     nodes = yaml.safe_load(server.run("flow", "export", "claims")["yaml"])["nodes"]
     assert nodes["switch"]["branches"] == {"over 99.5": ["review"], "else": ["answer_2"]}
     assert nodes["answer"]["text"] == "{{ review.text }}"
+    assert nodes["review"]["at"][1] < nodes["answer_2"]["at"][1]
 
     model.reply(["A manager ", "must sign."], delay=1)
     await editor.press("Test")
