@@ -1,15 +1,16 @@
 """Jinja, cut down to what cannot reach Python or run for long: no calls, no assignments, and a list of filters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from sparkx.core.errors import InvalidInput, TooLarge
 from sparkx.core.text import Text, storable
@@ -96,6 +97,32 @@ def _words(item: Any) -> str:
     return as_text(_defined(item))
 
 
+def _exact(item: Any) -> Any:
+    """The float 0.1 is a little more than the decimal 0.1."""
+    if isinstance(item, list | tuple):
+        return list(map(_exact, item))
+    return as_number(item) if isinstance(item, float) else item
+
+
+def _ranked(item: Any) -> Any:
+    """A text that is a number ranks as that number, so "9" is less than "10"."""
+    try:
+        return as_number(_defined(item))
+    except InvalidInput:
+        return item
+
+
+def _extreme(choose: Callable[..., Any], items: Any, attribute: str | None = None) -> Any:
+    def rank(item: Any) -> Any:
+        return _ranked(_ENVIRONMENT.getitem(item, attribute) if attribute else item)
+
+    return choose(items or (), key=rank, default=None)
+
+
+def _default(item: Any, other: Any = "", boolean: bool = False) -> Any:
+    return other if _defined(item) is None or (boolean and not item) else item
+
+
 @jinja2.pass_context
 def _place(context: Context, item: Any) -> str:
     context[_RENDERING].placed.append(Placed(_defined(item)))
@@ -138,7 +165,11 @@ class _Environment(ImmutableSandboxedEnvironment):
 
 _ENVIRONMENT = _Environment(undefined=jinja2.ChainableUndefined, optimized=False, trim_blocks=True, lstrip_blocks=True)
 _ENVIRONMENT.globals.clear()
-FILTERS = {name: _ENVIRONMENT.filters[name] for name in ("default", "first", "last", "abs", "min", "max")} | {
+FILTERS = {name: _ENVIRONMENT.filters[name] for name in ("first", "last")} | {
+    "default": _default,
+    "abs": lambda item: abs(as_number(_defined(item))),
+    "min": partial(_extreme, min),
+    "max": partial(_extreme, max),
     "length": lambda item: len(item) if isinstance(item, list | dict) else len(_words(item)),
     "lower": lambda item: _words(item).lower(),
     "upper": lambda item: _words(item).upper(),
@@ -151,10 +182,11 @@ FILTERS = {name: _ENVIRONMENT.filters[name] for name in ("default", "first", "la
     "sum": lambda items: sum(map(as_number, items or ())),
     "round": lambda item, places=0: as_number(item).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP),
     "number": lambda item: values.first_number(_defined(item)),
+    "numbers": lambda item: values.numbers_in(_defined(item)),
     "json": values.as_json,
     "from_json": lambda item: values.from_json(_words(item)),
 }
-_ENVIRONMENT.filters = FILTERS | {"_place": _place, "_counted": _counted}
+_ENVIRONMENT.filters = FILTERS | {"_place": _place, "_counted": _counted, "_exact": _exact, "_ranked": _ranked}
 
 
 def _parsed(source: str) -> nodes.Template:
@@ -184,16 +216,29 @@ def _parsed(source: str) -> nodes.Template:
     return tree
 
 
+def _through(name: str, expression: nodes.Node) -> nodes.Filter:
+    return nodes.Filter(expression, name, [], [], None, None, lineno=expression.lineno)
+
+
+class _Joining(NodeTransformer):
+    """Jinja's own `~` writes values as Python does: None, True."""
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Filter:
+        self.generic_visit(node)
+        return _through("join", nodes.List(node.nodes, lineno=node.lineno))
+
+
 @lru_cache(512)
 def _compiled(source: str) -> jinja2.Template:
-    def through(name: str, expression: nodes.Node) -> nodes.Filter:
-        return nodes.Filter(expression, name, [], [], None, None, lineno=expression.lineno)
-
-    tree = _parsed(source)
+    tree = _Joining().visit(_parsed(source))
+    for compared in list(tree.find_all(nodes.Compare)):
+        reading = "_ranked" if all(each.op in ("gt", "gteq", "lt", "lteq") for each in compared.ops) else "_exact"
+        for side in (compared, *compared.ops):
+            side.expr = _through(reading, side.expr)
     for output in list(tree.find_all(nodes.Output)):
         output.nodes = [
-            each if isinstance(each, nodes.TemplateData) else through("_place", each) for each in output.nodes
+            each if isinstance(each, nodes.TemplateData) else _through("_place", each) for each in output.nodes
         ]
     for loop in list(tree.find_all(nodes.For)):
-        loop.iter = through("_counted", loop.iter)
-    return _ENVIRONMENT.from_string(tree.set_environment(_ENVIRONMENT))  # type: ignore[arg-type]  # It returns self.
+        loop.iter = _through("_counted", loop.iter)
+    return _ENVIRONMENT.from_string(tree.set_environment(_ENVIRONMENT))

@@ -17,7 +17,11 @@ TOO_LONG = Text(
 
 # "1,5" is left out: it is one and a half in some countries and a slip in others.
 _NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3}){1,10}(?!\d)|\d{1,30}(?!\d))(?:\.\d{1,30})?(?!,?\d)|[-+]?\.\d{1,30}")
-_IN_A_SENTENCE = re.compile(rf"(?<![A-Za-z\d.,-])(?:[A-Z]{{3}})?({_NUMBER.pattern})")
+# All that belongs to one figure, so that no part of 1.200,50 or 3万 is taken for the whole.
+_IN_A_SENTENCE = re.compile(
+    r"(?<![A-Za-z\d.-])(?<!\d,)(?:[A-Z]{3})?([-+]?\.?\d+(?:[.,]\d+| ?[百千万亿]\d*)*(?:[kK](?![A-Za-z]))?)"
+)
+_BESIDE_A_NUMBER = r"[\s$€£¥元]+"
 _NOT_A_NUMBER = Text(
     "A number was expected, such as 1200.50. To find one in a sentence, use the filter “number”.",
     "此处需要数字，例如 1200.50。要从句子中提取数字，请使用 number 过滤器。",
@@ -39,16 +43,21 @@ def as_json(value: object) -> str:
 def as_number(value: object) -> Decimal:
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return Decimal(str(value))
-    written = re.sub(r"[\s$€£¥元]", "", _folded(value))
-    if not _NUMBER.fullmatch(written):
+    grouped = re.sub(r"(?<=\d) (?=\d{3}(?!\d))", ",", _folded(value))
+    written = re.sub(_BESIDE_A_NUMBER, "", grouped)
+    if not _NUMBER.fullmatch(written) or re.search(rf"\d{_BESIDE_A_NUMBER}\d", grouped):
         raise InvalidInput(_NOT_A_NUMBER)
     return Decimal(written.replace(",", ""))
 
 
+def numbers_in(value: object) -> list[Decimal | None]:
+    """One that is part of a code, as in A-1042, does not count. One that cannot be read for certain is None."""
+    found = _IN_A_SENTENCE.findall(_folded(value))
+    return [Decimal(each.replace(",", "")) if _NUMBER.fullmatch(each) else None for each in found]
+
+
 def first_number(value: object) -> Decimal | None:
-    """One that is part of a code, as in A-1042, does not count."""
-    found = _IN_A_SENTENCE.search(_folded(value))
-    return Decimal(found[1].replace(",", "")) if found else None
+    return next(iter(numbers_in(value)), None)
 
 
 def from_json(text: str | bytes) -> Any:

@@ -22,6 +22,11 @@ ORDER = {"order": {"items": [{"name": "tea", "price": 0.1}, {"name": "茶杯", "
         ("{% for each in order.items %}{{ loop.index }}.{{ each.name }} {% endfor %}", "1.tea 2.茶杯 "),
         ("{{ order.paid }}|{{ skipped.text }}|{{ order.note | default('none') }}", "true||none"),
         ("{{ order.items | join('/', 'name') | replace('/', ' & ') }}", "tea & 茶杯"),
+        ("{{ '19.99' | number == 19.99 }} {{ 0.3 - 0.2 >= 0.1 }} {{ 0.1 * 1 in [0.1] }}", "true true true"),
+        ("{{ '9' < '10' }} {{ 'b' > 'a' }} {{ '007' == '7' }} {{ '9 10' | split | max }}", "true true false 10"),
+        ("{{ 'a' ~ none ~ (order.paid ~ 1) }} {{ none | default('b') }} {{ '-1.5' | abs }}", "atrue1 b 1.5"),
+        ("{{ (order.items | max(attribute='price')).name }}", "茶杯"),
+        ("{{ '2 nights,1200 and 5k' | numbers }}", "[2, 1200, null]"),
         ("{{ order.__class__ }}{{ ''.__class__.__mro__ }}{{ order['keys'] }}{{ lipsum }}{{ self._x }}", ""),
     ],
 )
@@ -78,6 +83,7 @@ def test_a_value_cannot_climb_out_of_its_path():
         (0.1, "equals", "0.10", True),
         ("9", "below", "10", True),
         ("￥１,２００.５", "above", "1200.49", True),
+        ("1 200 €", "equals", "1200", True),
         ("-3", "at_least", "-2.5", False),
         (" ＹＥＳ ", "is", "yes", True),
         ("007", "is", "7", False),
@@ -92,7 +98,7 @@ def test_conditions(value, test, to, holds):
     assert Condition(value="{{ x }}", test=test, to=to).holds({"x": value}) is holds
 
 
-@pytest.mark.parametrize("value", ["", "ten", "1,5", "NaN", "1e9", True])
+@pytest.mark.parametrize("value", ["", "ten", "1,5", "NaN", "1e9", True, "5\n3", "12元5"])
 def test_what_is_no_number_is_an_error_and_not_the_else_branch(value):
     with pytest.raises(InvalidInput, match="A number was expected"):
         Condition(value="{{ x }}", test="above", to="1").holds({"x": value})
@@ -100,7 +106,10 @@ def test_what_is_no_number_is_an_error_and_not_the_else_branch(value):
 
 @pytest.mark.parametrize(
     ("text", "number"),
-    [("Taxi A-1042, 48.50.", "48.50"), ("酒店１２００元，3晚", "1200"), ("USD1,200 then", "1200"), ("1,5", None)],
+    [
+        *(("Taxi A-1042, 48.50.", "48.50"), ("酒店１２００元，3晚", "1200"), ("USD1,200 then", "1200"), ("5kg", "5")),
+        *(("1,5", None), ("1.200,50 for 2", None), ("3万元", None), ("1万2", None), ("5k", None)),
+    ],
 )
 def test_a_number_is_found_in_a_sentence(text, number):
     assert values.first_number(text) == (number and Decimal(number))

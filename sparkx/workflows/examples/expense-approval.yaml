@@ -9,7 +9,8 @@ nodes:
     next: [amount]
   amount:
     kind: template
-    text: "{{ input | number }}"
+    # With a date or a count beside it, the amount would be a guess.
+    text: "{{ input | number if input | numbers | length == 1 }}"
     next: [size]
   size:
     kind: switch
@@ -27,8 +28,8 @@ nodes:
   how_much:
     kind: answer
     text: >-
-      {% if start.language == 'zh' %}请连同金额一起发送，例如：出租车 48.50。{% else %}Send the claim with its amount, such
-      as: Taxi 48.50.{% endif %}
+      {% if start.language == 'zh' %}请写明金额，且不要带其他数字，例如：出租车 48.50。{% else %}Send the claim with its
+      amount and no other number, such as: Taxi 48.50.{% endif %}
   decide:
     kind: ask
     question: >-
