@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sparkx.core.events import Token
+from sparkx.workflows.actions.http import without_keys
 from tests.support.flows import answer, flow_of, node, nodes_of, publish, when
 from tests.support.graph import plant
 
@@ -129,6 +130,11 @@ async def test_a_request_carries_values_as_data_and_a_key_that_is_kept_out_of_ev
         assert not await product.db.value(f"SELECT 1 FROM {table} t WHERE t::text LIKE '%hunter2%'")
 
 
+@pytest.mark.parametrize("echo", ["Bearer a/b+c=", "a/b+c=", r"a\/b+c=", "a%2Fb%2Bc%3D"])
+def test_a_key_that_a_server_repeats_is_hidden(echo):
+    assert without_keys(f'"{echo}"', ["Bearer a/b+c="]) == '"***"'
+
+
 async def test_a_private_address_needs_the_operators_leave(new_product, service):
     product = await new_product(embedder="none")
     await publish(product, "near", flow_of("get", get=node("http", "say", url=service.url), say=answer("ok")))
@@ -232,7 +238,8 @@ async def test_the_examples_work_for_a_member_with_no_chat_model(new_product):
     asked = await ask("support-triage", "The app crashes when I log in.")
     assert "- A red box" in (await ask("support-triage", "A red box", conversation_id=asked.conversation_id)).text
     assert (await ask("expense-approval", "Taxi 500.00")).text == "Approved: 500.00"
-    assert "with its amount" in (await ask("expense-approval", "Taxi")).text
+    for unclear in ("Taxi", "Hotel, 2 nights, 1200", "Hotel 1.200,50"):
+        assert "with its amount" in (await ask("expense-approval", unclear)).text
     for word, said in (("批准", "已批准：1200"), ("do not approve", "未批准：1200")):
         asked = await ask("expense-approval", "酒店住宿 1200 元")
         assert [each.label for each in asked.replies] == ["Approve 批准", "Reject 拒绝"]

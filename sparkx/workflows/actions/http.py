@@ -1,8 +1,11 @@
 """The HTTP node. It follows no redirect, and reaches a private address only on the operator's allow-list."""
 
 import asyncio
+import json
 import ssl
+from collections.abc import Iterable
 from contextlib import aclosing
+from urllib.parse import quote
 
 import httpx
 
@@ -50,9 +53,7 @@ async def request(visit: Visit, node: kinds.Http) -> Outcome:
         except (httpx.HTTPError, ssl.SSLError) as error:
             said = unreachable(url, error).message
             return Effect(said.en, error=said, is_uncertain=not isinstance(error, httpx.ConnectError))
-        # Some servers repeat the key that they were sent, with or without its "Bearer".
-        for key in (part for whole in keys.values() for part in (whole, whole.split()[-1])):
-            text = text.replace(key, "***")
+        text = without_keys(text, keys.values())
         refused = Text(f"{url.host} answered HTTP {status}.", f"{url.host} 返回 HTTP {status}。")
         found = {"status": status, "text": text, "json": values.from_json(text)}
         return Effect(f"HTTP {status}\n{text}", found, None if status < 300 else refused, status in (500, 502, 504))
@@ -62,6 +63,15 @@ async def request(visit: Visit, node: kinds.Http) -> Outcome:
     return Outcome(
         await once(visit, HTTP_CALL + node.method, shown, make, is_safe=is_safe, is_idempotent=is_idempotent)
     )
+
+
+def without_keys(text: str, keys: Iterable[str]) -> str:
+    """Some servers repeat the key that they were sent: with or without its "Bearer", and perhaps escaped."""
+    for key in (part for whole in keys for part in (whole, whole.split()[-1])):
+        in_json = json.dumps(key)[1:-1]
+        for written in (key, in_json, in_json.replace("/", "\\/"), quote(key, safe="")):
+            text = text.replace(written, "***")
+    return text
 
 
 async def _exchanged(
