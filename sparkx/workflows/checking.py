@@ -8,7 +8,7 @@ from sparkx.core.names import did_you_mean
 from sparkx.core.text import Text, joined
 from sparkx.workflows import placing, templates
 from sparkx.workflows.definition import INPUT, Definition, Fault
-from sparkx.workflows.kinds import EACH, ERROR, NEXT, Answer, Code, Http, Looping, Node
+from sparkx.workflows.kinds import EACH, ERROR, NEXT, Answer, Code, Http, Looping, Node, Repeat, Switch
 from sparkx.workflows.shape import Shape
 
 _ONE_START = Text("A flow needs exactly one start node.", "流程须有且只有一个开始节点。")
@@ -18,6 +18,10 @@ _UNREACHABLE = Text(
 )
 _NO_BODY = Text(
     "Its “each” leads nowhere. Connect the first node of its body.", "each 没有连线。请连接循环体的第一个节点。"
+)
+_NO_NUMBER = Text(
+    "A test of numbers or lengths needs a number to compare with, such as 99.5. For texts, use “is”.",
+    "比较数字或长度时，比较对象须为数字，例如 99.5。比较文本请用“是”。",
 )
 _OPEN_HOST = Text(
     "Write the scheme and the host out, with no login, as in https://example.com/orders/{{ input }}.",
@@ -115,5 +119,8 @@ def _of_settings(name: str, node: Node) -> Iterator[Fault]:
             if not placing.HEADER_NAME.fullmatch(header) or header.lower() in placing.OWN_HEADERS:
                 said = Text(f"“{header}” cannot be set as a header. Remove it.", f"不能设置请求头“{header}”，请删除。")
                 yield Fault(name, "bad_setting", said)
+    conditions = [each for case in node.cases for each in case.when] if isinstance(node, Switch) else []
+    if any(each.lacks_a_number for each in (node.until if isinstance(node, Repeat) else conditions)):
+        yield Fault(name, "bad_setting", _NO_NUMBER)
     if isinstance(node, Code) and node.code.strip() and "main" not in node.code:
         yield Fault(name, "bad_setting", Text("The code must define main.", "代码须定义 main 函数。"))

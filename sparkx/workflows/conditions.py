@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
+from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.workflows import templates
 from sparkx.workflows.fields import Settings, Template, setting
@@ -62,6 +63,10 @@ _TESTS: dict[str, tuple[Text, Comparison]] = {
     "below": (Text("<", "<"), _numbers(operator.lt)),
     "at_most": (Text("≤", "≤"), _numbers(operator.le)),
 }
+_WITH_A_NUMBER = {
+    *("longer_than", "shorter_than", "length_is"),
+    *("equals", "differs", "above", "at_least", "below", "at_most"),
+}
 _LABELS = {name: label for name, (label, _) in _TESTS.items()}
 
 
@@ -69,6 +74,16 @@ class Condition(Settings):
     value: Template = setting("", Text("Value", "值"), needed=True)
     test: Test = setting("is", Text("Test", "判断"), labels=_LABELS)
     to: Template = setting("", Text("Compared with", "比较对象"))
+
+    @property
+    def lacks_a_number(self) -> bool:
+        """Then it would fail in every run."""
+        try:
+            if self.test in _WITH_A_NUMBER and "{" not in self.to:
+                as_number(self.to)
+        except InvalidInput:
+            return True
+        return False
 
     def operands(self, variables: Mapping[str, Any]) -> tuple[Any, Any]:
         return templates.value(self.value, variables), templates.value(self.to, variables)

@@ -1,6 +1,7 @@
 """The editor's changes, written into the YAML. What it did not change keeps its comments, quotes and order."""
 
 import io
+import re
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -22,7 +23,7 @@ def merged(text: str, data: dict[str, Any]) -> str:
         return text
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.indent(**_indents(text))
     try:
         written = _dumped(yaml, _merged(yaml.load(text), old, data, ""))
         if yaml_text.parsed(written) == wanted:
@@ -31,6 +32,14 @@ def merged(text: str, data: dict[str, Any]) -> str:
         pass
     # An alias ties two places together, and only one has changed. The values matter more than the comments.
     return _dumped(yaml, _styled(data, ""))
+
+
+def _indents(text: str) -> dict[str, int]:
+    """As the text has them under “nodes”, and at its first list."""
+    node = re.search(r"^nodes:.*\n(?: *(?:#.*)?\n)*( {2,8})\S", text, re.MULTILINE)
+    item = re.search(r"^( *)\w+:\n\1( {0,8})- ", text, re.MULTILINE)
+    offset = len(item[2]) if item else 2
+    return {"mapping": len(node[1]) if node else 2, "sequence": offset + 2, "offset": offset}
 
 
 def _dumped(yaml: YAML, document: Any) -> str:
@@ -42,6 +51,12 @@ def _merged(kept: Any, old: Any, new: Any, key: str) -> Any:
     if isinstance(kept, CommentedMap) and isinstance(new, dict) and len(kept) == len(old):
         # A key such as 1 or true is not text to this library.
         keys = dict(zip(old, kept, strict=True))
+        if key == "nodes" and len(old) == len(new):
+            old = dict(old)
+            for place, (before, name) in enumerate(zip(list(old), new, strict=True)):
+                if before not in new and name not in old:
+                    _rename(kept, keys.pop(before), name, place)
+                    keys[name], old[name] = name, old[before]
         for gone in keys.keys() - new.keys():
             del kept[keys[gone]]
         for place, (name, value) in enumerate(new.items()):
@@ -49,7 +64,9 @@ def _merged(kept: Any, old: Any, new: Any, key: str) -> Any:
             if name in keys:
                 kept[keys[name]] = _merged(kept[keys[name]], old[name], value, inner)
             else:
-                kept.insert(place, name, _styled(value, inner))
+                # The comment above the next node hangs on this one's last setting, which so stays the last.
+                last = max(1, len(kept) - 1) if "kind" in old and key != "nodes" else len(kept)
+                kept.insert(min(place, last), name, _styled(value, inner))
         return kept
     if old == _as_read(new):
         return kept
@@ -59,6 +76,12 @@ def _merged(kept: Any, old: Any, new: Any, key: str) -> Any:
         kept.extend(_styled(value, "") for value in new[len(old) :])
         return kept
     return _styled(new, key)
+
+
+def _rename(kept: CommentedMap, before: Any, name: str, place: int) -> None:
+    if comments := kept.ca.items.pop(before, None):
+        kept.ca.items[name] = comments
+    kept.insert(place, name, kept.pop(before))
 
 
 def _styled(value: Any, key: str) -> Any:

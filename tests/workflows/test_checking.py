@@ -33,6 +33,10 @@ def each(body, next="b", **settings):
         ({"a": node("llm", "b"), "b": SAY}, [("a", "missing_setting")]),
         ({"a": node("http", "b", url="https://{{ input }}/x"), "b": SAY}, [("a", "bad_setting")]),
         ({"a": node("switch", "b", cases=[{"name": "x", "when": when("1", "is")}]), "b": SAY}, [("a", "bad_branch")]),
+        (
+            {"a": node("switch", cases=[{"name": "x", "when": when("1", "above", "1,5")}], on_error="b"), "b": SAY},
+            [("a", "bad_setting")],
+        ),
         ({"a": each("b"), "b": SAY}, [("b", "crosses_a_loop")]),
         ({"a": each("c"), "b": answer("{{ c.text }}"), "c": SAY}, [("b", "unknown_variable")]),
         ({"a": each("c", output="{{ c.text }}"), "b": answer("{{ a.text }}"), "c": answer("{{ a.item }}", "a")}, []),
@@ -63,6 +67,20 @@ async def test_what_is_missing_is_named_and_a_faulty_draft_is_kept_but_not_publi
     assert (await product.ask("hi", agent="inner")).text == "ok"
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("    text: {{ input }}", "begins with {{ must be in quotes"),
+        ("    text: {{ input }} ok", "begins with {{ must be in quotes"),
+        ("\ttext: ok", "a tab or a no-break space"),
+        ("    text:\u00a0ok\n    title: a", "a tab or a no-break space"),
+    ],
+)
+def test_a_slip_in_the_yaml_is_named(line, said):
+    with pytest.raises(InvalidInput, match=f"Line 4: .*{said}"):
+        definition.data_of(f"nodes:\n  a:\n    kind: answer\n{line}\n")
+
+
 async def test_a_drafted_flow_is_checked_and_its_faults_go_back_to_the_model(product, chat_server):
     chat_server.reply(f"Here it is:\n```yaml\n{flow_of('a', a=answer('{{ inptu }}'))}```")
     chat_server.reply(flow_of("a", a=answer("{{ input }}")))
@@ -84,6 +102,14 @@ def test_the_editor_changes_only_what_was_changed(text):
     data["nodes"]["start"]["at"] = [10, 20]
     written = writing.merged(text, data)
     assert written.replace("    at: [10, 20]\n", "") == text
+
+
+def test_a_files_own_indents_and_comments_outlast_a_move_and_a_new_name():
+    text = "nodes:\n    start:\n        kind: start\n        next:\n        - b\n    # About it.\n"
+    text += "    a:  # Its head.\n        kind: answer  # Its kind.\n        text: hi\n"
+    nodes = definition.data_of(text)["nodes"]
+    written = writing.merged(text, {"nodes": {"start": nodes["start"] | {"at": [1, 2]}, "b": nodes["a"]}})
+    assert written == text.replace("  a:", "  b:").replace("kind: start\n", "kind: start\n        at: [1, 2]\n")
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
