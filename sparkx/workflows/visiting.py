@@ -13,6 +13,7 @@ from sparkx.runs.budget import BudgetSpent
 from sparkx.runs.lease import LeaseLost
 from sparkx.storage.database import DATABASE_DOWN
 from sparkx.workflows import values
+from sparkx.workflows.actions.calling import withdraw_inside
 from sparkx.workflows.actions.table import ACTIONS
 from sparkx.workflows.execution import Execution, Frame, NodeFailed, Outcome, Visit, Waiting
 from sparkx.workflows.kinds import ERROR, Node
@@ -59,7 +60,8 @@ async def visited(run: Execution, frame: Frame, name: str, walk: Callable[[Frame
             raise
         if not node.on_error:
             raise NodeFailed(joined([step.title, error.message], ": ", "：")) from error
-        step.port = ERROR
+        await withdraw_inside(run, key)
+        step.port, step.output = ERROR, step.output | (step.state or {} if node.kind == "http" else {})
     finally:
         step.milliseconds = round(step.milliseconds + 1000 * (time.perf_counter() - began), 1)
         await _to_its_end(_record(run, step))

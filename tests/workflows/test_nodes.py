@@ -135,6 +135,28 @@ def test_a_key_that_a_server_repeats_is_hidden(echo):
     assert without_keys(f'"{echo}"', ["Bearer a/b+c="]) == '"***"'
 
 
+async def test_a_failed_loop_withdraws_its_questions_and_a_dot_is_no_choice(product):
+    text = flow_of(
+        "each",
+        each=node("for_each", items="{{ input | split }}", branches={"each": "read"}, on_error="pay"),
+        read=node("template", "ask", text="{{ each.item * 1 }}"),
+        ask=node("ask", question="{{ each.item }}?"),
+        pay=node("ask", question="Pay?", choices=["Pay"], branches={"Pay": "yes", "other": "no"}),
+        yes=answer("paid"),
+        no=answer("not paid"),
+    )
+    await publish(product, "items", text)
+    asked = await product.ask("1 x", agent="items")
+    assert asked.text == "Pay?"
+    assert (await product.ask("...", agent="items", conversation_id=asked.conversation_id)).text == "not paid"
+
+
+async def test_an_error_branch_reads_the_status_of_a_refused_request(product, service):
+    get = node("http", url=f"{service.url}/?fail=1&status=404", on_error="say")
+    await publish(product, "orders", flow_of("get", get=get, say=answer("{{ get.status }}")))
+    assert (await product.ask("A-1", agent="orders")).text == "404"
+
+
 async def test_a_private_address_needs_the_operators_leave(new_product, service):
     product = await new_product(embedder="none")
     await publish(product, "near", flow_of("get", get=node("http", "say", url=service.url), say=answer("ok")))

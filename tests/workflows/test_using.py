@@ -103,3 +103,10 @@ async def test_b25_a_lost_document_leaves_the_record_and_ends_the_run_that_waits
     assert (ended.status, ended.notices[0].code, "zephyrquill" in str(ended)) == ("stopped", "forbidden", False)
     for table in ("flow_steps", "checkpoints", "checkpoint_blobs", "checkpoint_writes") * loss.startswith("delete"):
         assert not await product.db.value(f"SELECT 1 FROM {table} t WHERE t::text LIKE '%zephyrquill%'")
+
+
+async def test_a_persons_brackets_are_no_citations_in_a_flow_that_has_searched(product):
+    await product.add("hr", {"leave.md": "Staff get 25 days of leave."})
+    await publish(product, "echo", flow_of("find", find=node("search", "say"), say=answer("You wrote: {{ input }}")))
+    reply = await product.ask("leave rows[1] or [7]", agent="echo")
+    assert (reply.text, reply.citations, reply.unsupported) == (r"You wrote: leave rows\[1] or \[7]", (), ())

@@ -22,7 +22,7 @@ from sparkx.tools.person import ASK
 from sparkx.tools.tool import Context
 from sparkx.workflows import kinds, values
 from sparkx.workflows.conditions import folded
-from sparkx.workflows.execution import NodeFailed, Outcome, Visit, Waiting
+from sparkx.workflows.execution import Execution, NodeFailed, Outcome, Visit, Waiting
 from sparkx.workflows.kinds import NEXT, OTHER
 
 _REJECTED = Text("The person did not allow this call.", "用户没有允许此调用。")
@@ -116,6 +116,20 @@ async def once(
     return effect.output
 
 
+async def withdraw_inside(run: Execution, key: str) -> None:
+    """Nobody will read the reply to what a failed loop or sub-flow had asked."""
+    waiting = [s for s in run.steps.values() if s.status == "waiting" and s.key.startswith((f"{key}[", f"{key}/"))]
+    made = {call.id: call for call in await calls.of_run(run.turn.db, run.lease.run.id)} if waiting else {}
+    for step in waiting:
+        step.status = "stopped"
+        async with run.writing(step) as tx:
+            if call := made.get(uuid5(run.lease.run.id, step.key)):
+                call.status, call.is_uncertain = "stopped", call.status == "needs_checking"
+                await calls.save(tx, call)
+        if call:
+            run.emit(call.as_step())
+
+
 async def _made(visit: Visit, call: ToolCall, make: Callable[[ToolCall], Awaitable[Effect]]) -> Effect:
     await visit.run.save(visit.step)
     await visit.run.before_acting()
@@ -156,7 +170,7 @@ def _choice(reply: str, choices: list[str]) -> str | None:
     """The whole choice, or all of it in one language, as "approve" is of "Approve 批准"."""
     said = folded(reply).rstrip(".。!")
     whole = [each for each in choices if folded(each).rstrip(".。!") == said]
-    named = whole or [each for each in choices if said in _names_of(folded(each))]
+    named = whole or [each for each in choices if said and said in _names_of(folded(each))]
     return named[0] if len(named) == 1 else None
 
 
