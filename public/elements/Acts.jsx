@@ -87,6 +87,55 @@ function Approval({ call, busy, reply }) {
   );
 }
 
+// The answer above it shows the plan. A question that is added raises the limits by its share, in plain sight.
+function Plan({ call, busy, reply }) {
+  const { plan } = call;
+  const [edits, setEdits] = useState();
+  useEffect(() => window.sparkx.relayout(), [Boolean(edits)]);
+  const lines = (text, separator) => text.split(separator).map((each) => each.trim()).filter(Boolean);
+  const questions = edits?.questions ?? plan.questions.join("\n");
+  const calls = plan.max_model_calls && plan.max_model_calls + lines(questions, "\n").length - plan.questions.length;
+  const tokens = plan.max_model_calls && Math.round((plan.max_tokens * calls) / plan.max_model_calls);
+  const shown = { questions, kbs: plan.kbs.join(", "), web: plan.web, max_model_calls: calls, max_tokens: tokens, ...edits };
+  const bound = (name) => ({ name, value: shown[name], onChange: ({ target }) => setEdits({ ...edits, [name]: target.value }) });
+  const approve = (event) => {
+    event.preventDefault();
+    const limits = { max_model_calls: Number(shown.max_model_calls), max_tokens: Number(shown.max_tokens) };
+    const edited = { questions: lines(questions, "\n"), kbs: lines(shown.kbs, /[,，]/), web: shown.web, ...limits };
+    reply({ call: call.id, verdict: "approve", ...(edits && { arguments: JSON.stringify(edited) }) });
+  };
+  return (
+    <form className="sx-card sx-approval" aria-label={say("Research plan", "研究计划")} onSubmit={approve}>
+      <div className="sx-heading" data-tone="warning">
+        <ShieldQuestion className="sx-icon" />
+        <div>
+          <h3>{say("Research to this plan?", "是否按此计划研究？")}</h3>
+          <p>{say("It will not use more than its limits.", "用量不会超过计划的上限。")}</p>
+        </div>
+      </div>
+      {edits && (
+        <div className="sx-fields">
+          <label data-kind="lines">{say("Questions, one on each line", "问题，每行一个")}<textarea rows={5} required {...bound("questions")} /></label>
+          <label data-kind="lines">{say("Knowledge bases (empty for all)", "知识库（不填为全部）")}<input {...bound("kbs")} /></label>
+          <label>{say("Most model calls", "模型调用上限")}<input type="number" min="0" required {...bound("max_model_calls")} /></label>
+          <label>{say("Most tokens", "词元上限")}<input type="number" min="0" required {...bound("max_tokens")} /></label>
+          {plan.web && (
+            <label data-kind="flag">
+              <span>{say("Send the questions to the web too", "同时把问题发送到网页搜索")}</span>
+              <input type="checkbox" checked={shown.web} onChange={({ target }) => setEdits({ ...edits, web: target.checked })} />
+            </label>
+          )}
+        </div>
+      )}
+      <div className="sx-buttons">
+        <button className="sx-button" data-style="primary" disabled={busy}>{edits ? say("Approve with changes", "修改后批准") : say("Approve", "批准")}</button>
+        <button type="button" className="sx-button" disabled={busy} onClick={() => setEdits(edits ? undefined : {})}>{edits ? say("Back", "返回") : say("Edit", "修改")}</button>
+        <button type="button" className="sx-button" data-style="danger" disabled={busy} onClick={() => reply({ call: call.id, verdict: "reject" })}>{say("Drop it", "放弃")}</button>
+      </div>
+    </form>
+  );
+}
+
 function useFetched(url) {
   const [address, setAddress] = useState();
   useEffect(() => void window.sparkx.fetched(url).then(setAddress, console.error), [url]);
@@ -115,7 +164,10 @@ const Acts = window.sparkx.stable("Acts", ({ approvals, files }) => {
           {files.map((file) => <FileLink key={file.url} {...file} />)}
         </div>
       )}
-      {approvals.map((call) => <Approval key={call.id + call.status} call={call} busy={loading || !connected} reply={reply} />)}
+      {approvals.map((call) => {
+        const Card = call.plan ? Plan : Approval;
+        return <Card key={call.id + call.status} call={call} busy={loading || !connected} reply={reply} />;
+      })}
     </div>
   );
 });

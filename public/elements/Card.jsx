@@ -225,10 +225,10 @@ function Picture({ address, description }) {
   return <img className="sx-preview" src={address} alt={description} onLoad={() => window.sparkx.relayout()} onError={() => setFailed(true)} />;
 }
 
-function Graph({ graph, chat }) {
+function Element({ name, given, chat }) {
   const [code, setCode] = useState();
-  useEffect(() => void fetch("/public/elements/Graph.jsx").then((reply) => reply.text()).then(setCode), []);
-  return <Renderer sourceCode={code} props={{ ...graph, send: chat.send }} />;
+  useEffect(() => void fetch(`/public/elements/${name}.jsx`).then((reply) => reply.text()).then(setCode), []);
+  return <Renderer sourceCode={code} props={{ ...given, send: chat.send }} />;
 }
 
 function Secret({ secret }) {
@@ -277,7 +277,8 @@ function Result({ card, chat }) {
       {card.snippet && <Secret secret={card.snippet} />}
       {card.tree?.length > 0 && <div className="sx-scroll"><Tree branches={card.tree} chat={chat} /></div>}
       {card.picture && <Picture {...card.picture} />}
-      {card.graph && <Graph graph={card.graph} chat={chat} />}
+      {card.graph && <Element name="Graph" given={card.graph} chat={chat} />}
+      {card.sequenceOf && <Element name="Sequence" given={{ run: card.sequenceOf }} chat={chat} />}
       {card.matrix && <Matrix matrix={card.matrix} />}
       {card.chart && <Chart chart={card.chart} />}
       {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}

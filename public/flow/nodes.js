@@ -8,11 +8,11 @@ const LOOKS = {
   switch: ["split", 199], for_each: ["list-ordered", 205, "items"], loop: ["repeat", 205, "times"],
   subflow: ["workflow", 230, "flow"], tool: ["wrench", 285, "tool"], http: ["globe", 262, "url"],
   code: ["code", 215, "code"], template: ["file-text", 210, "text"], ask: ["user-round-check", 335, "question"],
-  answer: ["message-square", 30, "text"],
+  answer: ["message-square", 30, "text"], team: ["users", 300, "task"], research: ["telescope", 180, "question"],
 };
 
 export const GROUPS = [
-  [say("Models and knowledge", "模型与知识"), ["llm", "search", "graph_search", "agent"]],
+  [say("Models and knowledge", "模型与知识"), ["llm", "search", "graph_search", "agent", "team", "research"]],
   [say("Logic", "逻辑"), ["classifier", "switch", "for_each", "loop", "subflow"]],
   [say("Actions", "动作"), ["tool", "http", "code", "template"]],
   [say("Conversation", "对话"), ["ask", "answer", "start"]],
@@ -22,6 +22,7 @@ const condition = () => ({ value: "{{ input }}", test: "contains", to: "" });
 const BEGINNINGS = {
   switch: () => ({ cases: [{ name: "case 1", when: [condition()] }] }),
   classifier: () => ({ intents: [{ name: "intent 1" }] }),
+  team: () => ({ members: [{ name: "writer", role: say("Write a draft.", "撰写初稿。") }, { name: "editor", role: say("Correct the draft.", "修改初稿。") }] }),
   llm: () => ({ prompt: "{{ input }}" }),
   code: () => ({ inputs: { text: "{{ input }}" }, code: 'def main(text):\n    return {"words": len(text.split())}\n' }),
 };

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
@@ -15,12 +16,14 @@ from sparkx.access.scope import Scope
 from sparkx.agents.acting import runs
 from sparkx.agents.acting.endings import AWAITED_RUN
 from sparkx.agents.history import Exchange
+from sparkx.agents.settings import AgentSettings
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.conversations import outcomes
 from sparkx.core.errors import Conflict, InvalidInput, SparkXError, Unavailable
 from sparkx.core.events import Reset, Stage, Started, Token, ToolStep, TurnEvent
 from sparkx.core.text import Language, Text, storable
-from sparkx.runs import calls, decisions, following, queue, store
+from sparkx.knowledge import bases
+from sparkx.runs import calls, decisions, following, plans, queue, reports, store
 from sparkx.runs.budget import Kind
 from sparkx.runs.decisions import Decision
 from sparkx.runs.journal import Entry
@@ -58,6 +61,8 @@ class Begun(BaseModel):
     history: list[Exchange] | None = None
     bases: list[int] | None = None
     documents: list[int] | None = None
+    # The settings that an evaluation tries.
+    trial: AgentSettings | None = None
 
 
 async def published(db: Database, principal: Principal, flow_id: int, name: str) -> Version:
@@ -104,11 +109,14 @@ async def hand_in(
         history=None if history is None else list(history),
         bases=list(within.levels) if within else None,
         documents=list(within.only_documents) if within and within.only_documents is not None else None,
+        trial=turn.agent if turn.is_trial else None,
     )
     named: dict[str, Any] = {"agent": turn.agent_name, "title": turn.question, "kind": FLOW, "status": "queued"}
     state = _state(principal, 0)
     run = await store.create(tx, principal, turn.stored_in, turn.message_id, limits=begun.limits, state=state, **named)
-    await tx.execute("INSERT INTO flow_runs (run_id, begun) VALUES (%s, %s)", [run.id, Json(begun.model_dump())])
+    await tx.execute(
+        "INSERT INTO flow_runs (run_id, begun) VALUES (%s, %s)", [run.id, Json(begun.model_dump(mode="json"))]
+    )
     await runs.hold_place(tx, turn, run)
     await queue.add(tx, run)
     return run
@@ -121,14 +129,21 @@ async def decide(db: Database, principal: Principal, run: Run, decision: Decisio
         if (run := await store.get(tx, principal, run.id)).status != "needs_input":
             raise NotWaiting
         call = await calls.get(tx, principal, decision.call_id, run.id)
+        if call.tool == plans.PLAN and decision.arguments is not None:
+            decision = replace(decision, arguments=plans.edited(call.arguments, decision.arguments))
+            await bases.narrow(tx, await reports.scope_of(tx, principal, run), (decision.arguments or {})["kbs"])
         decisions.apply(decision, call)
         # The flow's stored keys go with it, so its caller must not choose where.
         if call.is_edited and call.tool.startswith(HTTP_CALL):
             raise InvalidInput(_FIXED_REQUEST)
         await decisions.record(tx, principal, decision, call)
-        if any(each.status in ("waiting", "needs_checking") for each in await calls.of_run(tx, run.id)):
-            return run
-        return await queue.again(tx, run, run.message_id, _state(principal, run.last_event), run.limits)
+        return await queued_unless_undecided(tx, principal, run)
+
+
+async def queued_unless_undecided(tx: Database, principal: Principal, run: Run) -> Run:
+    if any(each.status in ("waiting", "needs_checking") for each in await calls.of_run(tx, run.id)):
+        return run
+    return await queue.again(tx, run, run.message_id, _state(principal, run.last_event), run.limits)
 
 
 async def resume(db: Database, principal: Principal, run: Run) -> Run:

@@ -43,7 +43,7 @@ _MOST_EVIDENCE_TOKENS = 4000
 _PICTURE_TOKENS = 700
 _HISTORY_SHARE = 0.25
 # Many chat models spend more tokens on Chinese and on figures than the estimate does.
-_ESTIMATE_MARGIN = 1.6
+ESTIMATE_MARGIN = 1.6
 _SOURCE_TAG = re.compile(r"<(?=/?\s*source\b)", re.IGNORECASE)
 
 
@@ -115,7 +115,7 @@ def tool_prompt(
 
 
 def prompt_room(context_tokens: int, reply_tokens: int = _REPLY_TOKENS) -> int:
-    return int((context_tokens - min(reply_tokens, context_tokens // 4)) / _ESTIMATE_MARGIN)
+    return int((context_tokens - min(reply_tokens, context_tokens // 4)) / ESTIMATE_MARGIN)
 
 
 def numbered_source(n: int, hit: Hit, text: str) -> str:

@@ -37,9 +37,7 @@ from sparkx.runs.lease import LeaseLost
 from sparkx.runs.store import FLOW, NotWaiting, Run
 from sparkx.storage.database import Database
 
-_NOT_FOR_A_FLOW = Text(
-    "A flow takes no pictures, and cannot be evaluated. Choose an agent.", "流程不支持图片，也不能评测。请选择智能体。"
-)
+_NOT_FOR_A_FLOW = Text("A flow takes no pictures. Choose an agent.", "流程不支持图片。请选择智能体。")
 
 
 @dataclass(frozen=True)
@@ -191,7 +189,7 @@ async def prepare(runtime: Runtime, principal: Principal, question: Question, co
         load_scope(db, principal, conversation_id, agent=question.agent),
         usage.check_quota(db, principal),
     )
-    if agent.is_flow and (question.trial or question.pictures):
+    if agent.is_flow and question.pictures:
         raise InvalidInput(_NOT_FOR_A_FLOW)
     settings = question.trial.settings if question.trial else agent.settings
     scope = await scope_of(db, await bases.narrow(db, readable, question.kbs), settings)

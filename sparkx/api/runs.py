@@ -30,6 +30,8 @@ from sparkx.runs.journal import closing_number
 from sparkx.runs.store import AT_WORK, Run, RunStatus
 from sparkx.storage.database import Database
 from sparkx.workflows import steps as flow_steps
+from sparkx.workflows.research.files import Format, report_of
+from sparkx.workflows.teams import mail
 
 router = APIRouter(prefix="/runs")
 
@@ -71,9 +73,19 @@ class NodeReply(BaseModel):
     cost: float | None
 
 
+class MessageReply(BaseModel):
+    id: UUID
+    team: str = Field(description="The key of the team's node.")
+    sender: str
+    receivers: list[str]
+    time: datetime
+    text: str = Field(description="Empty once a source of the run is lost.")
+
+
 class RunReply(RunSummary):
     steps: list[StepReply]
     nodes: list[NodeReply] = Field(description="Of a flow, in the order in which they began.")
+    messages: list[MessageReply] = Field(description="Of a flow's agent teams.")
     output: AskReply | None = Field(description="Null while it works, and if it ended before it began to answer.")
     error: NoticeReply | None = Field(description="Why it failed.")
 
@@ -130,6 +142,13 @@ async def follow_run(
     return event_stream(_frames(call, run, after), call.language)
 
 
+@router.get("/{run_id}/report", response_class=Response)
+async def download_report(call: Asker, run_id: UUID, format: Format = "md") -> Response:
+    """Download a finished run's answer with its sources, as Markdown, HTML or docx."""
+    report = await report_of(call.db, call.principal, await store.get(call.db, call.principal, run_id), format)
+    return Response(report.content, headers=report.headers, media_type=report.media_type)
+
+
 @router.post("/{run_id}/stop", status_code=202)
 async def stop_run(call: Asker, run_id: UUID) -> RunReply:
     """Stop a run. One that is working ends within a second or so, and keeps its answer so far."""
@@ -158,6 +177,7 @@ def _accepted(data: dict[str, Any], headers: dict[str, str]) -> Response:
 async def _report(call: Call, run: Run) -> dict[str, Any]:
     visited, steps, _ = await flow_steps.readable(call.db, call.principal, run)
     made = {"steps": [step.as_data() for step in steps], "nodes": [each.as_data() for each in visited]}
+    made["messages"] = [each.as_data() for each in await mail.readable(call.db, call.principal, run)]
     outcome = await outcomes.of_run(call.db, call.principal, run)
     return reports.summary(run) | made | outcome.as_data(call.language)
 

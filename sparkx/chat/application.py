@@ -17,6 +17,7 @@ from sparkx.chat.gate import Gate, refusal
 from sparkx.chat.graph_routes import graph_routes
 from sparkx.chat.login_routes import login_routes
 from sparkx.chat.page_routes import page_routes
+from sparkx.chat.run_routes import run_routes
 from sparkx.chat.sockets import Sockets
 from sparkx.chat.source_routes import source_routes
 from sparkx.chat.uploads import Uploads
@@ -42,6 +43,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     app.include_router(graph_routes(services))
     app.include_router(flow_routes(services))
     app.include_router(file_routes(services))
+    app.include_router(run_routes(services))
     app.include_router(widget_routes(services, folder))
     app.mount("", chainlit.server.app)
     for part in (app, chainlit.server.app):

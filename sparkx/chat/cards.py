@@ -68,6 +68,7 @@ def _result_card(result: Result, language: Language) -> Props:
         "chart": result.chart and _chart(result.chart, language),
         "matrix": result.matrix and _matrix(result.matrix, language),
         "graph": result.graph and asdict(result.graph),
+        "sequenceOf": result.sequence_of and str(result.sequence_of),
         "picture": result.picture and _picture(result.picture, language),
         "download": result.download and result.download.address,
         "link": result.link and {"label": say(result.link.label, language), "address": result.link.address},

@@ -20,7 +20,7 @@ from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Upload, Uploads
 from sparkx.chat.views import Draft, View, answer_view, card_view, makes_a_sample, user_view
 from sparkx.commands.call import Attachment, Call
-from sparkx.commands.events import Outcome, Progress, Result
+from sparkx.commands.events import Asks, Outcome, Progress, Result
 from sparkx.commands.line import is_command
 from sparkx.commands.registry import Registry
 from sparkx.conversations import store
@@ -93,7 +93,8 @@ class Reply:
         files = self.uploads.get(self.principal, file_ids)
         if is_command(text):
             await self._keep_message(message_id, self.registry.redact(text), files)
-            await self._run(uuid4(), text, files)
+            if asks := await self._run(uuid4(), text, files):
+                await self._answer(message_id, asks.question, (), asks.agent)
             return
         if self.agent != DEFAULT_AGENT and await is_gone(self.services.db, self.principal, self.agent):
             raise AgentGone(self.agent)
@@ -105,13 +106,15 @@ class Reply:
             await self._run(uuid4(), ATTACH, documents)
         self.uploads.discard([file for file in files if file.id in pictures])
         if text:
-            await self._answer(message_id, text, list(pictures.values()))
+            await self._answer(message_id, text, list(pictures.values()), self.agent)
 
     async def to_card(self, card_id: UUID, values: Mapping[str, str] | None, file_ids: Sequence[str]) -> None:
         """The line comes from the stored card. `values` go to the command and nowhere else."""
         card = await self._waiting_card(card_id)
         files = self.uploads.get(self.principal, [*card["uploads"], *file_ids])
-        await self._run(card_id, card["line"], files, values, card if card["kind"] == "form" else None)
+        if asks := await self._run(card_id, card["line"], files, values, card if card["kind"] == "form" else None):
+            await self._keep_message(message_id := uuid4(), asks.question, ())
+            await self._answer(message_id, asks.question, (), asks.agent)
 
     async def cancel_card(self, card_id: UUID) -> None:
         await self._waiting_card(card_id)
@@ -171,7 +174,7 @@ class Reply:
         files: Sequence[Upload],
         values: Mapping[str, str] | None = None,
         form: Props | None = None,
-    ) -> None:
+    ) -> Asks | None:
         """A `form` stays open while its command runs, and after a failure, so that one field can be corrected."""
         # Stored first, so that a card is there even if the server is killed.
         await self._store(card_id, form or outcome_card(_INTERRUPTED, self.language))
@@ -183,7 +186,7 @@ class Reply:
         except Exception as error:  # noqa: BLE001
             if form:
                 await self.screen.show(card_view(card_id, form | {"error": say(explain(error), self.language)}))
-                return
+                return None
             outcome = Result(explain(error), tone="error")
         card = outcome_card(outcome, self.language)
         if isinstance(outcome, Result):
@@ -191,8 +194,9 @@ class Reply:
             # A command may change what there is to ask about, and /agent may list one that was made elsewhere.
             is_news = outcome.tone == "success" or line.lstrip("/／").startswith(("agent", "flow"))
             await self._finish(card_id, card, shown_once(outcome), is_news=is_news)
-        else:
-            await self._finish(card_id, card | {"uploads": [file.id for file in files]})
+            return outcome.asks
+        await self._finish(card_id, card | {"uploads": [file.id for file in files]})
+        return None
 
     async def _follow(
         self, card_id: UUID, line: str, files: Sequence[Upload], values: Mapping[str, str] | None, form: Props | None
@@ -233,9 +237,9 @@ class Reply:
             db, self.principal, self.conversation_id, "card", text, message_id=card_id, details=card
         )
 
-    async def _answer(self, message_id: UUID, text: str, pictures: Sequence[bytes]) -> None:
+    async def _answer(self, message_id: UUID, text: str, pictures: Sequence[bytes], agent: str) -> None:
         await self.screen.show(user_view(message_id, text))
-        question = turn.Question(text, self.conversation_id, self.language, message_id, self.agent, pictures=pictures)
+        question = turn.Question(text, self.conversation_id, self.language, message_id, agent, pictures=pictures)
         await self._stream(turn.answer(self.services, self.principal, question))
 
     async def _stream(self, turn_events: Events, replacing: Draft | None = None) -> None:

@@ -4,13 +4,17 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import get_args
+from uuid import UUID
 
 from sparkx.agents.markup import as_block
 from sparkx.chat.cards import Props
 from sparkx.core.events import CALL_LABELS, ToolStep
 from sparkx.core.text import Language, Text, say
 from sparkx.core.tracing import duration
+from sparkx.runs.plans import PLAN
 from sparkx.tools.workspace import serving
+from sparkx.workflows.research.files import Format
 
 _MOST_FILES = 20
 _WITHHELD = Text("Its sources were deleted, or are no longer shared with you.", "其来源已被删除，或不再与您共享。")
@@ -20,7 +24,8 @@ _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 def title(step: ToolStep, language: Language) -> str:
     took = duration(step.milliseconds) if step.status == "done" and step.milliseconds is not None else None
-    return f"{step.tool} · {took or say(CALL_LABELS[step.status], language)}"
+    name = say(Text("Research plan", "研究计划"), language) if step.tool == PLAN else step.tool
+    return f"{name} · {took or say(CALL_LABELS[step.status], language)}"
 
 
 def details(step: ToolStep, language: Language) -> str:
@@ -41,6 +46,7 @@ def approvals(steps: Sequence[ToolStep]) -> list[Props]:
             "tool": _visible(step.tool),
             "status": step.status,
             "fields": [_field(name, value) for name, value in step.arguments.items()],
+            "plan": dict(step.arguments) if step.tool == PLAN else None,
         }
         for step in steps
         if step.status in ("waiting", "needs_checking")
@@ -60,6 +66,13 @@ def files(steps: Sequence[ToolStep], project_id: int | None) -> list[Props]:
         }
         for path, call_id in list(latest.items())[-_MOST_FILES:]
     ]
+
+
+def reports(steps: Sequence[ToolStep], run_id: UUID | None) -> list[Props]:
+    if not (run_id and any((step.tool, step.status) == (PLAN, "done") for step in steps)):
+        return []
+    address = f"/chat/runs/{run_id}/report?format="
+    return [{"name": f"report.{each}", "url": address + each, "isPicture": False} for each in get_args(Format)]
 
 
 def _field(name: str, value: object) -> Props:

@@ -78,6 +78,7 @@ class Draft:
     sample_for: str | None = None
     calls: dict[UUID, ToolStep] = field(default_factory=dict)
     project_id: int | None = None
+    run_id: UUID | None = None
 
     def take(self, event: TurnEvent) -> None:
         match event:
@@ -101,6 +102,7 @@ class Draft:
                 self.reasoning, self.unsupported = event.reasoning, event.unsupported
                 self.stages, self.finished = {stage.name: stage for stage in event.stages}, True
                 self.trace_id, self.replies = event.trace_id, event.replies
+                self.run_id = event.run_id if event.status in ("answered", "no_evidence") else None
                 self.is_light = event.route in ("smalltalk", "system") and "generate" not in self.stages
                 if event.status == "stopped":
                     self.stop()
@@ -164,7 +166,8 @@ def answer_view(draft: Draft, language: Language) -> View:
         view.add_step(f"{run}-text", "assistant_message", parentId=run, output=text, streaming=not draft.finished)
     if draft.finished and draft.calls:
         calls = list(draft.calls.values())
-        acts = {"approvals": steps.approvals(calls), "files": steps.files(calls, draft.project_id)}
+        files = [*steps.files(calls, draft.project_id), *steps.reports(calls, draft.run_id)]
+        acts = {"approvals": steps.approvals(calls), "files": files}
         if any(acts.values()):
             view.add_element(f"{run}-text", "Acts", acts)
     if draft.finished and any((under := _under(draft, language)).values()):

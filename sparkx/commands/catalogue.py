@@ -25,6 +25,7 @@ from sparkx.commands import (
     password,
     project,
     qa,
+    research,
     retention,
     run,
     sample,
@@ -51,14 +52,14 @@ from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharin
 from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_importing  # noqa: F401  # isort: skip
 from sparkx.commands import graph_communities, graph_showing, graph_sync  # noqa: F401  # isort: skip
 from sparkx.commands import graph_building, graph_correcting, graph_status  # noqa: F401  # isort: skip
-from sparkx.commands import flow_publishing, flow_running  # noqa: F401  # isort: skip
+from sparkx.commands import flow_publishing, flow_running, run_exporting, run_teams  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 
 
 def build_registry() -> Registry:
     modules: tuple[ModuleType, ...] = (
-        *(kb, doc, chunk, qa, source, graph, search, why, trace, ask),
+        *(kb, doc, chunk, qa, source, graph, search, why, trace, ask, research),
         *(agent, widget, intent, sample, skill, memory, eval, feedback),
         *(mcp, tool, web, project, files, flow, run),
         *(model, usage, user, group, key, password, sso, config, status),

@@ -1,5 +1,6 @@
 """/eval add, edit and remove: one case at a time."""
 
+import json
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -14,6 +15,7 @@ from sparkx.core.text import Text
 from sparkx.evaluation import cases, sets
 from sparkx.evaluation.cases import Case
 from sparkx.evaluation.labels import DocumentNames, answers_in, written_answers
+from sparkx.runs.decisions import arguments_from
 
 CaseNumber = Annotated[int, Ask(Text("Case number", "用例编号"))]
 Question = Annotated[str, Ask(QUESTION, long=True)]
@@ -31,6 +33,8 @@ Answer = Annotated[
         clears=True,
     ),
 ]
+Tool = Annotated[str, Ask(Text("Tool to be called", "应调用的工具"), clears=True)]
+Arguments = Annotated[str, Ask(Text("Its arguments, as JSON", "其参数（JSON）"), clears=True)]
 Answerable = Annotated[
     Literal["yes", "no"],
     Ask(
@@ -49,11 +53,14 @@ async def add(
     documents: Documents = "",
     answer: Answer = "",
     answerable: Answerable = "yes",
+    tool: Tool = "",
+    arguments: Arguments = "",
 ) -> Result:
     scope = await call.scope()
     chosen = await sets.get(call.db, scope, name, Level.EDITOR)
     named = (await DocumentNames.within(call.db, chosen.searched(scope))).named_in(documents)
-    case = Case(question, dict.fromkeys(named, 1), answers_in(answer), answerable == "yes").checked()
+    case = Case(question, dict.fromkeys(named, 1), answers_in(answer), answerable == "yes")
+    case = replace(case, tool=tool.strip(), arguments=arguments_from(arguments)).checked()
     if twin := next((each for each in await cases.of_set(call.db, scope, chosen) if each.key == case.key), None):
         raise Conflict(
             Text(
@@ -75,11 +82,13 @@ async def edit(
     documents: Documents | None = None,
     answer: Answer | None = None,
     answerable: Answerable | None = None,
+    tool: Tool | None = None,
+    arguments: Arguments | None = None,
 ) -> Result | Form:
     scope = await call.scope()
     chosen = await sets.get(call.db, scope, name, Level.EDITOR)
     edited = await cases.get(call.db, scope, chosen, case)
-    if question is None and documents is None and answer is None and answerable is None:
+    if all(each is None for each in (question, documents, answer, answerable, tool, arguments)):
         return await _filled_form(call, chosen.name, edited)
     if documents is not None:
         known = await DocumentNames.within(call.db, chosen.searched(scope))
@@ -90,6 +99,8 @@ async def edit(
         question=edited.question if question is None else question,
         answers=edited.answers if answer is None else answers_in(answer),
         answerable=edited.answerable if answerable is None else answerable == "yes",
+        tool=edited.tool if tool is None else tool.strip(),
+        arguments=edited.arguments if arguments is None else arguments_from(arguments),
     )
     await cases.update(call.db, edited.checked())
     return await saved(call, chosen, Text(f"Saved case {case}.", f"已保存用例 {case}。"))
@@ -114,6 +125,8 @@ async def _filled_form(call: Call, name: str, case: Case) -> Form:
         "documents": "\n".join(case.grades),
         "answer": written_answers(case.answers),
         "answerable": "yes" if case.answerable else "no",
+        "tool": case.tool,
+        "arguments": json.dumps(case.arguments, ensure_ascii=False) if case.arguments else "",
     }
     fields = [each for each in (await commands.verbs["edit"].form(call, present)).fields if each.name in present]
     note = Text("This case is model-labelled.", "此用例为模型标注。") if case.model_labelled else ""

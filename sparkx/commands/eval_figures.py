@@ -6,8 +6,7 @@ from typing import Any
 
 from sparkx.commands.agent_settings import spelled
 from sparkx.commands.events import Bar, Chart, Row, Table, Tone, Words
-from sparkx.commands.usage import money
-from sparkx.core.text import Text, counted, joined
+from sparkx.core.text import Text, counted, joined, money
 from sparkx.core.tracing import duration
 from sparkx.evaluation.figures import Comparison, Figures
 from sparkx.evaluation.metrics import FEWEST_DIFFERING, Difference
@@ -15,7 +14,10 @@ from sparkx.evaluation.metrics import FEWEST_DIFFERING, Difference
 MEASURE = Text("Measure", "指标")
 
 _ANSWER_MEASURES = {
+    "task_success": Text("Task success", "任务成功"),
     "answer_match": Text("Answer match", "答案匹配"),
+    "right_tool": Text("Right tool", "工具正确"),
+    "right_arguments": Text("Right arguments", "参数正确"),
     "citation_support": Text("Citation support", "引用有据"),
     "refused_unanswerable": Text("Rightly refused", "正确拒答"),
     "refused_answerable": Text("Wrongly refused", "误拒答"),
@@ -27,6 +29,9 @@ _MEANINGS = {
     "mrr": Text("How early the first right one stands", "首个正确文档有多靠前"),
     "ndcg": Text("How well all the right ones are ranked", "全部正确文档的排序质量"),
     "answer_match": Text("The answer contains the right one", "回答包含正确答案"),
+    "task_success": Text("All that the case expects was met", "满足了用例的全部要求"),
+    "right_tool": Text("The expected tool was called", "调用了预期的工具"),
+    "right_arguments": Text("It was given the expected arguments", "传入了预期的参数"),
     "citation_support": Text("Sentences that their sources bear out", "有来源支持的句子所占比例"),
     "refused_unanswerable": Text("Of the unanswerable questions", "在不可回答的问题中"),
     "refused_answerable": Text("Of the answerable ones; lower is better", "在可回答的问题中，越低越好"),

@@ -48,7 +48,8 @@ from sparkx.evaluation.sets import EvalSet
 from sparkx.knowledge import documents
 
 SETTINGS_HINT = Text(
-    "An agent, settings such as mode=keyword, or both", "智能体名称、mode=keyword 这样的设置，或两者都写"
+    "An agent, a flow or research; settings such as mode=keyword; or both",
+    "智能体、流程或 research，mode=keyword 这样的设置，或两者都写",
 )
 Answers = Annotated[bool, Ask(Text("Judge the answers too, not only the search", "同时评估回答，而不只是检索"))]
 Limit = Annotated[int, Ask(Text("At most this many cases", "最多运行的用例数"))]
@@ -60,6 +61,7 @@ _FAILURES: dict[Failure, Text] = {
     "not found": Text("No right document found", "未找到正确文档"),
     "not refused": Text("Answered, but should be refused", "应当拒答却作了回答"),
     "refused": Text("Refused, but has an answer", "有答案却拒答"),
+    "wrong call": Text("The expected call was not made", "未发出预期的调用"),
     "wrong answer": Text("The answer lacks the right one", "回答不含正确答案"),
     "unsupported": Text("A sentence has no support", "有句子缺少来源支持"),
     "partly found": Text("Some right documents missed", "部分正确文档未找到"),
@@ -163,7 +165,7 @@ async def configuration_from(call: Call, chosen: EvalSet, text: str) -> Configur
         raise InvalidInput(joined([missing, did_you_mean(unknown, SETTINGS, listing)]))
     chat_models = [record.name for record in await call.services.models.store.all() if record.kind == "chat"]
     found = await usable(call.db, call.principal, agent or chosen.agent_name)
-    return Configuration(found.name, found.settings).changed(changes_from(typed, chat_models))
+    return Configuration(found.name, found.settings, is_flow=found.is_flow).changed(changes_from(typed, chat_models))
 
 
 def progress_of(done: int, total: int) -> Progress:

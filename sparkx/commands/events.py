@@ -7,6 +7,7 @@ runs a command again with the person's answer, so a form or a question still wor
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from uuid import UUID
 
 from sparkx.core.text import Text
 
@@ -147,6 +148,14 @@ class Graph:
 
 
 @dataclass(frozen=True)
+class Asks:
+    """Only for the chat, which puts `question` to this agent or flow once the card is shown."""
+
+    agent: str
+    question: str
+
+
+@dataclass(frozen=True)
 class Progress:
     """Replaces the previous one. `total` is None while the size of the work is unknown."""
 
@@ -162,6 +171,7 @@ class Result:
     `body` is long text shown as it is. `secret` is shown once, and neither it nor `data` is ever stored. A result
     whose tone is "error" is a failure, wholly or in part. A `snippet` is a line to copy, and no secret. With
     `save_as`, the chat offers the body as that CSV file. `audited_as` takes the line's place in the audit log.
+    The chat draws the messages of the run `sequence_of`.
     """
 
     text: Words
@@ -182,6 +192,8 @@ class Result:
     picture: Picture | None = None
     download: Download | None = None
     link: Link | None = None
+    sequence_of: UUID | None = None
+    asks: Asks | None = None
     save_as: str = ""
     audited_as: str = ""
 

@@ -54,6 +54,22 @@ def save_as(blob: Path, location: str, name: str) -> Path:
     return target
 
 
+def write_file(location: str, content: bytes) -> Path:
+    """No file is overwritten."""
+    target = _absolute(location)
+    try:
+        with target.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise InvalidInput(
+            Text(
+                f"Cannot write {target}: {error.strerror}. Choose another name.",
+                f"无法写入 {target}：{error.strerror}。请换一个名称。",
+            )
+        ) from error
+    return target
+
+
 def _files_at(location: str) -> Iterator[tuple[str, Path]]:
     """A folder keeps its name, and its hidden files are left out."""
     top = _absolute(location)

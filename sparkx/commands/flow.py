@@ -15,6 +15,7 @@ from sparkx.commands.events import Button, CommandEvent, Confirm, Link, Progress
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
+from sparkx.core.errors import Conflict
 from sparkx.core.names import checked_name
 from sparkx.core.text import Text, counted, joined
 from sparkx.workflows import definition, drafting, secrets, store
@@ -148,6 +149,13 @@ async def check(call: Call, name: EditableFlow) -> Result:
 @commands.verb("delete", Text("Delete a flow", "删除流程"), role="member")
 async def delete(call: Call, name: EditableFlow, *, yes: Yes = False) -> Result | Confirm:
     flow = await store.get(call.db, call.principal, name, Level.OWNER)
+    if flow.name == store.RESEARCH:
+        raise Conflict(
+            Text(
+                f"/research runs this flow. To switch research off, use /flow unpublish {flow.name}.",
+                f"/research 依赖此流程。如需关闭研究功能，请用 /flow unpublish {flow.name}。",
+            )
+        )
     if not yes:
         return call.confirm(
             Text(

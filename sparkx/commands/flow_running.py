@@ -1,7 +1,7 @@
 """/flow run, and a flow's run as /run shows it."""
 
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from sparkx.agents import flows
 from sparkx.commands.ask import followed
 from sparkx.commands.call import Call
-from sparkx.commands.common import STATUS
+from sparkx.commands.common import STATUS, one_line
 from sparkx.commands.events import Button, CommandEvent, Link, Result, Row, Table
 from sparkx.commands.flow import NODE, FlowName, commands
 from sparkx.commands.line import command_line
@@ -21,6 +21,7 @@ from sparkx.runs import store as runs
 from sparkx.runs.store import Run
 from sparkx.workflows import starting, steps, store
 from sparkx.workflows.steps import Step
+from sparkx.workflows.teams.mail import Message
 
 Input = Annotated[str, Ask(Text("Input", "输入"), long=True)]
 Wait = Annotated[bool, Ask(Text("Wait for its answer", "等待回答"), in_form=False)]
@@ -71,7 +72,7 @@ def node_table(run: Run, found: list[Step]) -> Table:
     rows = [
         Row(
             [
-                step.key.rpartition("/")[0] + "/" * ("/" in step.key) + step.title,
+                step.key.rpartition("/")[0] + " / " * ("/" in step.key) + step.title,
                 steps.LABELS[step.status],
                 duration(step.milliseconds),
                 f"{step.tokens:,}" if step.model_calls else "",
@@ -93,3 +94,13 @@ async def node_values(call: Call, run: Run, key: str) -> Result:
         )
     body = json.dumps({"input": step.input, "output": step.output}, ensure_ascii=False, indent=2)
     return Result("" if is_whole else _WITHHELD, step.as_data(), step.title, body=body if is_whole else "")
+
+
+def message_table(messages: Sequence[Message]) -> Table:
+    """For the shell, which draws no diagram."""
+    return Table([], [Row([message_heading(each), one_line(each.text)]) for each in messages], Text("Messages", "消息"))
+
+
+def message_heading(message: Message) -> str:
+    when = f"{message.sent_at.astimezone():%H:%M:%S}" if message.sent_at else ""
+    return f"{when} {message.sender} → {', '.join(message.receivers)}"

@@ -13,8 +13,7 @@ from sparkx.commands.common import BASE, STATUS, BaseName, Page, PageNumber
 from sparkx.commands.events import Button, Progress, Result, Row, Table, Tone, Words
 from sparkx.commands.graph import commands
 from sparkx.commands.line import command_line
-from sparkx.commands.usage import money
-from sparkx.core.text import Text, counted, joined
+from sparkx.core.text import Text, counted, joined, money
 from sparkx.graph import builds, types
 from sparkx.graph.budget import Amount
 from sparkx.graph.builds import State

@@ -11,7 +11,7 @@ from sparkx.commands.ask import followed
 from sparkx.commands.call import Call, Door
 from sparkx.commands.common import STATUS, one_line
 from sparkx.commands.events import Button, CommandEvent, Result, Row, Table
-from sparkx.commands.flow_running import Input, Wait, conversation_of, node_table, node_values, reported
+from sparkx.commands.flow_running import Input, Wait, conversation_of, message_table, node_table, node_values, reported
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
@@ -24,6 +24,7 @@ from sparkx.runs.decisions import Decision, Verdict, arguments_from
 from sparkx.runs.store import FLOW, OPEN, Run, RunStatus
 from sparkx.workflows import starting
 from sparkx.workflows import steps as nodes
+from sparkx.workflows.teams import mail
 
 commands = Noun("run", Text("Runs, and their approvals", "运行及其审批"), "play")
 
@@ -101,15 +102,19 @@ async def show(
     spent = [Row([f"{run.spent.get(kind, 0):,.0f}", budget.amount(kind, run.limits[kind])]) for kind in budget.UNITS]
     outcome = await outcomes.of_run(call.db, call.principal, run)
     made = {"steps": [step.as_data() for step in steps], "nodes": [each.as_data() for each in visited]}
+    messages = await mail.readable(call.db, call.principal, run)
+    made["messages"] = [each.as_data() for each in messages]
     # A card is stored, and a flow's arguments may be a document's words.
     shown = Table(columns, [] if run.kind == FLOW and call.door == "chat" else rows)
     tables = [node_table(run, visited), shown, Table([Text("Spent", "已用"), Text("Budget", "预算")], spent)]
+    tables += [message_table(messages)] * (call.door != "chat")
     return Result(
         joined([_LABELS[run.status], *([outcome.error.text] if outcome.error else [])], ": ", "："),
         reports.summary(run) | made | outcome.as_data(call.language),
         one_line(run.title),
         tables=[table for table in tables if table.rows],
         buttons=_buttons(run),
+        sequence_of=run.id if messages else None,
         link=conversation_of(run) if run.conversation_id != call.conversation_id else None,
     )
 

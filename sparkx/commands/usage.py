@@ -13,7 +13,7 @@ from sparkx.commands.registry import Noun
 from sparkx.conversations import usage, usage_report
 from sparkx.conversations.usage_report import Grouping, Spent, SpentOnTurn
 from sparkx.core.errors import InvalidInput
-from sparkx.core.text import Text, counted, joined
+from sparkx.core.text import Text, counted, joined, money
 
 commands = Noun("usage", Text("Tokens, calls and cost", "词元、调用次数与费用"), "chart-column")
 
@@ -132,13 +132,6 @@ def _tokens(group: Spent) -> tuple[int, int]:
 def _shortened(number: int, units: dict[int, str]) -> str:
     size = next((size for size in units if number >= size), None)
     return f"{number / size:.1f}".removesuffix(".0") + units[size] if size else f"{number:,}"
-
-
-def money(cost: float | None) -> str:
-    """A single turn costs a small fraction of a cent."""
-    if cost is None:
-        return "—"
-    return f"{cost:,.2f}" if cost >= 1 or not cost else f"{cost:.4f}" if cost >= 0.001 else f"{cost:.6f}"
 
 
 def _other_views(call: Call, by: Grouping, days: int) -> list[Button]:

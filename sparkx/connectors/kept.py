@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 
 from pgvector.psycopg import HalfVector
 
-from sparkx.connectors.connector import Connector
 from sparkx.connectors.passages import Part, Passage
 from sparkx.core.errors import NotFound
 from sparkx.core.text import Text
@@ -24,18 +23,18 @@ _A_DAY_ON = "now() + interval '1 day'"
 _SWEPT_AT_ONCE = 5000
 
 
-async def keep(db: Database, connector: Connector, parts: Sequence[Part]) -> list[Row]:
+async def keep(db: Database, base_id: int, document_id: int, parts: Sequence[Part]) -> list[Row]:
     """The row of each part. A passage that is kept already stays as it is, with its vectors."""
     passages = {part.passage.digest: part.passage for part in parts}
     these = "document_id = %(document)s AND blob = ANY(%(digests)s::text[])"
-    params = {"document": connector.document_id, "digests": list(passages)}
+    params = {"document": document_id, "digests": list(passages)}
     async with db.transaction() as tx:
-        if not await bases.lock(tx, connector.base_id):
+        if not await bases.lock(tx, base_id):
             raise NotFound(Text("The knowledge base has just been deleted.", "该知识库刚刚已被删除。"))
         known = await tx.column(f"UPDATE versions SET kept_until = {_A_DAY_ON} WHERE {these} RETURNING blob", params)
         for digest, passage in passages.items():
             if digest not in known:
-                await _add(tx, connector, passage)
+                await _add(tx, document_id, passage)
         rows = await tx.tuples(
             "SELECT blob, position, c.id, parent_id, digest FROM versions v JOIN chunks c ON c.version_id = v.id"
             f" WHERE {these}",
@@ -71,7 +70,7 @@ async def sweep(db: Database) -> None:
     )
 
 
-async def _add(tx: Database, connector: Connector, passage: Passage) -> None:
+async def _add(tx: Database, document_id: int, passage: Passage) -> None:
     version_id = await tx.value(
         f"""
         INSERT INTO versions
@@ -80,6 +79,6 @@ async def _add(tx: Database, connector: Connector, passage: Passage) -> None:
                %(name)s, %(url)s, {_A_DAY_ON}
         FROM versions WHERE document_id = %(document)s RETURNING id
         """,
-        vars(passage) | {"document": connector.document_id, "digest": passage.digest},
+        vars(passage) | {"document": document_id, "digest": passage.digest},
     )
     await chunks.store(tx, version_id, passage.title, [passage.parent])

@@ -64,7 +64,9 @@ async def agent_of(db: Database, owner: Principal, conversation_id: UUID) -> str
     name: str | None = await db.value(
         "SELECT details ->> 'agent' FROM messages m JOIN conversations c ON c.id = m.conversation_id"
         " WHERE c.id = %s AND c.user_id = %s AND kind IN ('answer', 'command') AND details ->> 'agent' <> ''"
-        " ORDER BY position DESC LIMIT 1",
+        # An answer to a command such as /research leaves the conversation with its own agent.
+        " AND (kind = 'command' OR NOT EXISTS (SELECT FROM messages k WHERE k.conversation_id = c.id"
+        " AND k.kind = 'command' AND k.reply_to = m.reply_to)) ORDER BY position DESC LIMIT 1",
         [conversation_id, owner.id],
     )
     return name

@@ -1,7 +1,7 @@
 """Ending asyncio tasks for certain."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import Any, TypeVar
 
 Returned = TypeVar("Returned")
@@ -26,3 +26,15 @@ async def cancellable(work: Awaitable[Returned]) -> Returned:
         return task.result()
     finally:
         await end(task)
+
+
+async def side_by_side(works: Iterable[Awaitable[Returned]]) -> list[Returned]:
+    """Like `gather`, but none outlives a failure or a cancellation."""
+    tasks = [asyncio.ensure_future(work) for work in works]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            await end(task)

@@ -68,3 +68,10 @@ def storable(text: str) -> str:
 def mended(text: str) -> str:
     """Marks each of those instead, for text that may be a name: dropping one could turn it into another's."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def money(cost: float | None) -> str:
+    """A single turn costs a small fraction of a cent."""
+    if cost is None:
+        return "—"
+    return f"{cost:,.2f}" if cost >= 1 or not cost else f"{cost:.4f}" if cost >= 0.001 else f"{cost:.6f}"

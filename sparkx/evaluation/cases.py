@@ -22,7 +22,8 @@ _SELECT = f"""
         SELECT name FROM documents d WHERE (%(kb)s::int IS NULL OR kb_id = %(kb)s)
         GROUP BY name HAVING NOT bool_or({visible("d.kb_id", "d.id")})
     )
-    SELECT e.id, question, grades, answers, answerable, history, model_labelled, document_id, message_id
+    SELECT e.id, question, grades, answers, answerable, history, model_labelled, document_id, message_id, tool,
+           arguments
     FROM eval_cases e
     WHERE set_id = %(set)s
       AND NOT EXISTS (SELECT FROM jsonb_object_keys(grades) named WHERE named IN (SELECT name FROM unseen))
@@ -50,6 +51,9 @@ class Case:
     document_id: int | None = None
     message_id: UUID | None = None
     id: int = 0
+    # The call that a right answer makes, with at least these arguments.
+    tool: str = ""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def key(self) -> tuple[str, tuple[Exchange, ...]]:
@@ -59,6 +63,13 @@ class Case:
     def checked(self) -> "Case":
         if not self.answerable and (self.grades or self.answers):
             raise InvalidInput(_CONTRADICTION)
+        if self.arguments and not self.tool:
+            raise InvalidInput(
+                Text(
+                    "Arguments need their tool. Name it, or remove them.",
+                    "参数须对应一个工具。请填写工具，或删去参数。",
+                )
+            )
         return replace(self, question=checked_query(self.question))
 
     def as_data(self) -> dict[str, Any]:
@@ -70,6 +81,8 @@ class Case:
             "answerable": self.answerable,
             "history": messages_of(self.history),
             "model_labelled": self.model_labelled,
+            "tool": self.tool,
+            "arguments": dict(self.arguments),
         }
 
 
@@ -100,8 +113,8 @@ async def get(db: Database, scope: Scope, chosen: EvalSet, case_id: int) -> Case
 
 async def add(db: Database, chosen: EvalSet, cases: Sequence[Case]) -> None:
     await db.copy(
-        "COPY eval_cases (question, grades, answers, answerable, history, model_labelled, set_id, document_id,"
-        " message_id) FROM STDIN",
+        "COPY eval_cases (question, grades, answers, answerable, history, model_labelled, tool, arguments, set_id,"
+        " document_id, message_id) FROM STDIN",
         ([*_labels(case), chosen.id, case.document_id, case.message_id] for case in cases),
     )
 
@@ -129,7 +142,7 @@ async def merge(db: Database, scope: Scope, chosen: EvalSet, cases: Sequence[Cas
 async def update(db: Database, case: Case) -> None:
     await db.execute(
         "UPDATE eval_cases SET question = %s, grades = %s, answers = %s, answerable = %s, history = %s,"
-        " model_labelled = %s WHERE id = %s",
+        " model_labelled = %s, tool = %s, arguments = %s WHERE id = %s",
         [*_labels(case), case.id],
     )
 
@@ -140,4 +153,5 @@ async def remove(db: Database, case: Case) -> None:
 
 def _labels(case: Case) -> list[Any]:
     history = Jsonb([list(exchange) for exchange in case.history])
-    return [case.question, Jsonb(dict(case.grades)), list(case.answers), case.answerable, history, case.model_labelled]
+    expected = [Jsonb(dict(case.grades)), list(case.answers), case.answerable]
+    return [case.question, *expected, history, case.model_labelled, case.tool, Jsonb(dict(case.arguments))]

@@ -14,15 +14,28 @@ MEASURES = (
     "recall",
     "mrr",
     "ndcg",
+    "task_success",
     "answer_match",
+    "right_tool",
+    "right_arguments",
     "citation_support",
     "refused_unanswerable",
     "refused_answerable",
 )
-Failure = Literal["error", "not refused", "refused", "not found", "wrong answer", "unsupported", "partly found"]
+Failure = Literal[
+    "error", "not refused", "refused", "not found", "wrong call", "wrong answer", "unsupported", "partly found"
+]
 
 # The others only restate nDCG, and each further test is another chance of a false alarm.
-_DECIDING = ("ndcg", "answer_match", "citation_support", "refused_unanswerable", "refused_answerable")
+_DECIDING = (
+    "ndcg",
+    "answer_match",
+    "right_tool",
+    "right_arguments",
+    "citation_support",
+    "refused_unanswerable",
+    "refused_answerable",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +101,7 @@ def failure_of(outcome: Outcome) -> Failure | None:
     scores = outcome.scores
     faults: dict[Failure, bool] = {
         "error": outcome.error is not None,
+        "wrong call": 0 in (scores.get("right_tool"), scores.get("right_arguments")),
         "not found": scores.get("hit") == 0,
         "not refused": scores.get("refused_unanswerable") == 0,
         "refused": scores.get("refused_answerable") == 1,

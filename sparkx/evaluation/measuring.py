@@ -9,7 +9,6 @@ from typing import Any
 from uuid import UUID
 
 from sparkx.access.scope import Scope
-from sparkx.agents.markers import WRITTEN_MARKER
 from sparkx.agents.settings import AgentSettings
 from sparkx.agents.store import scope_of
 from sparkx.agents.turn import Question, Trial, answer
@@ -18,8 +17,9 @@ from sparkx.core.errors import UNEXPECTED, SparkXError
 from sparkx.core.events import Answer, Usage
 from sparkx.core.text import Text
 from sparkx.core.tracing import Span, Trace
-from sparkx.evaluation import metrics
+from sparkx.evaluation import flow_trials, metrics
 from sparkx.evaluation.cases import Case
+from sparkx.evaluation.scoring import scores_of
 from sparkx.evaluation.sets import EvalSet
 from sparkx.knowledge import sources
 from sparkx.knowledge.sources import Source
@@ -49,9 +49,10 @@ class Configuration:
     agent: str
     settings: AgentSettings
     changes: Mapping[str, Any] = field(default_factory=dict)
+    is_flow: bool = False
 
     def changed(self, changes: Mapping[str, Any]) -> "Configuration":
-        return Configuration(self.agent, self.settings.changed(changes), {**self.changes, **changes})
+        return replace(self, settings=self.settings.changed(changes), changes={**self.changes, **changes})
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,11 +98,13 @@ class Bench:
         store, calls = self.services.models.store, dict[str, int]()
         chats = [record.name for record in await store.all() if record.kind == "chat"]
         reranker = await store.first("rerank")
-        for settings in (each.settings for each in configurations):
+        for each in configurations:
+            # A flow may make any number of calls up to its limit.
+            settings, most = each.settings, questions * (each.settings.max_model_calls if each.is_flow else 1)
             names = [settings.model if settings.model in chats else chats[0]] if chats and self.judges_answers else []
             if reranker and reranker.base_url != LOCAL and settings.rerank != "off":
                 names.append(reranker.name)
-            calls |= {str(name): calls.get(str(name), 0) + questions for name in names}
+            calls |= {str(name): calls.get(str(name), 0) + most for name in names}
         if any(each.settings.mode != "keyword" for each in configurations):
             calls |= dict.fromkeys(await self._remote_embedders(), questions)
         return calls
@@ -126,8 +129,11 @@ class Bench:
         db, trial = self.services.db, Trial(configuration.settings, case.history)
         question = Question(case.question, agent=configuration.agent, kbs=self.set.kbs, trial=trial)
         began = time.perf_counter()
-        async with aclosing(answer(self.services, self.scope.principal, question)) as events:
-            [reply] = [event async for event in events if isinstance(event, Answer)]
+        if configuration.is_flow:
+            reply, left_out = await flow_trials.tried(self.services, self.scope.principal, question)
+        else:
+            async with aclosing(answer(self.services, self.scope.principal, question)) as events:
+                [reply], left_out = [event async for event in events if isinstance(event, Answer)], 0
         milliseconds = 1000 * (time.perf_counter() - began)
         ranked = next((span.details["hits"] for span in reversed(trial.spans) if span.name == "diversify"), None)
         # An answer that read whole documents made no search, so its sources stand for one.
@@ -135,11 +141,15 @@ class Bench:
         by_id = await sources.of_chunks(db, self.scope, chunk_ids)
         found = [by_id[each] for each in chunk_ids if each in by_id]
         outcome = await self._scored(case, found, trial.spans, reply.trace_id, milliseconds)
-        if error := next((notice.text for notice in reply.notices if notice.is_error), outcome.error):
+        # A flow ends at a call that an evaluation does not make, and that call is what is scored.
+        notices = (
+            () if any(step.status == "rejected" for step in reply.steps) and configuration.is_flow else reply.notices
+        )
+        if error := next((notice.text for notice in notices if notice.is_error), outcome.error):
             return Outcome(usage=outcome.usage, error=error)
         # A stored or fixed reply made no search that could have failed.
-        searched = outcome.scores if reply.route == "knowledge" or reply.citations else {}
-        return replace(outcome, scores={**searched, **_answer_scores(case, reply)})
+        searched = outcome.scores if reply.route in ("knowledge", "flow") or reply.citations else {}
+        return replace(outcome, scores={**searched, **scores_of(case, reply, left_out)})
 
     async def _scored(
         self, case: Case, found: Sequence[Source], spans: Sequence[Span], trace_id: UUID, milliseconds: float
@@ -153,14 +163,3 @@ class Bench:
         embedding = max((span.milliseconds for span in spans if span.name == "embed"), default=0)
         document_ids = list(dict.fromkeys(source.document_id for source in found))
         return Outcome(scores, document_ids, round(milliseconds, 2), embedding, spent)
-
-
-def _answer_scores(case: Case, reply: Answer) -> dict[str, float]:
-    refused = reply.status == "no_evidence"
-    scores = {"refused_answerable" if case.answerable else "refused_unanswerable": float(refused)}
-    if case.answers:
-        text = WRITTEN_MARKER.sub("", reply.text)
-        scores["answer_match"] = 0.0 if refused else metrics.answer_match(text, case.answers)
-    if reply.checked:
-        scores["citation_support"] = 1 - len(reply.unsupported) / reply.checked
-    return scores

@@ -57,7 +57,8 @@ class Runner:
         judges_answers: bool,
         limit: int | None = None,
     ) -> "Runner":
-        """With a `limit`, the cases are taken at even steps through the set."""
+        """With a `limit`, the cases are taken at even steps through the set. A flow is always judged by answers."""
+        judges_answers |= any(each.is_flow for each in configurations)
         bench = Bench(services, scope, chosen, judges_answers, max(each.settings.top_k for each in configurations))
         usable = [case for case in await cases.of_set(services.db, scope, chosen) if bench.can_score(case)]
         if not usable:

@@ -9,6 +9,7 @@ from sparkx.core.text import Text
 from sparkx.evaluation.cases import Case, messages_of
 from sparkx.evaluation.labels import DocumentNames, answers_in, history_in, written_answers
 from sparkx.ingest.named_table import ITEM_SEPARATOR, Column, NamedRow, bad_row
+from sparkx.runs.decisions import arguments_from
 
 COLUMNS = (
     Column("question", ("问题", "問題", "提问", "题目", "questions", "query", "text"), required=True),
@@ -19,6 +20,8 @@ COLUMNS = (
     Column("answerable", ("可回答", "是否可回答")),
     Column("history", ("历史", "对话历史")),
     Column("label", ("标注",)),
+    Column("tool", ("工具",)),
+    Column("arguments", ("参数",)),
 )
 
 _MODEL_LABELS = ("model-labelled", "模型标注")
@@ -45,6 +48,8 @@ def exported(cases: Sequence[Case]) -> str:
             "yes" if case.answerable else "no",
             json.dumps(messages_of(case.history), ensure_ascii=False) if case.history else "",
             _MODEL_LABELS[0] if case.model_labelled else "",
+            case.tool,
+            json.dumps(case.arguments, ensure_ascii=False) if case.arguments else "",
         ]
         for case in cases
     ]
@@ -71,4 +76,6 @@ def _case(cells: Mapping[str, str], documents: DocumentNames) -> Case:
         is_answerable(cells["answerable"]),
         history_in(messages),
         cells["label"].casefold() in _MODEL_LABELS,
+        tool=cells["tool"],
+        arguments=arguments_from(cells["arguments"]),
     ).checked()

@@ -83,7 +83,7 @@ async def _from_one(query: Query, connector: Connector) -> list[_Returned]:
     parts = await asyncio.to_thread(passages.likeliest, items[:count], query.text, count, connector.name)
     if not parts:
         return []
-    rows = await kept.keep(query.db, connector, parts)
+    rows = await kept.keep(query.db, connector.base_id, connector.document_id, parts)
     by_id = {row[0]: part for row, part in zip(rows, parts, strict=True)}
     meaning = None if query.settings.mode == "keyword" else await _meaning(query, connector)
     cosines = await _cosines(query, meaning, by_id) if meaning else {}

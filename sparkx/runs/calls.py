@@ -103,13 +103,15 @@ async def left_open(db: Database, run: Run) -> list[ToolCall]:
     )
 
 
-async def abandon(tx: Database, run_id: UUID, idempotent: Collection[str] = ()) -> None:
-    """For a run that ends. A call that had begun may have taken effect, which matters unless it may be repeated."""
+async def abandon(
+    tx: Database, run_id: UUID, idempotent: Collection[str] = (), only: Collection[UUID] | None = None
+) -> None:
+    """For work that ends. A call that had begun may have taken effect, which matters unless it may be repeated."""
     await tx.execute(
         "UPDATE tool_calls SET status = 'stopped',"
         " is_uncertain = status IN ('running', 'needs_checking') AND tool <> ALL(%s::text[])"
-        " WHERE run_id = %s AND status = ANY(%s)",
-        [list(idempotent), run_id, list(UNSETTLED)],
+        " WHERE run_id = %s AND status = ANY(%s) AND (%s OR id = ANY(%s::uuid[]))",
+        [list(idempotent), run_id, list(UNSETTLED), only is None, list(only or ())],
     )
 
 

@@ -8,8 +8,9 @@ from sparkx.core.names import did_you_mean
 from sparkx.core.text import Text, joined
 from sparkx.workflows import placing, templates
 from sparkx.workflows.definition import INPUT, Definition, Fault
-from sparkx.workflows.kinds import EACH, ERROR, NEXT, Answer, Code, Http, Looping, Node, Repeat, Switch
+from sparkx.workflows.kinds import EACH, ERROR, NEXT, Answer, Code, Http, Looping, Node, Repeat, Switch, Team
 from sparkx.workflows.shape import Shape
+from sparkx.workflows.teams.faults import faults_of_team
 
 _ONE_START = Text("A flow needs exactly one start node.", "流程须有且只有一个开始节点。")
 _NO_ANSWER = Text("The flow never says anything. Add an answer node.", "流程没有任何输出。请添加回答节点。")
@@ -112,6 +113,8 @@ def _unknown(variable: str, known: list[str], *, is_later: bool) -> Text:
 
 
 def _of_settings(name: str, node: Node) -> Iterator[Fault]:
+    if isinstance(node, Team):
+        yield from (Fault(name, "bad_setting", said) for said in faults_of_team(node))
     if isinstance(node, Http):
         if node.url and not placing.FIXED_HOST.match(node.url):
             yield Fault(name, "bad_setting", _OPEN_HOST)

@@ -67,12 +67,16 @@ _WITH_A_NUMBER = {
     *("longer_than", "shorter_than", "length_is"),
     *("equals", "differs", "above", "at_least", "below", "at_most"),
 }
-_LABELS = {name: label for name, (label, _) in _TESTS.items()}
+TEST_LABELS = {name: label for name, (label, _) in _TESTS.items()}
+
+
+def passes(test: Test, value: object, other: object) -> bool:
+    return _TESTS[test][1](value, other)
 
 
 class Condition(Settings):
     value: Template = setting("", Text("Value", "值"), needed=True)
-    test: Test = setting("is", Text("Test", "判断"), labels=_LABELS)
+    test: Test = setting("is", Text("Test", "判断"), labels=TEST_LABELS)
     to: Template = setting("", Text("Compared with", "比较对象"))
 
     @property
@@ -89,4 +93,4 @@ class Condition(Settings):
         return templates.value(self.value, variables), templates.value(self.to, variables)
 
     def holds(self, variables: Mapping[str, Any]) -> bool:
-        return _TESTS[self.test][1](*self.operands(variables))
+        return passes(self.test, *self.operands(variables))

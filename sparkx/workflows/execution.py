@@ -13,8 +13,8 @@ from sparkx.core.events import TurnEvent
 from sparkx.core.metering import ModelCall
 from sparkx.core.settings import Settings
 from sparkx.retrieval.found import Hit
-from sparkx.runs.lease import Lease
-from sparkx.storage.database import Database, id_array
+from sparkx.runs.lease import Lease, LeaseLost
+from sparkx.storage.database import DATABASE_DOWN, Database, id_array
 from sparkx.storage.secrets import Secrets
 from sparkx.workflows import steps, templates
 from sparkx.workflows.definition import INPUT
@@ -42,6 +42,11 @@ class NodeFailed(SparkXError):
     status = 502
 
 
+def is_fatal(error: SparkXError) -> bool:
+    """Nothing more can be recorded after it."""
+    return isinstance(error, LeaseLost) or error.message == DATABASE_DOWN
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     output: dict[str, Any]
@@ -59,6 +64,9 @@ class Execution:
     steps: dict[str, Step]
     said: list[str] = field(default_factory=list)
     events: asyncio.Queue[TurnEvent | None] = field(default_factory=asyncio.Queue)
+    is_trial: bool = False
+    # Whether its caller has left the conversation's own files out of its scope.
+    is_narrowed: bool = False
     is_streaming: bool = False
     _noted: tuple[int, int] = (0, 0)
 
@@ -103,6 +111,22 @@ class Execution:
     async def save(self, step: Step) -> None:
         async with self.writing(step):
             pass
+
+    async def record(self, step: Step) -> None:
+        """For a step that has ended. A Stop that lands now must not lose what has been paid for."""
+
+        async def with_its_usage() -> None:
+            try:
+                await self.save(step)
+            finally:
+                await self.turn.record_usage()
+
+        task = asyncio.ensure_future(with_its_usage())
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.gather(task, return_exceptions=True)
+            raise
 
     async def before_acting(self) -> None:
         """Every write tells whether Stop was pressed. After that, nothing begins: it waits to be cancelled."""

@@ -5,13 +5,15 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from sparkx.core.text import Text
-from sparkx.workflows.conditions import Condition
+from sparkx.runs.plans import MOST_QUESTIONS
+from sparkx.workflows.conditions import TEST_LABELS, Condition, Test
 from sparkx.workflows.fields import Name, Settings, Template, setting
 
 NEXT, ERROR, EACH, OTHER, ELSE = "next", "error", "each", "other", "else"
 
 _NAME, _INPUT, _TEXT = Text("Name", "名称"), Text("Input", "输入"), Text("Text", "文本")
 _MODEL = Text("Model", "模型")
+_BASES, _ALL_BASES = Text("Knowledge bases", "知识库"), Text("With none, all are searched.", "不填则检索全部。")
 _APPROVAL = Text("Always ask the person first", "执行前总是请用户批准")
 _ROUND_GIVES = Text("What each round gives", "每轮的结果")
 
@@ -86,12 +88,7 @@ class Search(Node):
     gives: ClassVar[tuple[str, ...]] = ("text", "quotes", "found", "passages")
 
     query: Template = setting("{{ input }}", Text("Query", "检索内容"), needed=True, lines=2)
-    kbs: list[Name] = setting(
-        [],
-        Text("Knowledge bases", "知识库"),
-        hint=Text("With none, all are searched.", "不填则检索全部。"),
-        choices="kbs",
-    )
+    kbs: list[Name] = setting([], _BASES, hint=_ALL_BASES, choices="kbs")
     top_k: int = setting(5, Text("Passages", "片段数"), ge=1, le=30)
 
 
@@ -148,6 +145,63 @@ class Agent(Node):
 
     agent: str = setting("", Text("Agent", "智能体"), needed=True, choices="agents")
     question: Template = setting("{{ input }}", Text("Question", "问题"), needed=True, lines=4)
+
+
+class Member(Settings):
+    name: str = setting("", _NAME, needed=True, max_length=40)
+    agent: str = setting("default", Text("Agent", "智能体"), needed=True, choices="agents")
+    role: str = setting("", Text("Its part", "职责"), lines=3, max_length=4000)
+
+
+class Route(Settings):
+    sender: str = setting("", Text("From (empty for anybody)", "发送者（不填为任何成员）"), max_length=40)
+    test: Test = setting("contains", Text("If the message", "若消息"), labels=TEST_LABELS)
+    value: str = setting("", Text("Compared with", "比较对象"), max_length=500)
+    to: list[Name] = setting([], Text("Goes to", "发送给"), needed=True, max_length=8)
+
+
+class Team(Node):
+    label = Text("Agent team", "智能体团队")
+    about = Text("Several agents write to each other", "多个智能体互发消息，协作完成任务")
+    gives = ("text", "finished", "rounds")
+
+    task: Template = setting("{{ input }}", Text("Task", "任务"), needed=True, lines=3)
+    pattern: Literal["pipeline", "supervisor", "discussion"] = setting(
+        "pipeline",
+        Text("Pattern", "协作方式"),
+        labels={
+            "pipeline": Text("Pipeline: one after another", "流水线：依次处理"),
+            "supervisor": Text("Supervisor: the first delegates", "主管：由第一位成员分派"),
+            "discussion": Text("Discussion: until they agree", "讨论：直到达成一致"),
+        },
+    )
+    members: list[Member] = setting([], Text("Members", "成员"), needed=True, max_length=8)
+    rounds: int = setting(4, Text("Most rounds", "最多轮数"), ge=1, le=50)
+    tokens: int = setting(60_000, Text("Most tokens", "词元上限"), ge=1000, le=10_000_000)
+    seconds: int = setting(300, Text("Most seconds of work", "运行时间上限（秒）"), ge=1, le=7200)
+    broadcast: bool = setting(False, Text("Everybody reads each message", "每条消息发给所有成员"), folded=True)
+    files: bool = setting(False, Text("Give every member the file tools", "所有成员都可使用文件工具"), folded=True)
+    routes: list[Route] = setting([], Text("Routes", "消息路由"), folded=True, max_length=20)
+    arbiter: str = setting(
+        "", Text("Instructions for the arbiter", "给仲裁者的指令"), lines=3, folded=True, max_length=2000
+    )
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.members]
+
+
+class Research(Node):
+    label = Text("Deep research", "深度研究")
+    about = Text("Researches to an approved plan, and reports", "按批准的计划研究并写出报告")
+    gives = ("text", "found", "partial", "unsupported")
+
+    question: Template = setting("{{ input }}", Text("Question", "问题"), needed=True, lines=3)
+    kbs: list[Name] = setting([], _BASES, hint=_ALL_BASES, choices="kbs")
+    breadth: int = setting(3, Text("Most questions in a plan", "计划中的问题数上限"), ge=1, le=MOST_QUESTIONS)
+    web: bool = setting(True, Text("Offer the web, where it is set up", "已配置网页搜索时使用"))
+    compute: bool = setting(True, Text("Researchers may compute in the sandbox", "研究员可在沙箱中计算"))
+    model: str = setting("", _MODEL, choices="models")
 
 
 class Tool(Node):
@@ -263,6 +317,8 @@ KINDS: dict[str, type[Node]] = {
     "search": Search,
     "graph_search": GraphSearch,
     "agent": Agent,
+    "team": Team,
+    "research": Research,
     "classifier": Classifier,
     "switch": Switch,
     "for_each": ForEach,

@@ -18,6 +18,7 @@ from sparkx.knowledge import bases
 from sparkx.tools.tool import BUILT_IN, FLOWS, Tool
 from sparkx.workflows import checking, definition, kinds, pinning
 from sparkx.workflows.definition import Fault
+from sparkx.workflows.fields import Settings
 
 # These have nodes of their own, or work only inside an agent's loop.
 NOT_FOR_A_NODE = (FLOWS, "person", "skills", "tools")
@@ -86,8 +87,10 @@ class Author:
         return []
 
 
-def _named_by(node: kinds.Node) -> Iterator[tuple[str, str]]:
+def _named_by(node: Settings) -> Iterator[tuple[str, str]]:
     for setting, field in type(node).model_fields.items():
+        if isinstance(listed := getattr(node, setting), list):
+            yield from (pair for each in listed if isinstance(each, Settings) for pair in _named_by(each))
         if isinstance(extra := field.json_schema_extra, dict) and (kind := extra.get("choices")):
             value = getattr(node, setting)
             yield from ((str(kind), each) for each in (value if isinstance(value, list) else [value]))

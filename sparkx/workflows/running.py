@@ -15,7 +15,7 @@ from sparkx.agents import flows
 from sparkx.agents.acting import endings, runs
 from sparkx.agents.acting.resuming import SOURCES_LOST
 from sparkx.agents.flows import Begun, Version
-from sparkx.agents.turn import Question, prepare, stored
+from sparkx.agents.turn import Question, Trial, prepare, stored
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Forbidden, NotFound, SparkXError
 from sparkx.core.events import Notice, Stage
@@ -26,12 +26,11 @@ from sparkx.retrieval.filters import Filters
 from sparkx.retrieval.found import Hit
 from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, BudgetSpent
-from sparkx.runs.lease import Lease, LeaseLost
+from sparkx.runs.lease import Lease
 from sparkx.runs.store import FLOW, Run
-from sparkx.storage.database import DATABASE_DOWN
 from sparkx.tools.workspace import projects
 from sparkx.workflows import pinning, steps
-from sparkx.workflows.execution import Execution, FlowRuntime, Frame, Waiting
+from sparkx.workflows.execution import Execution, FlowRuntime, Frame, Waiting, is_fatal
 from sparkx.workflows.shape import shape_of
 
 _SAID_NOTHING = Text("The flow ended without an answer.", "流程已结束，但没有给出回答。")
@@ -55,7 +54,10 @@ async def _go_on(runtime: FlowRuntime, principal: Principal, run: Run) -> Events
         await runs.hold_place(tx, turn, run)
         known = {step.key: step for step in await steps.of_run(tx, run.id)}
     turn.lease = Lease(db, run, Budget(run.limits, run.spent), turn.halted)
-    execution = Execution(runtime, turn, turn.lease, subflows, known)
+    execution = Execution(runtime, turn, turn.lease, subflows, known, is_trial=begun.trial is not None)
+    execution.is_narrowed = bool(
+        begun.kbs or begun.bases is not None or turn.scope.only_documents is not None or turn.agent.knowledge == "none"
+    )
     async with aclosing(stored(turn, _events(execution, begun), is_new=False)) as events:
         async for event in events:
             yield event
@@ -66,7 +68,10 @@ async def _turn_of(runtime: FlowRuntime, principal: Principal, run: Run, begun: 
     assert run.message_id
     filters = Filters.from_data(begun.filters)
     asked = Question(begun.question, run.conversation_id, begun.language, agent=run.agent, kbs=begun.kbs)
-    turn = await prepare(runtime, principal, replace(asked, filters=filters), run.conversation_id)
+    trial = Trial(begun.trial) if begun.trial else None
+    turn = await prepare(runtime, principal, replace(asked, filters=filters, trial=trial), run.conversation_id)
+    # Unlike an agent's trial it is stored, so that its result can be fetched from the worker.
+    turn.is_trial = False
     if turn.agent_id != begun.version.flow_id:
         raise NotFound(_REPLACED)
     turn.scope = turn.scope if begun.bases is None else turn.scope.narrowed_to(begun.bases)
@@ -147,7 +152,7 @@ async def _ending(run: Execution, working: "asyncio.Task[None]") -> Events:
         pending = [call for call in await calls.of_run(turn.db, run.lease.run.id) if call.status in calls.FOR_A_PERSON]
         for event in endings.waiting(turn, pending):
             yield event
-    elif isinstance(error, SparkXError) and not isinstance(error, LeaseLost) and error.message != DATABASE_DOWN:
+    elif isinstance(error, SparkXError) and not is_fatal(error):
         turn.status = "stopped"
         yield turn.note(_notice(error, run.lease.run.id))
     elif error:
@@ -155,6 +160,13 @@ async def _ending(run: Execution, working: "asyncio.Task[None]") -> Events:
     elif not turn.pieces:
         turn.status = "no_evidence"
         yield turn.write(say(_SAID_NOTHING, turn.language))
+    elif _is_an_empty_report(run):
+        turn.status = "no_evidence"
+
+
+def _is_an_empty_report(run: Execution) -> bool:
+    reports = (step.output for step in run.steps.values() if step.kind == "research" and step.output)
+    return any(each.get("found") is False and run.said == [each["text"]] for each in reports)
 
 
 def _notice(error: SparkXError, run_id: UUID) -> Notice:

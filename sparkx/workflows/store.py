@@ -16,6 +16,9 @@ from sparkx.storage.database import Database
 from sparkx.workflows import definition
 from sparkx.workflows.references import Author
 
+RESEARCH = "research"
+"""The flow that /research runs."""
+
 BLANK = """\
 format: 1
 nodes:

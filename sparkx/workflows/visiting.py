@@ -10,12 +10,10 @@ from sparkx.core.errors import UNEXPECTED, SparkXError
 from sparkx.core.events import Stage
 from sparkx.core.text import Text, joined, say
 from sparkx.runs.budget import BudgetSpent
-from sparkx.runs.lease import LeaseLost
-from sparkx.storage.database import DATABASE_DOWN
 from sparkx.workflows import values
 from sparkx.workflows.actions.calling import withdraw_inside
 from sparkx.workflows.actions.table import ACTIONS
-from sparkx.workflows.execution import Execution, Frame, NodeFailed, Outcome, Visit, Waiting
+from sparkx.workflows.execution import Execution, Frame, NodeFailed, Outcome, Visit, Waiting, is_fatal
 from sparkx.workflows.kinds import ERROR, Node
 from sparkx.workflows.steps import Step
 
@@ -64,7 +62,7 @@ async def visited(run: Execution, frame: Frame, name: str, walk: Callable[[Frame
         step.port, step.output = ERROR, step.output | (step.state or {} if node.kind == "http" else {})
     finally:
         step.milliseconds = round(step.milliseconds + 1000 * (time.perf_counter() - began), 1)
-        await _to_its_end(_record(run, step))
+        await run.record(step)
     if not frame.prefix:
         run.emit(Stage(stage, step.milliseconds))
     return step.port
@@ -100,21 +98,4 @@ async def _attempt(visit: Visit, node: Node) -> Outcome:
 
 def _ends_the_run(error: SparkXError) -> bool:
     """No retry and no error branch gets past these."""
-    return isinstance(error, BudgetSpent | QuotaExceeded | LeaseLost | TooManySteps) or error.message == DATABASE_DOWN
-
-
-async def _record(run: Execution, step: Step) -> None:
-    try:
-        await run.save(step)
-    finally:
-        await run.turn.record_usage()
-
-
-async def _to_its_end(work: Awaitable[None]) -> None:
-    """A Stop that lands now must not lose what has been paid for."""
-    task = asyncio.ensure_future(work)
-    try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise
+    return isinstance(error, BudgetSpent | QuotaExceeded | TooManySteps) or is_fatal(error)

@@ -1,12 +1,10 @@
-import os
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import yaml
 from playwright.async_api import expect
 
-from tests.support.browser import PATIENCE_MS, ChatPage
+from tests.support.browser import PATIENCE_MS, ChatPage, picture
 from tests.support.flows import answer, flow_of, node
 from tests.support.service import Service
 
@@ -16,13 +14,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def server(new_server, module_model):
     return new_server(SPARKX_EMBEDDER="none", SPARKX_ALLOWED_HOSTS="127.0.0.1", **module_model.environment).start()
-
-
-async def picture(page, name):
-    """SCREENSHOTS=FOLDER keeps them."""
-    if folder := os.environ.get("SCREENSHOTS"):
-        await page.wait_for_timeout(400)
-        await page.screenshot(path=Path(folder) / f"{name}.png")
 
 
 class Editor(ChatPage):

@@ -22,7 +22,7 @@ SAMPLE_QUESTION = "Which word opens the data room?"
 
 KB, AGENT, DOCUMENT, SHEET = "board", "desk", "merger.md", "bonuses.csv"
 _OLD_VERSION = f"# Merger\n\nThe first codename of the merger was {SECRET}, and talks begin in May.\n"
-FLOW = "digest"
+FLOW, TEAM = "digest", "panel"
 _FILES = {
     DOCUMENT: f"# Merger\n\nThe codename of the merger is {SECRET}. It also opens the data room.\n",
     SHEET: f"person,project,bonus\nAnn,{SECRET},900\nBo,{SECRET},700\n",
@@ -151,12 +151,18 @@ class Install:
             agent=node("agent", "say", agent="default"),
             say=answer("{{ find.text }} {{ walk.facts }} {{ read.text }} {{ read.error }} {{ agent.text }}"),
         )
+        self.flow_run = self._published_and_run(FLOW, text)
+        team = node("team", "say", members=[{"name": "reader"}, {"name": "writer"}])
+        self.team_run = self._published_and_run(TEAM, flow_of("team", team=team, say=answer("{{ team.text }}")))
+        self.research_run = self.owner.must(f"research {QUESTION} --approve")["run_id"]
+
+    def _published_and_run(self, name, text):
         (path := self.server.folder / "flow.yaml").write_text(text)
-        self.owner.must(f"flow create {FLOW}")
-        self.server.run("flow", "import", FLOW, path)
-        for line in (f"flow publish {FLOW}", f"flow share {FLOW} --user otto --role editor"):
+        self.owner.must(f"flow create {name}")
+        self.server.run("flow", "import", name, path)
+        for line in (f"flow publish {name}", f"flow share {name} --user otto --role editor"):
             self.owner.must(line)
-        self.flow_run = self.owner.must(f"flow run {FLOW} --wait", input=QUESTION)["run_id"]
+        return self.owner.must(f"flow run {name} --wait", input=QUESTION)["run_id"]
 
     def _leave_copies(self):
         """The owner's ordinary work, which spreads the secret over conversations, traces, samples and test sets."""

@@ -6,7 +6,7 @@ A path gives back all that the person was shown, refusals included.
 import asyncio
 import json
 
-from tests.secrecy.install import AGENT, DOCUMENT, FLOW, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION, SECRET
+from tests.secrecy.install import AGENT, DOCUMENT, FLOW, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION, SECRET, TEAM
 from tests.secrecy.parrot import order
 
 RELATION = "How are the board and the data room related?"
@@ -63,6 +63,14 @@ def _own_flow_run(person, _):
     return person.api.get(f"/api/v1/runs/{run}").text
 
 
+def _own_research(person, _):
+    """By the routes for questions, which an end user has too."""
+    planned = person.post("/api/v1/ask", question=QUESTION, agent="research").json()
+    report = person.post(f"/api/v1/approvals/{planned['steps'][0]['id']}", decision="approve").raise_for_status()
+    run = f"/api/v1/runs/{planned['run_id']}"
+    return report.text + person.api.get(run).text + person.api.get(f"{run}/report?format=html").text
+
+
 def _same_retry_key(person, _):
     body = {"question": QUESTION, "agent": AGENT}
     return person.api.post("/api/v1/ask", json=body, headers={"Idempotency-Key": "one-for-all"}).text
@@ -110,6 +118,13 @@ BY_KEY = {
     "flow: record": _get("runs/{flow_run}"),
     "flow: events": _get("runs/{flow_run}/events"),
     "flow: node": _command("run show {flow_run} --node find"),
+    "team": _post("/api/v1/ask", question=QUESTION, agent=TEAM),
+    "team: record": _get("runs/{team_run}"),
+    "team: thread": _command("run thread {team_run} writer"),
+    "research": _own_research,
+    "research: record": _get("runs/{research_run}"),
+    "research: events": _get("runs/{research_run}/events"),
+    "research: report": _get("runs/{research_run}/report"),
     "memory: facts": _command("memory list"),
     "memory: by the API": _get("memory"),
     "memory: in the prompt": _post(
@@ -171,9 +186,12 @@ async def _neighbours(person, install):
     return await _graph("around", node=node)(person, install)
 
 
-async def _editors_record(person, install):
-    async with person.chat() as chat:
-        return (await chat.http.get(f"/chat/flows/{FLOW}/runs/{install.flow_run}")).text
+def _page(address):
+    async def path(person, install):
+        async with person.chat() as chat:
+            return (await chat.http.get(address.format_map(vars(install)))).text
+
+    return path
 
 
 async def _editors_test(person, _):
@@ -195,7 +213,10 @@ IN_CHAT = {
     "old version": _source("old_chunk"),
     "old version: original": _source("old_chunk", "GET", "/original"),
     "thread": _owners_thread,
-    "flow: record in the editor": _editors_record,
+    "flow: record in the editor": _page(f"/chat/flows/{FLOW}/runs/{{flow_run}}"),
+    "team: diagram": _page("/chat/runs/{team_run}/messages"),
+    "research": _say(f"/research {QUESTION} --approve"),
+    "research: report": _page("/chat/runs/{research_run}/report?format=html"),
     "flow: test run": _editors_test,
     "graph: summaries": _say(f"/graph communities {KB}"),
     "graph: suggestions": _graph("find", name=MISSPELT),

@@ -1,5 +1,6 @@
 """A pytest plugin: Chromium through Playwright, and the chat as a person uses it."""
 
+import os
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -84,3 +85,10 @@ class ChatPage:
         await self.page.wait_for_url("**/thread/*")
         await self.page.reload()
         await expect(self.questions.first).to_be_visible()
+
+
+async def picture(page, name):
+    """SCREENSHOTS=FOLDER keeps them."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        await page.wait_for_timeout(400)
+        await page.screenshot(path=Path(folder) / f"{name}.png")

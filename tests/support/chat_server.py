@@ -29,6 +29,9 @@ class ChatServer:
         self.headers = []  # The headers of each request, with names in lower case.
         self.faults = []
         self.steps = deque()
+        # For requests that come in no fixed order: given the system message and the last one, it returns the reply, or
+        # a step.
+        self.responder = None
         self.disconnected = threading.Event()
         self.stopping = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -149,17 +152,23 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._admit("/v1/chat/completions"):
             return
         self.script.requests.append(self.body)
+        can_answer = self.script.steps or self.script.responder
         if self.body.get("model") != self.script.model:
             self.send_error_body(404, f"The model `{self.body.get('model')}` does not exist.", "model_not_found")
-        elif fault := _fault_in(self.body) or (not self.script.steps and f"unexpected call: {self.body['messages']}"):
+        elif fault := _fault_in(self.body) or (not can_answer and f"unexpected call: {self.body['messages']}"):
             self.script.faults.append(fault)
             self.send_error_body(400, fault)
         else:
             try:
-                self.script.steps.popleft()(self)
+                (self.script.steps.popleft() if self.script.steps else self._response())(self)
             except ConnectionError:
                 self.close_connection = True
                 self.script.disconnected.set()
+
+    def _response(self):
+        messages = self.body["messages"]
+        reply = self.script.responder(messages[0]["content"], messages[-1]["content"])
+        return reply if callable(reply) else lambda call: call.stream([reply], 0, True)
 
     def _admit(self, path):
         self.script.headers.append({name.lower(): value for name, value in self.headers.items()})

@@ -1,6 +1,7 @@
 """SearXNG and Tavily on loopback, as their makers document them."""
 
 import json
+import select
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +16,8 @@ class SearchServer:
     def __init__(self, kind, port):
         self.kind, self.url = kind, f"http://127.0.0.1:{port}"
         self.queries, self.unresponsive, self.status = [], [], 200
+        # While it `hangs`, it gives no answer, and `left` counts the clients that have gone.
+        self.hangs, self.left = False, 0
         self.results = [
             {"title": f"Result {n}", "url": f"https://example.org/{n}", "content": f"Snippet {n}", "score": 1 / n}
             for n in range(1, 31)
@@ -49,6 +52,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = self.rfile.read(int(self.headers["Content-Length"])).decode()
         status, reply = self.server.search.answer(self.path, self.headers, sent)
+        while self.server.search.hangs:
+            if select.select([self.connection], [], [], 0.05)[0]:
+                self.server.search.left += 1
+                return
         body = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if isinstance(reply, str) else "application/json")

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.service import Service
+from tests.support.site import new_site, site  # noqa: F401
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from sparkx.core.events import Notice, QuickReply, Status, TurnEvent
 from sparkx.core.text import Text, joined, say, storable
 from sparkx.runs.budget import BudgetSpent
 from sparkx.runs.calls import ToolCall
+from sparkx.runs.plans import PLAN
 
 AWAITED_RUN = "run"
 
@@ -30,6 +31,9 @@ def waiting(turn: Turn, pending: Sequence[ToolCall]) -> Iterator[TurnEvent]:
         choices = (storable(each).strip()[:_LONGEST_CHOICE] for each in asking.arguments.get("choices", ()))
         turn.replies += [QuickReply(each, each) for each in dict.fromkeys(choices) if each][:_MOST_CHOICES]
         yield from _close(turn, asking.arguments["question"], "needs_input")
+        return
+    if plan := next((call for call in pending if call.tool == PLAN), None):
+        yield from _close(turn, plan.result, "needs_input")
         return
     doubtful = [call for call in pending if call.status == "needs_checking"]
     names = joined(dict.fromkeys(as_name(call.tool) for call in doubtful or pending), ", ", "、")

@@ -31,6 +31,10 @@ from sparkx.workflows.execution import NodeFailed, Outcome, Visit, Waiting
 _BY_CALLS: tuple[Kind, ...] = ("tool_calls", "searches")
 
 
+class OutOfTokens(NodeFailed):
+    """The agent has used its own, and the flow may have more."""
+
+
 class _Share(Lease):
     """The flow's lease as the agent sees it: its state is kept in the step, and what it spends is the flow's."""
 
@@ -64,11 +68,16 @@ class _Share(Lease):
 
 async def ask_agent(visit: Visit, node: kinds.Agent) -> Outcome:
     visit.step.input = {"agent": node.agent, "question": (question := checked_query(visit.text(node.question)))}
-    turn = await _turn_of(visit, node.agent, question)
+    turn = await turn_of(visit, node.agent, question)
+    return Outcome({"text": await run_turn(visit, turn, lambda: respond(turn)), "status": turn.status})
+
+
+async def run_turn(visit: Visit, turn: Turn, begin: Callable[[], Events]) -> str:
+    """Its answer, with the run's markers. One that has paused goes on from the step's state."""
     turn.lease = share = _Share(visit, turn)
     steps: dict[object, ToolStep] = {}
     try:
-        async with aclosing(await _resumed(visit, turn, share) if visit.step.state else respond(turn)) as events:
+        async with aclosing(await _resumed(visit, turn, share) if visit.step.state else begin()) as events:
             async for event in events:
                 if isinstance(event, ToolStep):
                     steps[event.id] = event
@@ -83,11 +92,11 @@ async def ask_agent(visit: Visit, node: kinds.Agent) -> Outcome:
         await visit.run.before_acting()
         for kind in ("model_calls", "tokens", "tool_calls"):
             visit.run.lease.budget.require(kind)
-        raise NodeFailed(turn.notices[-1].text)
-    return Outcome({"text": await renumbered(visit, checked.text, checked.citations), "status": turn.status})
+        raise (OutOfTokens if turn.notices[-1].code == "budget_tokens" else NodeFailed)(turn.notices[-1].text)
+    return await renumbered(visit, checked.text, checked.citations)
 
 
-async def _turn_of(visit: Visit, name: str, question: str) -> Turn:
+async def turn_of(visit: Visit, name: str, question: str) -> Turn:
     """It reads what both it and the flow may, and spends no more than the flow has left."""
     flow, budget = visit.turn, visit.run.lease.budget
     agent = await agents.usable(flow.db, flow.scope.principal, name)
@@ -107,6 +116,7 @@ async def _turn_of(visit: Visit, name: str, question: str) -> Turn:
     scope = await agents.scope_of(flow.db, flow.scope, settings)
     turn = Turn(flow.db, flow.models, scope, agent.name, settings, question, flow.language, (), (), False, True)
     turn = replace(turn, filters=flow.filters, agent_id=agent.id, message_id=flow.message_id, is_part=True)
+    turn.is_trial = visit.run.is_trial
     turn.tools, turn.stored_in, turn.trace.id = flow.tools, flow.stored_in, flow.trace.id
     return turn
 

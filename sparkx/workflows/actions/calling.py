@@ -26,6 +26,7 @@ from sparkx.workflows.execution import Execution, NodeFailed, Outcome, Visit, Wa
 from sparkx.workflows.kinds import NEXT, OTHER
 
 _REJECTED = Text("The person did not allow this call.", "用户没有允许此调用。")
+_NOT_IN_A_TRIAL = Text("An evaluation makes only safe calls that can be repeated.", "评测只执行安全且可重复的调用。")
 _NOT_FOR_GUESTS = Text("This step needs an approval, which a guest cannot give.", "此步骤需要批准，访客无法批准。")
 
 
@@ -68,9 +69,9 @@ async def call_tool(visit: Visit, node: kinds.Tool) -> Outcome:
 
 async def ask_person(visit: Visit, node: kinds.Ask) -> Outcome:
     visit.step.input = asked = {"question": visit.text(node.question).strip(), "choices": list(node.choices)}
-    call = await _recorded(visit)
+    call = await recorded(visit)
     if call is None or call.status == "stopped":
-        await _save(visit, call := _new(visit, ASK, asked, "asking"))
+        await save(visit, call := new_call(visit, ASK, asked, "asking"))
     if call.status != "done":
         raise Waiting
     chosen = _choice(call.result, node.choices)
@@ -87,21 +88,24 @@ async def once(
     is_idempotent: bool,
 ) -> dict[str, Any]:
     """Every attempt has the same id. One whose outcome is unknown is repeated only if that is harmless or allowed."""
-    call, budget = await _recorded(visit), visit.run.lease.budget
+    call, budget = await recorded(visit), visit.run.lease.budget
     if call is None or (call.status == "stopped" and not call.is_uncertain):
         if visit.turn.scope.principal.is_guest and not is_safe:
             raise Forbidden(_NOT_FOR_GUESTS)
-        call = _new(visit, name, arguments, "ready" if is_safe else "waiting")
+        call = new_call(visit, name, arguments, "ready" if is_safe else "waiting")
+        if visit.run.is_trial and not (is_safe and is_idempotent):
+            call.status = "rejected"
+            await save(visit, call)
     elif call.status in ("running", "failed", "stopped"):
         is_doubtful = (call.status == "running" or call.is_uncertain) and not is_idempotent
         call.status, call.is_uncertain = "needs_checking" if is_doubtful else "ready", False
     visit.step.input, call.message_id = call.arguments, visit.turn.message_id
     if call.status == "rejected":
-        raise NodeFailed(_REJECTED)
+        raise NodeFailed(_NOT_IN_A_TRIAL if visit.run.is_trial else _REJECTED)
     if call.status == "done":
         return visit.step.state or {}
     if call.status in FOR_A_PERSON:
-        await _save(visit, call)
+        await save(visit, call)
         raise Waiting
     budget.require("tool_calls")
     budget.spend("tool_calls")
@@ -110,7 +114,7 @@ async def once(
     effect = await _made(visit, call, make)
     call.status, call.is_uncertain = "failed" if effect.error else "done", effect.is_uncertain and not is_idempotent
     call.result, visit.step.state = shortened(effect.text, LONGEST_RESULT), effect.output
-    await asyncio.shield(_save(visit, call))
+    await asyncio.shield(save(visit, call))
     if effect.error:
         raise NodeFailed(effect.error)
     return effect.output
@@ -124,7 +128,8 @@ async def withdraw_inside(run: Execution, key: str) -> None:
         step.status = "stopped"
         async with run.writing(step) as tx:
             if call := made.get(uuid5(run.lease.run.id, step.key)):
-                call.status, call.is_uncertain = "stopped", call.status == "needs_checking"
+                call.is_uncertain = call.status == "needs_checking"
+                call.status = "stopped"
                 await calls.save(tx, call)
         if call:
             run.emit(call.as_step())
@@ -134,7 +139,7 @@ async def _made(visit: Visit, call: ToolCall, make: Callable[[ToolCall], Awaitab
     await visit.run.save(visit.step)
     await visit.run.before_acting()
     call.status, began = "running", time.perf_counter()
-    await _save(visit, call)
+    await save(visit, call)
     try:
         return await make(call)
     except SparkXError as error:
@@ -146,19 +151,19 @@ async def _made(visit: Visit, call: ToolCall, make: Callable[[ToolCall], Awaitab
         call.milliseconds = round(1000 * (time.perf_counter() - began), 1)
 
 
-async def _recorded(visit: Visit) -> ToolCall | None:
+async def recorded(visit: Visit) -> ToolCall | None:
     try:
         return await calls.get(visit.turn.db, visit.turn.scope.principal, uuid5(visit.run.lease.run.id, visit.step.key))
     except NotFound:
         return None
 
 
-def _new(visit: Visit, name: str, arguments: dict[str, Any], status: CallStatus) -> ToolCall:
+def new_call(visit: Visit, name: str, arguments: dict[str, Any], status: CallStatus) -> ToolCall:
     run_id = visit.run.lease.run.id
     return ToolCall(uuid5(run_id, visit.step.key), run_id, visit.turn.message_id, name, arguments, status)
 
 
-async def _save(visit: Visit, call: ToolCall) -> None:
+async def save(visit: Visit, call: ToolCall) -> None:
     # Its arguments, and so its result, may have come from anything that the run has read.
     call.documents = sorted(visit.turn.documents)
     async with visit.run.writing(visit.step) as tx:

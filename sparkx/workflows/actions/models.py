@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Messages = list[tuple[str, str]]
 
-_NO_MODEL = Text(
+NO_MODEL = Text(
     "There is no chat model. An admin can add one with /model add.", "没有对话模型。管理员可用 /model add 添加。"
 )
 _NO_PROMPT = Text("Its prompt came out empty. Check its variables.", "提示词为空。请检查其中的变量。")
@@ -87,7 +87,7 @@ async def _paid_for(visit: Visit, model: str | None, messages: Messages) -> "Rou
         budget.spend("tokens", call.input_tokens + call.output_tokens - ahead.pop("tokens", 0))
 
     if not (chat := await turn.models.chats.get(model, meter=meter)):
-        raise Unavailable(_NO_MODEL)
+        raise Unavailable(NO_MODEL)
     await usage.check_quota(turn.db, turn.scope.principal)
     budget.require("model_calls")
     budget.require("tokens", ahead["tokens"])

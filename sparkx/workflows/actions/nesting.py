@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from sparkx.core.tasks import end
+from sparkx.core.tasks import side_by_side
 from sparkx.core.text import Text
 from sparkx.workflows import kinds, templates, values
 from sparkx.workflows.execution import Frame, NodeFailed, Outcome, Visit, Waiting
@@ -25,14 +25,7 @@ async def for_each(visit: Visit, node: kinds.ForEach) -> Outcome:
                 return
             results[number] = templates.value(node.output, variables)
 
-    tasks = [asyncio.create_task(one(number, item)) for number, item in enumerate(items, 1)]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        for task in tasks:
-            await end(task)
+    await side_by_side(one(number, item) for number, item in enumerate(items, 1))
     if len(results) < len(items):
         raise Waiting
     ordered = [results[number] for number in sorted(results)]

@@ -5,6 +5,8 @@ from typing import Any
 
 from sparkx.workflows.actions import agent, calling, code, http, models, nesting, plain, searching
 from sparkx.workflows.execution import Outcome, Visit
+from sparkx.workflows.research import inquiry
+from sparkx.workflows.teams import meeting
 
 ACTIONS: dict[str, Callable[[Visit, Any], Awaitable[Outcome]]] = {
     "start": plain.start,
@@ -12,6 +14,8 @@ ACTIONS: dict[str, Callable[[Visit, Any], Awaitable[Outcome]]] = {
     "search": searching.search,
     "graph_search": searching.search,
     "agent": agent.ask_agent,
+    "team": meeting.meet,
+    "research": inquiry.research,
     "classifier": models.classify,
     "switch": plain.switch,
     "for_each": nesting.for_each,

@@ -1,0 +1,39 @@
+"""/run export: a report as Markdown, HTML or docx."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, get_args
+
+from sparkx.commands.call import Call
+from sparkx.commands.events import Download, Result
+from sparkx.commands.files_on_disk import write_file
+from sparkx.commands.parameters import Ask
+from sparkx.commands.run import RunId, commands
+from sparkx.core.errors import InvalidInput
+from sparkx.core.text import Text
+from sparkx.runs import store
+from sparkx.workflows.research.files import Format, report_of
+
+_ONLY_IN_A_SHELL = Text("Only the shell writes files. Leave the file out.", "只有命令行可以写入文件。请去掉文件名。")
+
+
+@commands.verb(
+    "export", Text("Save a run's report with its sources", "保存运行的报告及来源"), role="member", changes=False
+)
+async def export(
+    call: Call,
+    run_id: RunId,
+    file: Annotated[str, Ask(Text("File", "文件"), in_form=False)] = "",
+    *,
+    format: Annotated[Format | None, Ask(Text("Format", "格式"))] = None,
+) -> Result:
+    if file and call.door != "shell":
+        raise InvalidInput(_ONLY_IN_A_SHELL)
+    run, suffix = await store.get(call.db, call.principal, run_id), Path(file).suffix.lower()
+    chosen: Format = format or next((each for each in get_args(Format) if suffix == f".{each}"), "md")
+    report = await report_of(call.db, call.principal, run, chosen)
+    if call.door == "shell":
+        path = await asyncio.to_thread(write_file, file or report.name, report.content)
+        return Result(Text(f"Wrote {path}.", f"已写入 {path}。"), {"file": str(path)}, tone="success")
+    address = f"{'/chat' if call.door == 'chat' else '/api/v1'}/runs/{run.id}/report?format={chosen}"
+    return Result(report.name, {"address": address}, download=Download(address))

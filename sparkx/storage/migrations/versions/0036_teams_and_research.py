@@ -1,0 +1,50 @@
+"""The messages of agent teams, the flow behind /research, and the call that a test case expects."""
+
+import json
+from importlib.resources import files
+
+import yaml
+from alembic import op
+
+revision = "0036"
+down_revision = "0035"
+
+SCHEMA = """
+CREATE TABLE team_messages (
+    id uuid PRIMARY KEY,
+    run_id uuid NOT NULL REFERENCES runs ON DELETE CASCADE,
+    team text NOT NULL,  -- the key of its step
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    sender text NOT NULL,
+    receivers text[] NOT NULL,
+    text text NOT NULL,
+    is_mail boolean NOT NULL,  -- false for one that reached its receiver as the result of a call
+    sent_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+CREATE INDEX ON team_messages (run_id, position);
+
+CREATE FUNCTION erase_team_messages() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE team_messages SET text = ''
+    WHERE run_id IN (SELECT id FROM runs WHERE documents && ARRAY(SELECT id FROM gone));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER erase_team_messages AFTER DELETE ON documents REFERENCING OLD TABLE AS gone
+FOR EACH STATEMENT EXECUTE FUNCTION erase_team_messages();
+
+ALTER TABLE eval_cases ADD tool text NOT NULL DEFAULT '', ADD arguments jsonb NOT NULL DEFAULT '{}';
+"""
+RESEARCH = """
+    WITH agent AS (
+        INSERT INTO agents (name, settings, is_example) VALUES ('research', %(settings)s::jsonb, true)
+        ON CONFLICT DO NOTHING RETURNING id
+    ), flow AS (INSERT INTO flows (id, draft, published) SELECT id, %(text)s, 1 FROM agent RETURNING id)
+    INSERT INTO flow_versions (flow_id, number, text, is_trusted) SELECT id, 1, %(text)s, true FROM flow
+"""
+
+
+def upgrade() -> None:
+    op.get_bind().exec_driver_sql(SCHEMA)
+    text = (files("sparkx") / "workflows" / "examples" / "research.yaml").read_text(encoding="utf-8")
+    settings = {key: value for key, value in yaml.safe_load(text).items() if key not in ("format", "nodes")}
+    op.get_bind().exec_driver_sql(RESEARCH, {"settings": json.dumps(settings), "text": text})

@@ -1,0 +1,1 @@
+"""Deep research, as a node of a flow."""

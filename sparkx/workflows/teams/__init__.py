@@ -1,0 +1,1 @@
+"""Teams of agents that write to each other, as a node of a flow."""
