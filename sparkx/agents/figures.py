@@ -81,6 +81,10 @@ class Figure:
     is_hedged: bool = False
     is_loose: bool = False
 
+    @property
+    def is_date(self) -> bool:
+        return self.kind == _MONTH or (not self.kind and _is_year(self.values[0]))
+
     def is_given_by(self, other: "Figure") -> bool:
         if self.kind != other.kind and (_MONTH in (self.kind, other.kind) or (self.kind and other.kind)):
             return False

@@ -34,7 +34,7 @@ _SMALL_TABLE_ROWS = 5
 
 _HAN = re.compile(f"[{HAN}]")
 _LETTER = re.compile(r"[^\W\d_]")
-_ASKS_FOR_FIGURE = re.compile(
+ASKS_FOR_FIGURE = re.compile(
     r"\b(?:how (?:many|much|long|old|far|large|big|often)|when"
     r"|(?:what|which) (?:year|date|time|percent|century|decade))"
     r"|多少|多[大长久高远]|几|何时|什么时[候间]|哪一?[年天]",
@@ -81,7 +81,7 @@ def _embedded(sentence: Sentence, question: str) -> str:
 
 def _by_words(found: Found, sentences: Sequence[Sentence]) -> tuple[NDArray[np.float64], float]:
     """The score of each sentence, and the largest share of the question that one of them holds."""
-    wants_figure = bool(_ASKS_FOR_FIGURE.search(found.query))
+    wants_figure = bool(ASKS_FOR_FIGURE.search(found.query))
     asked_parts = dict.fromkeys(_parts(found.term_weights), 1.0)
     scores: list[float] = []
     for rank, group in groupby(sentences, lambda each: each.rank):

@@ -25,7 +25,7 @@ async def part(whole: Visit, name: str, kind: str, title: Text | str, work: Work
     step.status, step.message_id = "running", turn.message_id
     await run.save(step)
     await run.before_acting()
-    stage, began = f"› {whole.step.title} · {step.title}", time.perf_counter()
+    stage, began = f"› {step.title}", time.perf_counter()
     run.emit(Stage(stage))
     try:
         step.output = values.stored(await work(replace(whole, step=step)))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -213,3 +214,10 @@ async def test_checking_names_what_is_wrong_with_a_team(product):
     faults = (await product.run("flow import bad", files={"f.yaml": text})).data["faults"]
     said = " ".join(each["message"] for each in faults if each["node"] == "t")
     assert all(part in said for part in ("its own name", "“c”, who is no member", "no agent “nobody”"))
+
+
+async def test_the_example_in_the_docs_runs(product, chat_server):
+    page = (Path(__file__).parents[2] / "docs" / "teams.md").read_text(encoding="utf-8")
+    await publish(product, "desk", re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    playing(chat_server, lead=["@all Your view?", "Sign it."], legal=["Fine."], tax=["Fine."])
+    assert (await product.ask("May we sign?", agent="desk")).text == "Sign it."

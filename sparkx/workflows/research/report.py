@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from sparkx.agents.markup import as_block, as_text, shortened
-from sparkx.core.text import Language, Text, counted, say
+from sparkx.core.text import Language, Text, counted, joined, say
 from sparkx.workflows.research.researcher import Finding
 
 DISAGREEING = Text("Where sources disagree", "来源不一致之处")
 _PARTIAL = Text("**This report is partial.** Its last section says why.", "**本报告不完整。** 原因见最后一节。")
+_QUOTED = Text("The closest sentences, which may not answer it:", "以下是最接近的原文，未必能回答此问题：")
+_DISPUTED = Text("(Sources disagree. See below.)", "（来源不一致，见下文。）")
 _NOTHING = Text("The sources have nothing on this.", "来源中没有找到相关内容。")
 
 
@@ -39,7 +41,8 @@ def _findings(findings: Sequence[Finding], language: Language) -> Iterator[str]:
     said: set[str] = set()
     for each in findings:
         if new := [claim for claim in each.claims if claim not in said]:
-            yield from [f"#### {as_text(each.question)}", *_listed(new)]
+            remarks = [*[_DISPUTED] * bool(each.disagreements), *[_QUOTED] * each.is_quoted]
+            yield from [say(joined([as_text(each.question), *remarks]), language), *_listed(new)]
         said.update(new)
         if each.code:
             yield say(Text("Computed in the sandbox, by this code:", "由以下代码在沙箱中计算："), language)
@@ -49,7 +52,7 @@ def _findings(findings: Sequence[Finding], language: Language) -> Iterator[str]:
 def _disagreements(findings: Sequence[Finding]) -> Iterator[str]:
     by_sides = {frozenset(sides): (each, sides) for each in findings[::-1] for sides in each.disagreements}
     for finding, sides in reversed(by_sides.values()):
-        yield from [f"#### {as_text(finding.question)}", *_listed(sides)]
+        yield from [as_text(finding.question), *_listed(sides)]
 
 
 def _left_out(findings: Sequence[Finding], language: Language) -> list[str]:

@@ -27,7 +27,7 @@ from sparkx.tools.sandbox.runner import INPUTS
 from sparkx.workflows.allowance import Allowance
 from sparkx.workflows.execution import Visit, is_fatal
 from sparkx.workflows.research import web
-from sparkx.workflows.research.disagreements import differing_figures, is_one_origin
+from sparkx.workflows.research.disagreements import differing_figures, origin_of
 from sparkx.workflows.research.planning import PROMPT_TOKENS, REPLY_TOKENS
 from sparkx.workflows.research.supported import Supported, quoted, supported
 
@@ -42,6 +42,7 @@ _COMPUTING = " Where the answer needs arithmetic, add one ```python block that p
 _CODE = re.compile(r"```(?:python|py)\s*\n(.*?)```", re.DOTALL)
 _DISAGREEMENT = re.compile(r"^[\W_]*DISAGREE\w*\W(.*)$", re.MULTILINE | re.IGNORECASE)
 _INSTRUCTION_TOKENS, _LONGEST_PRINTED = 300, 1000
+_DOCUMENTS_HEARD, _CLOSE_SCORE = 3, 0.5
 
 
 class Finding(BaseModel):
@@ -49,6 +50,7 @@ class Finding(BaseModel):
 
     question: str = ""
     claims: list[str] = []
+    is_quoted: bool = False
     dropped: int = 0
     disagreements: list[list[str]] = []
     code: str = ""
@@ -115,9 +117,9 @@ class Researcher:
         checked: Supported = await supported(visit, _DISAGREEMENT.sub("", reply), shown, sentences, finding.question)
         finding.claims, finding.dropped = checked.claims, checked.dropped
         named = [_meant_by(line, sentences, found) for line in _DISAGREEMENT.findall(reply)]
-        pair: Sequence[Sentence] | None = next((each for each in named if not is_one_origin(each)), None)
+        pair: Sequence[Sentence] | None = next((each for each in named if len(set(map(origin_of, each))) > 1), None)
         if checked.claims and not pair:
-            pair = await asyncio.to_thread(differing_figures, sentences, found.term_weights)
+            pair = await asyncio.to_thread(differing_figures, finding.question, sentences, found.term_weights)
         if pair:
             finding.disagreements = [[quoted(visit, each) for each in pair]]
         if self.has_sandbox and checked.claims and (code := _CODE.search(reply)):
@@ -128,8 +130,14 @@ class Researcher:
 async def _quote(visit: Visit, finding: Finding, found: Found) -> None:
     if not (sentences := await sentences_of(visit.turn.db, visit.turn.scope, found.hits)):
         return
-    finding.claims = [quoted(visit, each) for each in await quoting.best_sentences(found, sentences)]
-    if pair := await asyncio.to_thread(differing_figures, sentences, found.term_weights):
+    best = await quoting.best_sentences(found, sentences)
+    # No model can tell whether the next best documents say otherwise, so the reader is shown a sentence of each.
+    close = [each for each in sentences if found.hits[each.rank].score >= _CLOSE_SCORE]
+    for origin in list(dict.fromkeys(map(origin_of, close)))[:_DOCUMENTS_HEARD]:
+        if origin not in map(origin_of, best):
+            best += (await quoting.best_sentences(found, [each for each in close if origin_of(each) == origin]))[:1]
+    finding.claims, finding.is_quoted = [quoted(visit, each) for each in best], True
+    if pair := await asyncio.to_thread(differing_figures, finding.question, sentences, found.term_weights):
         finding.disagreements = [[quoted(visit, each) for each in pair]]
 
 
