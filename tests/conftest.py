@@ -1,3 +1,6 @@
+# It reads HF_ENDPOINT once, and must not first be imported by a test that has set that.
+import huggingface_hub.constants  # noqa: F401
+
 pytest_plugins = [
     "tests.support.skips",
     "tests.support.postgres",

@@ -194,6 +194,7 @@ async def _frames(call: Call, run: Run, after: int) -> AsyncIterator[str]:
         # It may have been taken up again since, as by an approval in the chat, and may even have ended.
         followed, run = run, await store.get(db, reader, run.id)
         if run.status not in AT_WORK and run.last_event == followed.last_event:
+            await standing.check(db, reader)
             call = replace(call, principal=await users.principal_of(db, reader.id))
             yield frame("done", RunReply(**await _report(call, run)).model_dump(mode="json"), closing_number(run))
             return

@@ -79,7 +79,7 @@ async def show(call: Call, name: FlowName) -> Result:
         (Text("Versions", "版本"), "versions", may_edit),
         (Text("YAML", "YAML"), "export", may_edit or draft.is_example),
         (Text("Share", "共享"), "share", flow.level == Level.OWNER),
-        (DELETE, "delete", flow.level == Level.OWNER),
+        (DELETE, "delete", flow.level == Level.OWNER and flow.name != store.RESEARCH),
     ]
     return Result(
         joined(filter(None, [flow.settings.description, _state(flow, draft)]), "\n", "\n"),

@@ -54,7 +54,7 @@ async def test_exploring_a_graph_and_following_a_path(server, model, browser):
     step = "travel → mentions → Orla Quinlan"
     await expect(page.get_by_role("button", name=step)).to_be_visible()
     await chat.send("/graph show Harbour Desk")
-    await expect(graph.last.locator(".sx-node")).to_have_count(3)
+    await expect(graph.nth(2).locator(".sx-node")).to_have_count(3)
     for document in ("systems.md", "clients.txt"):
         run(f"doc restrict hr {document} --user admin")
     await graph.last.get_by_role("button", name="Ledger Gate", exact=True).click()

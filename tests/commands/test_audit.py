@@ -13,6 +13,15 @@ from sparkx.core.text import Text
 
 READING_VERBS = {"", "list", "show", "test", "text", "versions", "words", "history", "runs", "report", "filter"}
 ALSO_READING = {"eval intent", "files download", "user visitors", "kb connectors", "sso users"}
+ALSO_READING |= {
+    "graph communities",
+    "graph status",
+    "flow check",
+    "flow edit",
+    "run thread",
+}
+# Like questions, these are part of a private conversation.
+ASKING = {"flow run", "run redirect"}
 # Recorded in the transaction that takes the decision.
 DECISIONS = {"run approve", "run reject", "run done", "run retry"}
 
@@ -38,7 +47,7 @@ def test_only_commands_that_read_go_unrecorded():
         for verb, command in noun.verbs.items()
         if not command.is_audited and verb not in READING_VERBS
     }
-    assert unrecorded == ALSO_READING | DECISIONS
+    assert unrecorded == ALSO_READING | ASKING | DECISIONS
 
 
 async def test_acts_are_filtered(office):

@@ -5,6 +5,9 @@ from sparkx.commands.registry import UnknownCommand
 from sparkx.commands.welcome import starters, welcome_text
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
 
+# They would lock the admin out, take long, or need a chat model.
+_NOT_PRESSED = ("user disable", "kb unshare", "kb demo", "doc keep", "model add local", "graph build")
+
 
 @pytest.mark.parametrize(("typed", "meant"), [("/kv list", "/kb"), ("/kb craete x", "/kb create"), ("/hlep", "/help")])
 async def test_a_typo_gets_the_nearest_command_and_no_model_call(product_with_model, chat_server, typed, meant):
@@ -21,7 +24,7 @@ async def test_every_button_of_the_bare_nouns_runs(product):
     seen, lines = set(), [noun.name for noun in product.registry.nouns_for(await product.principal())]
     while lines:
         line = lines.pop()
-        if line in seen or line.startswith(("user disable", "kb unshare", "kb demo", "doc keep", "model add local")):
+        if line in seen or line.startswith(_NOT_PRESSED):
             continue
         seen.add(line)
         outcome = await product.run(line)

@@ -99,6 +99,7 @@ async def test_a_key_with_a_quota_cannot_make_itself_a_free_one(product):
     ],
 )
 async def test_what_may_not_be_set_is_refused(product, line, user, error):
+    await product.run("key create mine", user="mia")
     with pytest.raises(error):
         await product.run(line, user=user)
 

@@ -14,6 +14,7 @@ from sparkx.commands.common import USER
 from sparkx.commands.events import Confirm
 from sparkx.conversations import feedback, pictures
 from sparkx.core.errors import Conflict, InvalidInput, NotFound
+from tests.support.flows import flow_of, node, publish
 
 pytestmark = pytest.mark.slow
 
@@ -73,10 +74,13 @@ async def lives(product, model, person, word):
 
 async def test_nothing_of_a_user_or_their_end_users_is_left(office, chat_server):
     await office.run("eval create quiz --kb hr")
+    team = node("team", "say", members=[{"name": "a"}, {"name": "b"}])
+    await publish(office, "panel", flow_of("team", team=team, say=node("answer", text="{{ team.text }}")))
     before = await everything(office)
     for line in ("user create Quill --role editor", "group add staff quill", "kb share hr --user QUILL"):
         await office.run(line)
     await office.run("agent share desk --user quill")
+    await office.run("flow share panel --user quill")
     await office.run("key create quills-laptop", user="quill")
     quill = await office.principal("quill")
     answer = await lives(office, chat_server, quill, "quill")
@@ -97,13 +101,20 @@ async def test_nothing_of_a_user_or_their_end_users_is_left(office, chat_server)
         "INSERT INTO turn_tickets (conversation_id, user_id, expires_at) VALUES (%s, %s, now())", [uuid4(), quill.id]
     )
     await office.run("eval collect quiz --kind disliked")
+    chat_server.responder = lambda *_: "Quill gets 10 days."
+    await office.ask("What does quill get?", "quill", agent="panel")
+    await office.db.execute(
+        "INSERT INTO path_steps SELECT message_id, n, 0, 1, 'quill', '', 'leave', chunk_id FROM citations"
+        " WHERE message_id = %s",
+        [answer.message_id],
+    )
     filled = await everything(office)
     about_people = await office.db.column(
         "SELECT table_name::text FROM information_schema.columns WHERE table_schema = 'public'"
         " AND column_name IN ('user_id', 'conversation_id', 'message_id', 'run_id', 'memory_id')"
     )
     # A new table about people fails here, until this test fills it.
-    assert set(about_people) - changed(before, filled) == {"topic_indexes", "eval_results"}
+    assert set(about_people) - changed(before, filled) == {"topic_indexes", "eval_results", "graph_builds"}
     assert {"audit_log", "chunks", "files", "question_pictures", "model_calls"} <= holding(filled, "quill")
 
     assert isinstance(await office.run("user erase quill"), Confirm)
