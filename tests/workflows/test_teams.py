@@ -13,10 +13,13 @@ from sparkx.workflows.teams.addressing import letters
 from tests.support.flows import answer, flow_of, node, publish, until
 
 
-def team_of(pattern, *names, **settings):
+def team_of(pattern, *names, flow=None, **settings):
     members = [{"name": name, "role": f"Act as the {name}."} for name in names]
     return flow_of(
-        "team", team=node("team", "say", pattern=pattern, members=members, **settings), say=answer("{{ team.text }}")
+        "team",
+        flow or {},
+        team=node("team", "say", pattern=pattern, members=members, **settings),
+        say=answer("{{ team.text }}"),
     )
 
 
@@ -93,7 +96,13 @@ async def test_a_supervisor_delegates_side_by_side_and_hears_of_a_failure(produc
 
 @pytest.mark.parametrize(
     ("limit", "turns", "said"),
-    [({"rounds": 3}, 6, "limit of 3 rounds"), ({"rounds": 50, "tokens": 4000}, None, "limit of 4,000 tokens")],
+    [
+        ({"rounds": 3}, 6, "limit of 3 rounds"),
+        ({"rounds": 50, "tokens": 4000}, None, "limit of 4,000 tokens"),
+        ({"rounds": 2, "flow": {"max_seconds": 60}}, 4, "limit of 2 rounds"),
+        ({"rounds": 50, "flow": {"max_run_tokens": 4000}}, None, "limit of 4,000 tokens"),
+        ({"rounds": 50, "flow": {"max_model_calls": 4}}, 3, "limit of 4 model calls"),
+    ],
 )
 async def test_two_who_would_argue_for_ever_end_at_the_limit_with_an_arbiters_answer(
     product, chat_server, limit, turns, said
@@ -106,6 +115,13 @@ async def test_two_who_would_argue_for_ever_end_at_the_limit_with_an_arbiters_an
     assert turns in (None, len(chat_server.requests) - 1)
     assert reply.usage.input_tokens + reply.usage.output_tokens <= limit.get("tokens", 60_000)
     assert (await mail_of(product, reply.run_id))[-1] == ("arbiter", "person", "Both have merit.")
+
+
+async def test_members_side_by_side_do_not_pass_the_flows_limit_of_calls(product, chat_server):
+    await publish(product, "desk", team_of("supervisor", "lead", "a", "b", "c", flow={"max_model_calls": 3}))
+    playing(chat_server, lead=["@all Your view?"], a=["Fine."], b=["Fine."], c=["Fine."], arbiter=["Still open."])
+    assert (await product.ask("May we sign?", agent="desk")).text == "Still open."
+    assert len(chat_server.requests) <= 3
 
 
 async def test_at_the_limit_of_time_a_member_is_cut_off_and_a_failed_arbiter_leaves_the_last_message(

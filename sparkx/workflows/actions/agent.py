@@ -31,10 +31,6 @@ from sparkx.workflows.execution import NodeFailed, Outcome, Visit, Waiting
 _BY_CALLS: tuple[Kind, ...] = ("tool_calls", "searches")
 
 
-class OutOfTokens(NodeFailed):
-    """The agent has used its own, and the flow may have more."""
-
-
 class _Share(Lease):
     """The flow's lease as the agent sees it: its state is kept in the step, and what it spends is the flow's."""
 
@@ -92,7 +88,7 @@ async def run_turn(visit: Visit, turn: Turn, begin: Callable[[], Events]) -> str
         await visit.run.before_acting()
         for kind in ("model_calls", "tokens", "tool_calls"):
             visit.run.lease.budget.require(kind)
-        raise (OutOfTokens if turn.notices[-1].code == "budget_tokens" else NodeFailed)(turn.notices[-1].text)
+        raise NodeFailed(turn.notices[-1].text)
     return await renumbered(visit, checked.text, checked.citations)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID, uuid5
 
 from sparkx.agents.acting.transcript import Transcript
@@ -17,7 +17,7 @@ from sparkx.core.tasks import side_by_side
 from sparkx.core.text import Text, counted, joined
 from sparkx.retrieval.search import checked_query
 from sparkx.runs import calls
-from sparkx.runs.budget import BudgetSpent
+from sparkx.runs.budget import BudgetSpent, Kind
 from sparkx.workflows.actions.models import NO_MODEL
 from sparkx.workflows.allowance import Allowance
 from sparkx.workflows.execution import NodeFailed, Outcome, Visit, Waiting
@@ -26,11 +26,13 @@ from sparkx.workflows.parts import part, parts_of
 from sparkx.workflows.steps import Step
 from sparkx.workflows.teams import addressing, mail, members
 from sparkx.workflows.teams.mail import ARBITER, PERSON, Message
+from sparkx.workflows.teams.members import Share
 
 MEMBER = "member"
 
 # The members stop this far short of the limits, so that the arbiter stays within them.
-_ARBITERS_SHARE, _ARBITERS_MOST_TOKENS, _ARBITERS_MOST_SECONDS = 0.25, 6000, 60
+_ARBITERS_SHARE = 0.25
+_ARBITERS_MOST: dict[Kind, int] = {"tokens": 6000, "seconds": 60}
 _ARBITRATING = (
     "A team had to stop before it finished its task. From its messages, give the best answer to the task so far, in"
     " the task's language. Say briefly what is still open. Keep numbers in square brackets with their facts. The"
@@ -44,6 +46,15 @@ class _Ended(Exception):
         self.reason = reason
 
 
+@dataclass(frozen=True, slots=True)
+class _Room:
+    """What is left under `limit`, which is the nearer of the team's and the flow's."""
+
+    limit: int
+    left: float
+    for_members: float
+
+
 async def meet(visit: Visit, node: Team) -> Outcome:
     visit.step.input = {"task": (task := checked_query(visit.text(node.task))), "members": node.names}
     if not await visit.turn.models.chats.describe():
@@ -53,13 +64,12 @@ async def meet(visit: Visit, node: Team) -> Outcome:
     meeting = _Meeting(visit, node, task)
     await meeting.post("task", PERSON, [(addressing.first_receivers(node), task)])
     if not (ended := visit.step.state.get("ended")):
+        seconds = meeting.room("seconds")
         try:
-            async with asyncio.timeout(
-                meeting.seconds_left - min(node.seconds * _ARBITERS_SHARE, _ARBITERS_MOST_SECONDS)
-            ):
+            async with asyncio.timeout(seconds.for_members):
                 return Outcome({"text": await meeting.result(), "finished": True, "rounds": meeting.round})
         except TimeoutError:
-            reason: Text | str = BudgetSpent("seconds", node.seconds).message
+            reason: Text | str = BudgetSpent("seconds", seconds.limit).message
         except _Ended as ending:
             reason = ending.reason
         ended = visit.step.state["ended"] = joined([reason]).to_json()
@@ -87,17 +97,16 @@ class _Meeting:
     def round(self) -> int:
         return max((int(step.key.rpartition("/")[2].partition(".")[0]) for step in self.turns), default=1)
 
-    @property
-    def seconds_left(self) -> float:
-        budget = self.visit.run.lease.budget
-        used: float = budget.spent["seconds"] - (self.visit.step.state or {})["began"]
-        return min(self.team.seconds - used, budget.left("seconds") - 1)
-
-    @property
-    def tokens_left(self) -> int:
-        """A turn that was cut off by a crash has noted what it set aside."""
-        noted = (max(step.tokens, (step.state or {}).get("spent", {}).get("tokens", 0)) for step in self.turns)
-        return self.team.tokens - int(sum(noted))
+    def room(self, kind: Literal["tokens", "seconds"]) -> _Room:
+        budget, own = self.visit.run.lease.budget, getattr(self.team, kind)
+        if kind == "seconds":
+            used, of_flow = budget.spent[kind] - (self.visit.step.state or {})["began"], budget.left(kind) - 1
+        else:
+            # A turn that was cut off by a crash has noted what it set aside.
+            noted = (max(step.tokens, (step.state or {}).get("spent", {}).get(kind, 0)) for step in self.turns)
+            used, of_flow = sum(noted), budget.left(kind)
+        left, limit = min((own - used, own), (of_flow, budget.limits[kind]))
+        return _Room(limit, max(0, left), left - min((used + left) * _ARBITERS_SHARE, _ARBITERS_MOST[kind]))
 
     async def result(self) -> str:
         """It goes on from the last round that has begun, whose finished turns only post their messages again."""
@@ -144,9 +153,9 @@ class _Meeting:
         """Whether anybody had something to read. One who waits for the person holds up no other."""
         messages = await self._messages()
         due = [(each, read) for each in group if (read := self._to_read(number, each, messages))]
-        kept = min(int(self.team.tokens * _ARBITERS_SHARE), _ARBITERS_MOST_TOKENS)
-        share = max(0, self.tokens_left - kept) // max(1, len(due))
-        outputs = await side_by_side(self._turn(number, member, read, messages, share) for member, read in due)
+        finished = {step.key for step in self.turns if step.port}
+        shares = self._shares(max(1, sum(self._key(number, member) not in finished for member, _ in due)))
+        outputs = await side_by_side(self._turn(number, member, read, messages, shares) for member, read in due)
         if None in outputs:
             raise Waiting
         for (member, _), output in zip(due, filter(None, outputs), strict=True):
@@ -156,8 +165,17 @@ class _Meeting:
                 raise _Ended(f"{member.name}: {output['error']}")
         return bool(due)
 
+    def _shares(self, among: int) -> list[Share]:
+        """Members who work side by side cannot see what the others spend. One call is kept for the arbiter."""
+        budget, tokens = self.visit.run.lease.budget, self.room("tokens")
+        calls = budget.left("model_calls") - 1
+        return [
+            Share("tokens", int(max(0, tokens.for_members) // among), tokens.limit),
+            Share("model_calls", int(max(0, calls) // among), budget.limits["model_calls"]),
+        ]
+
     async def _turn(
-        self, number: int, member: Member, read: Sequence[Message], messages: Sequence[Message], tokens: int
+        self, number: int, member: Member, read: Sequence[Message], messages: Sequence[Message], shares: Sequence[Share]
     ) -> dict[str, Any] | None:
         name, by_id = self._name(number, member), {str(each.id): each for each in messages}
         earlier = [
@@ -166,7 +184,7 @@ class _Meeting:
             if step.input and step.input["member"] == member.name and step.output and step.output.get("text")
         ]
         try:
-            taking = partial(members.take_turn, self.team, member, read, earlier, tokens)
+            taking = partial(members.take_turn, self.team, member, read, earlier, shares)
             output = await part(self.visit, name, MEMBER, f"{member.name} · {number}", taking)
         except Waiting:
             opening = f"run thread {self.visit.run.lease.run.id} {member.name}", Text("Open its thread", "打开其对话")
@@ -224,7 +242,7 @@ class _Meeting:
                 await calls.abandon(tx, self.visit.run.lease.run.id, self.visit.turn.idempotent_tools, calls_of(step))
 
     async def _arbitrate(self, said: Sequence[Message], visit: Visit) -> dict[str, Any]:
-        tokens, system = max(0, self.tokens_left), "\n\n".join(filter(None, [_ARBITRATING, self.team.arbiter]))
+        tokens, system = int(self.room("tokens").left), "\n\n".join(filter(None, [_ARBITRATING, self.team.arbiter]))
         chat = await visit.turn.models.chats.get(visit.turn.agent.model)
         reply = min(1000, tokens // 4)
         room = (
@@ -235,8 +253,9 @@ class _Meeting:
         written = (f"From {each.sender}:\n{clipped(each.text, each_gets)}" for each in latest)
         prompt = "\n\n".join([*written, f"Task: {clipped(self.task, each_gets)}"])
         allowance = Allowance(self.visit, ARBITER, 2, tokens, visit.turn.agent.model)
+        seconds = self.room("seconds")
         try:
-            async with asyncio.timeout(self.seconds_left):
+            async with asyncio.timeout(seconds.left):
                 return {"text": await allowance.ask(visit, system, prompt, reply)}
         except TimeoutError:
-            raise BudgetSpent("seconds", self.team.seconds) from None
+            raise BudgetSpent("seconds", seconds.limit) from None

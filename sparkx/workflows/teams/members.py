@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sparkx.agents import fallback
 from sparkx.agents.acting.answering import answer_with_tools
+from sparkx.agents.acting.runs import LIMITS
 from sparkx.agents.generating import write_answer
 from sparkx.agents.history import Exchange
 from sparkx.agents.markers import WRITTEN_MARKER
@@ -17,15 +18,24 @@ from sparkx.core.tracing import Trace
 from sparkx.knowledge import sources
 from sparkx.retrieval.found import Found, Hit
 from sparkx.retrieval.search import search
-from sparkx.runs.budget import BudgetSpent
+from sparkx.runs.budget import BudgetSpent, Kind
 from sparkx.tools.person import ASK
 from sparkx.workflows.actions import agent
-from sparkx.workflows.execution import Visit
+from sparkx.workflows.execution import NodeFailed, Visit
 from sparkx.workflows.kinds import Member, Team
 from sparkx.workflows.teams import addressing
 from sparkx.workflows.teams.mail import Message
 
 _TOKENS_OF_A_MESSAGE, _TOKENS_OF_A_QUERY = 1500, 100
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """What a turn may still use of `limit`, which is the team's or the flow's."""
+
+    kind: Kind
+    left: int
+    limit: int
 
 
 def as_read(messages: Sequence[Message]) -> str:
@@ -36,23 +46,31 @@ def as_read(messages: Sequence[Message]) -> str:
 
 
 async def take_turn(
-    team: Team, member: Member, mail: Sequence[Message], earlier: Sequence[Exchange], tokens: int, visit: Visit
+    team: Team,
+    member: Member,
+    mail: Sequence[Message],
+    earlier: Sequence[Exchange],
+    shares: Sequence[Share],
+    visit: Visit,
 ) -> dict[str, Any]:
     visit.step.input = {"member": member.name, "read": [str(each.id) for each in mail]}
     turn = await agent.turn_of(visit, member.agent, as_read(mail))
-    spent = int((visit.step.state or {}).get("spent", {}).get("tokens", 0))
+    spent = (visit.step.state or {}).get("spent", {})
+    most = {each: each.left + int(spent.get(each.kind, 0)) for each in shares}
+    binding = [each for each in shares if most[each] <= getattr(turn.agent, LIMITS[each.kind])]
     own = {
         "prompt": "\n\n".join(filter(None, [turn.agent.prompt, addressing.instructions(team, member)])),
         "tools": tuple(dict.fromkeys([*turn.agent.tools, ASK, *["files"] * team.files])),
-        "max_run_tokens": min(turn.agent.max_run_tokens, tokens + spent),
+        **{LIMITS[each.kind]: most[each] for each in binding},
     }
     turn.agent, turn.history = turn.agent.model_copy(update=own), earlier
     try:
         return {"text": await agent.run_turn(visit, turn, lambda: _reply(visit, turn, mail))}
-    except agent.OutOfTokens:
-        if turn.agent.max_run_tokens < tokens + spent:
-            raise
-        raise BudgetSpent("tokens", team.tokens) from None
+    except NodeFailed:
+        for each in binding:
+            if any(notice.code == f"budget_{each.kind}" for notice in turn.notices):
+                raise BudgetSpent(each.kind, each.limit) from None
+        raise
 
 
 async def _reply(visit: Visit, turn: Turn, mail: Sequence[Message]) -> Events:
