@@ -117,6 +117,20 @@ async def test_two_who_would_argue_for_ever_end_at_the_limit_with_an_arbiters_an
     assert (await mail_of(product, reply.run_id))[-1] == ("arbiter", "person", "Both have merit.")
 
 
+@pytest.mark.parametrize(
+    ("pattern", "first", "second"),
+    [
+        ("supervisor", ["@b Check it.\n@person I have asked b.", "Final."], ["Fine."]),
+        ("supervisor", ["@b Check it.", "Final."], ["@person Fine."]),
+        ("pipeline", ["@person A draft."], ["Final."]),
+    ],
+)
+async def test_a_word_to_the_person_does_not_end_a_team_halfway(product, chat_server, pattern, first, second):
+    await publish(product, "desk", team_of(pattern, "a", "b"))
+    playing(chat_server, a=first, b=second)
+    assert (await product.ask("May we sign?", agent="desk")).text == "Final."
+
+
 async def test_members_side_by_side_do_not_pass_the_flows_limit_of_calls(product, chat_server):
     await publish(product, "desk", team_of("supervisor", "lead", "a", "b", "c", flow={"max_model_calls": 3}))
     playing(chat_server, lead=["@all Your view?"], a=["Fine."], b=["Fine."], c=["Fine."], arbiter=["Still open."])
@@ -222,6 +236,11 @@ async def test_stop_closes_the_model_and_resuming_pays_for_no_finished_turn_agai
 def test_a_message_goes_direct_unless_it_is_broadcast_addressed_or_routed(settings, reply, expected):
     team = Team(kind="team", pattern="discussion", members=[{"name": name} for name in ("a", "b", "法务")], **settings)
     assert letters(team, "a", reply) == expected
+
+
+def test_a_name_in_turkish_capitals_is_an_address():
+    team = Team(kind="team", members=[{"name": name} for name in ("a", "b", "editor")])
+    assert letters(team, "a", "@EDİTOR Look.") == [(["editor"], "Look.")]
 
 
 async def test_checking_names_what_is_wrong_with_a_team(product):

@@ -3,7 +3,7 @@
 import re
 
 from sparkx.core.errors import InvalidInput
-from sparkx.workflows.conditions import folded, passes
+from sparkx.workflows.conditions import passes
 from sparkx.workflows.kinds import Member, Team
 from sparkx.workflows.teams.mail import ARBITER, PERSON
 
@@ -48,16 +48,19 @@ def letters(team: Team, sender: str, reply: str) -> list[tuple[list[str], str]]:
     if len(written) > 1 and not written[0][0] and _usual(team, sender) == [PERSON]:
         # "I will split this up:" is not the final answer.
         del written[0]
+    if team.pattern != "discussion" and _usual(team, sender) != [PERSON]:
+        # A draft "for the person" would otherwise end the team before its editor or its supervisor has read it.
+        written = [([each for each in named if each != PERSON], text) for named, text in written]
     return [(named or _routed(team, sender, text) or _usual(team, sender), text) for named, text in written]
 
 
 def _addressed(team: Team, sender: str, line: str) -> tuple[list[str], str]:
-    names = {folded(each): each for each in (*(member.name for member in team.members), PERSON, EVERYBODY)}
-    known = "|".join(map(re.escape, sorted(names.values(), key=len, reverse=True)))
-    address = re.compile(rf"(?:\d+[.)])?[\s*_,，、-]*[{_AT}]({known})(?![a-z\d_-])[*_]*\s*[:：]?[*_]*", re.IGNORECASE)
+    names = sorted([*team.names, PERSON, EVERYBODY], key=len, reverse=True)
+    known = "|".join(f"({re.escape(each)})" for each in names)
+    address = re.compile(rf"(?:\d+[.)])?[\s*_,，、-]*[{_AT}](?:{known})(?![a-z\d_-])[*_]*\s*[:：]?[*_]*", re.IGNORECASE)
     found, position = [], 0
     while match := address.match(line, position):
-        found.append(names[folded(match[1])])
+        found.append(names[(match.lastindex or 0) - 1])
         position = match.end()
     receivers = _spelled_out(team, sender, found)
     return receivers, line[position:].lstrip(" ,，") if receivers else line

@@ -217,15 +217,17 @@ class _Meeting:
         return [each for each in messages if each.is_mail and name in each.receivers and str(each.id) not in read]
 
     async def _result_of(self, number: int, group: Sequence[Member]) -> str | None:
-        """None stands while a member has yet to read what the person has told it."""
+        """None stands while a member has yet to read what the person has told it, or a supervisor hands out work."""
         turns = ((each.name, self.visit.run.steps.get(self._key(number, each))) for each in group)
-        results = [
-            text
+        written = [
+            letter
             for name, step in turns
             if step and step.output
-            for receivers, text in addressing.letters(self.team, name, step.output.get("text", ""))
-            if PERSON in receivers
+            for letter in addressing.letters(self.team, name, step.output.get("text", ""))
         ]
+        results = [text for receivers, text in written if PERSON in receivers]
+        if self.team.pattern == "supervisor" and self.team.members[0] in group and len(results) < len(written):
+            return None
         notes = [each for each in (await self._messages())[1:] if each.sender == PERSON] if results else []
         return None if any(self._unread(name, notes) for name in self.team.names) else "\n\n".join(results)
 
