@@ -20,10 +20,10 @@ function fieldOf(name, field, object, context) {
   const set = (value) =>
     context.change(() => {
       const isUnset = value === "" ? !field.default || inner.type !== "string" : typeof value === "object" && !Object.keys(value).length;
-      if (isUnset || value === false) delete object[name];
+      if (isUnset || (value === false && !field.default)) delete object[name];
       else object[name] = value;
     }, id);
-  if (inner.type === "boolean") return checkbox(label, /^(true|yes|on|1)$/i.test(object[name]), set);
+  if (inner.type === "boolean") return checkbox(label, /^(true|yes|on|1)$/i.test(object[name] ?? field.default), set);
   const isGroup = inner.type === "array" || inner.type === "object";
   const control = isGroup ? groupOf(inner, object[name], set, context) : controlOf({ ...field, ...inner }, object[name] ?? field.default, set, context, { id });
   return h("div", { className: "field", role: isGroup ? "group" : null, "aria-label": isGroup ? label : null },
@@ -87,10 +87,14 @@ function groupOf(field, value, set, context) {
   const draw = () =>
     fill(box,
       rows.map((row, place) => h("div", { className: "item" }, editorOf(row), iconButton("x", say("Remove", "移除"), changed(() => rows.splice(place, 1))))),
-      button(say("Add", "添加"), changed(() => rows.push(["", schema ? newItem(schema, rows.length) : ""])), "add", "plus"));
+      button(say("Add", "添加"), changed(() => rows.push(["", schema ? newItem(schema, rows.map(([, each]) => each.name)) : ""])), "add", "plus"));
   return draw();
 }
 
-function newItem({ properties }, count) {
-  return { ...(properties.name && { name: `${say("branch", "分支")} ${count + 1}` }), ...(properties.when && { when: [{}] }) };
+// A member's name is one word, as others write it after an @.
+function newItem({ properties, title }, names) {
+  const stem = title === "Member" ? say("member", "成员") : say("branch ", "分支 ");
+  let number = names.length + 1;
+  while (names.includes(stem + number)) number++;
+  return { ...(properties.name && { name: stem + number }), ...(properties.when && { when: [{}] }) };
 }

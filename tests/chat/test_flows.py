@@ -134,6 +134,25 @@ async def test_a_flow_with_a_branch_is_dragged_together_tested_published_and_cha
     assert not chat.crashes
 
 
+async def test_a_team_gets_a_member_and_research_is_kept_off_the_web(server, browser):
+    chat = await ChatPage.log_in(
+        browser, server.url, "admin", server.admin_password, viewport={"width": 1600, "height": 860}
+    )
+    await chat.send("/flow create desk")
+    editor = await Editor.opened_by(chat, "/flow edit desk")
+    await editor.drop("Agent team", 500, 300)
+    await editor.panel.get_by_role("group", name="Members").get_by_role("button", name="Add").click()
+    await picture(editor.page, "team")
+    await editor.drop("Deep research", 500, 560)
+    await expect(web := editor.panel.get_by_label("Offer the web")).to_be_checked()
+    await web.uncheck()
+    await editor.saved()
+    nodes = yaml.safe_load(server.run("flow", "export", "desk")["yaml"])["nodes"]
+    assert [each["name"] for each in nodes["team"]["members"]] == ["writer", "editor", "member3"]
+    assert nodes["research"]["web"] is False
+    assert not editor.crashes
+
+
 async def test_an_example_opens_in_chinese_unchanged_and_a_test_run_can_be_answered(server, browser):
     looks = {"locale": "zh-CN", "color_scheme": "dark", "viewport": {"width": 1600, "height": 860}}
     chat = await ChatPage.log_in(browser, server.url, "admin", server.admin_password, **looks)
