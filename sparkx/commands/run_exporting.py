@@ -15,6 +15,10 @@ from sparkx.runs import store
 from sparkx.workflows.research.files import Format, report_of
 
 _ONLY_IN_A_SHELL = Text("Only the shell writes files. Leave the file out.", "只有命令行可以写入文件。请去掉文件名。")
+_NO_SUCH_FORMAT = Text(
+    "End the file's name in .md, .html or .docx, or give --format.",
+    "文件名须以 .md、.html 或 .docx 结尾，或用 --format 指定格式。",
+)
 
 
 @commands.verb(
@@ -30,7 +34,9 @@ async def export(
     if file and call.door != "shell":
         raise InvalidInput(_ONLY_IN_A_SHELL)
     run, suffix = await store.get(call.db, call.principal, run_id), Path(file).suffix.lower()
-    chosen: Format = format or next((each for each in get_args(Format) if suffix == f".{each}"), "md")
+    chosen: Format | None = format or next((each for each in get_args(Format) if (suffix or ".md") == f".{each}"), None)
+    if not chosen:
+        raise InvalidInput(_NO_SUCH_FORMAT)
     report = await report_of(call.db, call.principal, run, chosen)
     if call.door == "shell":
         path = await asyncio.to_thread(write_file, file or report.name, report.content)

@@ -231,6 +231,8 @@ async def test_the_report_downloads_in_three_formats_with_its_words_as_text_unti
     assert ("Quote", "The condenser coil is cleaned every 90 days.") in paragraphs
     await product.run(f"run export {report.run_id} {tmp_path / 'r.html'}", door="shell")
     assert (tmp_path / "r.html").read_text() == files["html"].text
+    with pytest.raises(InvalidInput, match="or give --format"):
+        await product.run(f"run export {report.run_id} {tmp_path / 'r.pdf'}", door="shell")
 
     await product.run("doc delete cold faq.md --yes")
     with pytest.raises(Conflict, match="withheld"):
