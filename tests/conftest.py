@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.support.neo4j",
     "tests.support.product",
     "tests.support.server",
+    "tests.support.outside",
     "tests.support.browser",
     "tests.support.mcp_servers",
 ]

@@ -172,7 +172,7 @@ async def read_text(call: DocumentKeeper, kb: str, name: str) -> DocumentText:
 async def download_original(call: DocumentKeeper, kb: str, name: str) -> FileResponse:
     """The file that was added last."""
     document = await _readable(call, kb, name)
-    return serving.response(document.name, call.services.blobs.path(document.blob), download=True)
+    return serving.response(document.name, await call.services.blobs.fetch(document.blob), download=True)
 
 
 async def _readable(call: Call, kb: str, name: str) -> Document:

@@ -14,4 +14,4 @@ async def download_file(call: Asker, path: str, project: str | None = None) -> F
     """Download a file of the key's user, from their current project unless `project` names another."""
     chosen = await projects.chosen(call.db, call.principal, project)
     file = await call.services.tools.workspace(chosen.id).get(path)
-    return serving.response(file.path, call.services.blobs.path(file.digest), download=True)
+    return serving.response(file.path, await call.services.blobs.fetch(file.digest), download=True)

@@ -14,6 +14,6 @@ def file_routes(services: Services) -> APIRouter:
     async def serve(project_id: int, path: str, download: bool = False) -> Response:
         project = await projects.owned(services.db, reader(), project_id)
         file = await services.tools.workspace(project.id).get(path)
-        return serving.response(file.path, services.blobs.path(file.digest), download=download)
+        return serving.response(file.path, await services.blobs.fetch(file.digest), download=download)
 
     return router

@@ -38,8 +38,10 @@ def source_routes(services: Services) -> APIRouter:
         start, end = quote_span(source, quote)
         address, query = f"/chat/sources/{source.chunk_id}", {"conversation": conversation} if conversation else {}
         marked = urlencode(query | {"start": start, "end": end})
-        boxes, path = _boxes(source), services.blobs.path(source.blob)
-        tops = await services.child.call(highlight_tops, path, boxes, source.passage[start:end]) if boxes else {}
+        tops = {}
+        if boxes := _boxes(source):
+            path = await services.blobs.fetch(source.blob)
+            tops = await services.child.call(highlight_tops, path, boxes, source.passage[start:end])
         pages = [{"number": page, "url": f"{address}/pages/{page}?{marked}", "top": top} for page, top in tops.items()]
         is_guest = reader().is_guest
         return {
@@ -56,20 +58,22 @@ def source_routes(services: Services) -> APIRouter:
 
     @router.get("/pages/{page}")
     async def draw(source: Annotated[Source, Depends(readable)], page: int, start: int = 0, end: int = 0) -> Response:
-        boxes, path = _boxes(source), services.blobs.path(source.blob)
+        boxes, path = _boxes(source), await services.blobs.fetch(source.blob)
         if page not in boxes:
             raise NotFound(Text("The passage is not on that page.", "该段落不在这一页。"))
         picture = await services.child.call(draw_page, path, page, boxes[page], source.passage[start:end])
         return Response(picture, media_type="image/png")
 
     @router.get("/original")
-    def download(source: Annotated[Source, Depends(readable)]) -> Response:
+    async def download(source: Annotated[Source, Depends(readable)]) -> Response:
         if not source.has_original:
             raise NotFound(Text("The original is in the service that it came from.", "原文位于其来源服务中。"))
         # Never shown in the browser, where an uploaded page would run with the reader's login.
         name = PurePosixPath(source.document).name
         name += "" if PurePosixPath(name).suffix or source.format not in _SUFFIXES else _SUFFIXES[source.format]
-        return FileResponse(services.blobs.path(source.blob), media_type="application/octet-stream", filename=name)
+        return FileResponse(
+            await services.blobs.fetch(source.blob), media_type="application/octet-stream", filename=name
+        )
 
     return router
 

@@ -95,7 +95,7 @@ async def keep(
     else:
         yield await _ask_where_to_keep(call, file)
         return
-    files = [Attachment(each.name, call.services.blobs.path(each.blob)) for each in dropped]
+    files = [Attachment(each.name, await call.services.blobs.fetch(each.blob)) for each in dropped]
     call = replace(call, line=command_line("doc keep", base.name, file=file))
     async for event in add_files(call, base, Delivery(files, existing=existing), wait=True):
         yield event

@@ -80,7 +80,7 @@ async def show(call: Call, path: FilePath, *, project: InProject | None = None) 
     card = replace(_card(chosen, file), buttons=[_delete_button(chosen, file)])
     if serving.picture_type(file.path) and call.door == "chat":
         return replace(card, picture=Picture(serving.address(chosen.id, file.path), file.path))
-    seen = await asyncio.to_thread(preview, file.path, call.services.blobs.path(file.digest))
+    seen = await asyncio.to_thread(preview, file.path, await call.services.blobs.fetch(file.digest))
     if seen is None:
         return replace(card, text=joined([card.text, _NO_PREVIEW], " · ", " · "))
     card = _with_preview(card, seen)
@@ -140,7 +140,7 @@ async def download(
     file = await workspace.get(path)
     if call.door != "shell":
         return _card(chosen, file)
-    blob = call.services.blobs.path(file.digest)
+    blob = await call.services.blobs.fetch(file.digest)
     saved = await asyncio.to_thread(save_as, blob, to or ".", PurePosixPath(file.path).name)
     return Result(Text(f"Saved {saved}.", f"已保存到 {saved}。"), _facts(file) | {"saved": str(saved)}, tone="success")
 

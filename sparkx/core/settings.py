@@ -37,11 +37,22 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = Field(
         None, description="A PostgreSQL with pgvector 0.8 or later, in place of the embedded one."
     )
+    redis_url: SecretStr | None = Field(
+        None, description="A Redis or Valkey through which several processes tell each other what has happened."
+    )
+    s3_url: SecretStr | None = Field(
+        None, description="A bucket for the original files, as `s3://BUCKET` or `https://KEY:SECRET@HOST/BUCKET`."
+    )
     neo4j_url: SecretStr | None = Field(
         None, description="A Neo4j 5.26 to walk the graph in, as `neo4j://USER:PASSWORD@HOST:7687/DATABASE`."
     )
     neo4j_password: SecretStr | None = Field(None, description="Neo4j's password, in place of one in the URL.")
     neo4j_seconds: float = Field(2, gt=0, description="How long a question waits for Neo4j before PostgreSQL answers.")
+    max_answers: int = Field(100, ge=1, description="The most questions that one process answers at once.")
+    max_waiting: int = Field(
+        200, ge=0, description="The most questions that wait their turn before others are refused."
+    )
+    drain_seconds: float = Field(30, ge=0, description="How long answers may go on after SIGTERM.")
     llm_base_url: str | None = Field(None, description="An OpenAI-compatible server for the chat model.")
     llm_model: str | None = Field(None, description="The chat model's id on that server.")
     llm_api_key: SecretStr | None = Field(None, description="That server's key, if it needs one.")

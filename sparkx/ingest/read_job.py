@@ -107,7 +107,7 @@ class ReadJob:
         self, version: Version, chosen: IngestSettings, progress: _Progress, describer: Describer
     ) -> Reading:
         path, limits, embedder = (
-            self.blobs.path(version.blob),
+            await self.blobs.fetch(version.blob),
             self.settings,
             await self.models.embedders.of_base(version.kb_id),
         )
@@ -131,7 +131,7 @@ class ReadJob:
         """None unless the file is really a PDF, whatever its name says."""
         from sparkx.ingest.mineru import original, parse_pdf
 
-        path = self.blobs.path(version.blob)
+        path = await self.blobs.fetch(version.blob)
         if not await self.child.call(original.is_pdf, path, version.format):
             return None
         return await parse_pdf(self.child, path, version.name, self.settings, progress.note)

@@ -40,7 +40,7 @@ class Cache:
     async def tables(self, spreadsheet: Spreadsheet) -> list[Table]:
         if kept := await self._db.column(f"SELECT description {_ITS_TABLES} ORDER BY position", asdict(spreadsheet)):
             return [Table(**description) for description in kept]
-        arguments = self._blobs.path(spreadsheet.blob), spreadsheet.format, self._options, self._scratch
+        arguments = await self._blobs.fetch(spreadsheet.blob), spreadsheet.format, self._options, self._scratch
         tables = await self._child.call(read, *arguments, handlers={"progress": _sign_of_life})
         with suppress(ForeignKeyViolation):  # It was deleted meanwhile.
             await self._keep(spreadsheet, tables)

@@ -67,7 +67,7 @@ class Workspace:
     async def read(self, path: str) -> bytes:
         async with self._db.transaction() as tx:
             await originals.hold(tx)
-            return await asyncio.to_thread(self._blobs.path((await self._get(tx, path)).digest).read_bytes)
+            return await asyncio.to_thread((await self._blobs.fetch((await self._get(tx, path)).digest)).read_bytes)
 
     async def write(self, path: str, data: bytes) -> File:
         async with self._changing() as tx:
@@ -78,7 +78,7 @@ class Workspace:
         """`change` runs in a thread, and nothing else changes the workspace meanwhile."""
         async with self._changing() as tx:
             file = await self._get(tx, path)
-            data = await asyncio.to_thread(lambda: change(self._blobs.path(file.digest).read_bytes()))
+            data = await asyncio.to_thread(lambda: change(self._blobs.fetched(file.digest).read_bytes()))
             await self._store(tx, {file.path: _Content.of(data).by_a_tool(file.path)})
             return await self._get(tx, path)
 
@@ -97,7 +97,9 @@ class Workspace:
         async with self._db.transaction() as tx:
             await originals.hold(tx)
             digests = {file.path: file.digest for file in await self._list(tx)}
-            await asyncio.to_thread(fill, folder, {path: self._blobs.path(each) for path, each in digests.items()})
+            await asyncio.to_thread(
+                fill, folder, {path: await self._blobs.fetch(each) for path, each in digests.items()}
+            )
         return digests
 
     async def check_in(self, folder: Path, before: Mapping[str, str]) -> builtins.list[str]:
