@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from sparkx.core.errors import UNEXPECTED, InvalidInput, SparkXError, TooFrequent
+from sparkx.core.errors import UNEXPECTED, DiskFull, InvalidInput, SparkXError, TooFrequent, is_disk_full
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
 
 _NOT_JSON = Text(
@@ -62,9 +62,11 @@ def report_errors(app: FastAPI) -> None:
         # FastAPI wraps whatever is raised while it reads a body.
         if isinstance(error.__cause__, SparkXError):
             return error_response(request, error.__cause__)
+        if is_disk_full(error.__cause__):
+            return error_response(request, DiskFull())
         code = HTTPStatus(error.status_code).name.lower()
         return JSONResponse({"error": {"code": code, "message": str(error.detail)}}, error.status_code, error.headers)
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> JSONResponse:
-        return error_response(request, SparkXError(UNEXPECTED))
+        return error_response(request, DiskFull() if is_disk_full(error) else SparkXError(UNEXPECTED))

@@ -24,7 +24,7 @@ from sparkx.commands.events import Asks, Outcome, Progress, Result
 from sparkx.commands.line import is_command
 from sparkx.commands.registry import Registry
 from sparkx.conversations import store
-from sparkx.core.errors import UNEXPECTED, Conflict, SparkXError
+from sparkx.core.errors import UNEXPECTED, Conflict, DiskFull, SparkXError, is_disk_full
 from sparkx.core.events import Answer, Notice, Started
 from sparkx.core.text import Language, Text, say
 from sparkx.runs import calls
@@ -67,7 +67,7 @@ def explain(error: Exception) -> Text:
     if isinstance(error, SparkXError):
         return error.message
     logger.error("A reply in the chat failed", exc_info=error)
-    return UNEXPECTED
+    return DiskFull().message if is_disk_full(error) else UNEXPECTED
 
 
 def error_view(error: Exception, language: Language, *, is_guest: bool = False) -> View:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from sparkx.access.principal import Principal
-from sparkx.core.errors import NotFound
+from sparkx.core.errors import NotFound, reporting_full_disk
 from sparkx.core.text import Text, storable
 
 KEPT_SECONDS = 6 * 3600
@@ -38,7 +38,11 @@ class Uploads:
         file_id = str(uuid4())
         upload = Upload(file_id, owner.id, storable(name), self._folder / file_id, time.monotonic() + KEPT_SECONDS)
         self._waiting[file_id] = upload
-        await asyncio.to_thread(_write, content, upload.path)
+        try:
+            await asyncio.to_thread(_write, content, upload.path)
+        except Exception:
+            self.discard([upload])
+            raise
         return upload
 
     def get(self, owner: Principal, file_ids: Iterable[str]) -> list[Upload]:
@@ -55,5 +59,5 @@ class Uploads:
 
 
 def _write(content: BinaryIO, path: Path) -> None:
-    with path.open("wb") as copy:
+    with reporting_full_disk(), path.open("wb") as copy:
         shutil.copyfileobj(content, copy)

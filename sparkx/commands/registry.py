@@ -14,7 +14,7 @@ from sparkx.commands.call import Call, Door
 from sparkx.commands.events import CommandEvent, Form, Outcome, Progress, Result
 from sparkx.commands.line import Word, command_line, split
 from sparkx.commands.parameters import Parameter, bind, parameters_of
-from sparkx.core.errors import Forbidden, InvalidInput, SparkXError
+from sparkx.core.errors import Forbidden, InvalidInput, SparkXError, reporting_full_disk
 from sparkx.core.names import nearest
 from sparkx.core.text import Text, joined
 
@@ -220,12 +220,13 @@ class Registry:
 
 async def _events(command: Command, call: Call, given: Mapping[str, Any]) -> AsyncGenerator[CommandEvent, None]:
     started = command.handler(call, **given)
-    if inspect.isawaitable(started):
-        yield await started
-        return
-    async with aclosing(started) as events:
-        async for event in events:
-            yield event
+    with reporting_full_disk():
+        if inspect.isawaitable(started):
+            yield await started
+            return
+        async with aclosing(started) as events:
+            async for event in events:
+                yield event
 
 
 def _authorise(command: Command, call: Call) -> None:

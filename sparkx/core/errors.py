@@ -1,5 +1,10 @@
 """Failures that a person can act on. Each message is one line that names the cause and the fix."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 from sparkx.core.text import Text, counted, joined
 
 
@@ -80,6 +85,38 @@ class Unavailable(SparkXError):
 class ModelFailure(Unavailable):
     code = "model_failure"
     status = 502
+
+
+class DiskFull(Unavailable):
+    """Only the operator is told the `place`."""
+
+    code = "disk_full"
+    status = 507
+
+    def __init__(self, place: Path | Text | None = None) -> None:
+        if isinstance(place, Path):
+            place = Text(f"The disk that holds {place}", f"{place} 所在的磁盘")
+        disk = place or Text("The server's disk", "服务器的磁盘")
+        super().__init__(
+            Text(
+                f"{disk.en} is full, so this was not saved. Make room on it, then try again.",
+                f"{disk.zh}已满，本次内容未保存。请释放空间后重试。",
+            )
+        )
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def reporting_full_disk(place: Path | None = None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_disk_full(error):
+            raise DiskFull(place) from error
+        raise
 
 
 UNEXPECTED = Text(

@@ -59,6 +59,10 @@ class ReadJob:
             reading = await self._while_wanted(
                 version, asyncio.create_task(self._read(version, chosen, progress, describer)), progress
             )
+            async with versions.locked(self.db, version) as (tx, current):
+                if reading and current and current.status == "reading":
+                    await _store(tx, current, reading, chosen, describer)
+                    await queues.queue_embedding(tx, version_id, urgency)
         except SparkXError as error:
             if isinstance(error, Unavailable) and error.message == DATABASE_DOWN:
                 raise
@@ -66,11 +70,6 @@ class ReadJob:
                 if current and current.status == "reading":
                     await steps.record(tx, version_id, Step("parse", "running", progress.milliseconds))
                     await versions.end_early(tx, version_id, joined([error.message, *describer.warnings]))
-            return
-        async with versions.locked(self.db, version) as (tx, current):
-            if reading and current and current.status == "reading":
-                await _store(tx, current, reading, chosen, describer)
-                await queues.queue_embedding(tx, version_id, urgency)
 
     async def _begin(self, version: Version) -> bool:
         """One statement, which spares each document a wait for the base's lock while vectors are being written."""

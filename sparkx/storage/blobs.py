@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from sparkx.core.errors import reporting_full_disk
 from sparkx.core.settings import Settings
 from sparkx.storage.bucket import Bucket
 
@@ -52,7 +53,7 @@ class Blobs:
             try:
                 os.utime(path)
             except FileNotFoundError:
-                with self._draft() as (draft, copy):
+                with reporting_full_disk(), self._draft() as (draft, copy):
                     if self.bucket.download(digest, copy):
                         copy.flush()
                         self._place(draft, digest)
@@ -61,7 +62,7 @@ class Blobs:
     def put(self, source: BinaryIO) -> Blob:
         """Blocks. The blob appears whole and durably, or not at all."""
         digest = hashlib.sha256()
-        with self._draft() as (draft, copy):
+        with reporting_full_disk(), self._draft() as (draft, copy):
             while piece := source.read(_READ_SIZE):
                 digest.update(piece)
                 copy.write(piece)

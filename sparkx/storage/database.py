@@ -10,7 +10,7 @@ from psycopg.abc import QueryNoTemplate
 from psycopg.rows import DictRow, class_row, dict_row, scalar_row, tuple_row
 from psycopg_pool import AsyncConnectionPool
 
-from sparkx.core.errors import Unavailable
+from sparkx.core.errors import DiskFull, Unavailable
 from sparkx.core.text import Text
 
 Connection = psycopg.AsyncConnection[DictRow]
@@ -21,6 +21,7 @@ DATABASE_DOWN = Text(
     "The database does not answer. Try again in a moment; if it lasts, check the database or restart SparkX.",
     "数据库没有响应。请稍后重试；若持续如此，请检查数据库或重启 SparkX。",
 )
+DATABASE_DISK = Text("The database's disk", "数据库的磁盘")
 
 
 def id_array(ids: Iterable[int]) -> str:
@@ -46,6 +47,8 @@ class Database:
                 yield connection
             finally:
                 await self.pool.putconn(connection)
+        except psycopg.errors.DiskFull as error:
+            raise DiskFull(DATABASE_DISK) from error
         except psycopg.OperationalError as error:
             if error.sqlstate and not error.sqlstate.startswith(("08", "57P")):
                 raise
