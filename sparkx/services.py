@@ -58,7 +58,7 @@ class _Runtime:
 @asynccontextmanager
 async def open_services(settings: Settings, conninfo: str, embedder: Embedder | None = None) -> AsyncIterator[Services]:
     """`conninfo` comes from `ready_database`. An `embedder` that is loaded already replaces the configured one."""
-    secrets, blobs = Secrets(settings.home), Blobs.of(settings)
+    secrets, blobs = Secrets.of(settings), Blobs.of(settings)
     async with (
         open_database(conninfo) as db,
         aclosing(Models(db, settings, secrets, embedder=embedder)) as models,

@@ -14,6 +14,7 @@ from sparkx.core.neo4j_address import Neo4jAddress
 from sparkx.core.text import Text
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
+SHORTEST_SECRET_KEY = 32
 
 
 def _usable_cores() -> int:
@@ -33,6 +34,9 @@ class Settings(BaseSettings):
     public_url: str | None = Field(None, description="The address people use, when a proxy stands in front.")
     admin_password: SecretStr | None = Field(
         None, description="The first password of `admin`. Default: a random one, printed once."
+    )
+    secret_key: SecretStr | None = Field(
+        None, description="The key that encrypts stored secrets, for machines to share. Default: `secret.key`."
     )
     database_url: SecretStr | None = Field(
         None, description="A PostgreSQL with pgvector 0.8 or later, in place of the embedded one."
@@ -110,6 +114,13 @@ class Settings(BaseSettings):
         if url is not None:
             Neo4jAddress.read(url.get_secret_value())
         return url
+
+    @field_validator("secret_key")
+    @classmethod
+    def _long_key(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and len(key.get_secret_value().strip()) < SHORTEST_SECRET_KEY:
+            raise ValueError(f"it needs {SHORTEST_SECRET_KEY} characters or more, as from `openssl rand -hex 32`")
+        return key
 
     @field_validator("home", "model_cache")
     @classmethod

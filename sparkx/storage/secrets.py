@@ -6,25 +6,54 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 
 from sparkx.core.errors import Unavailable
+from sparkx.core.settings import Settings
 from sparkx.core.text import Text
 
 KEY_FILE = "secret.key"
 
 
 class Secrets:
-    """The key lives in the data folder, not the database, so a database dump alone reveals no secret."""
+    """The key lives in a setting or the data folder, not the database, so a database dump alone reveals no secret."""
 
-    def __init__(self, home: Path) -> None:
-        self._key = _read_or_create(home / KEY_FILE)
-        self._fernet = self._for("stored secrets")
+    def __init__(self, home: Path, key: bytes | None = None) -> None:
+        self._file, self._given = home / KEY_FILE, key
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Secrets":
+        return cls(settings.home, settings.secret_key.get_secret_value().encode() if settings.secret_key else None)
+
+    @property
+    def exists(self) -> bool:
+        """If not, the first use makes a key."""
+        return self._given is not None or self._file.exists()
+
+    @cached_property
+    def key(self) -> bytes:
+        return self._given.strip() if self._given else _read_or_create(self._file)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.derive("key check").hex()
+
+    @cached_property
+    def _fernet(self) -> Fernet:
+        return self._for("stored secrets")
+
+    def opens(self, token: str) -> bool:
+        try:
+            self.decrypt(token)
+        except Unavailable:
+            return False
+        return True
 
     def derive(self, purpose: str) -> bytes:
-        return hmac.digest(self._key, purpose.encode(), "sha256")
+        return hmac.digest(self.key, purpose.encode(), "sha256")
 
     def encrypt(self, secret: str) -> str:
         return self._fernet.encrypt(secret.encode()).decode()
@@ -55,11 +84,15 @@ class Secrets:
         return Fernet(base64.urlsafe_b64encode(self.derive(purpose)))
 
 
+def new_key() -> bytes:
+    return secrets.token_urlsafe(32).encode()
+
+
 def _read_or_create(path: Path) -> bytes:
     if not path.exists():
         # Linking a finished file fails if another process got there first, so all of them read the same whole key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(32))
+        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(new_key())
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)

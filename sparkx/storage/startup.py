@@ -10,9 +10,10 @@ from pathlib import Path
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from sparkx.core.errors import Unavailable
+from sparkx.core.errors import DiskFull, Unavailable, is_disk_full
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
+from sparkx.storage.key_check import require_key
 from sparkx.storage.migrate import migrate
 from sparkx.storage.startup_checks import prepare_database
 
@@ -34,8 +35,11 @@ _NOT_ON_WINDOWS = Text(
 
 
 @contextmanager
-def ready_database(settings: Settings) -> Iterator[str]:
-    """Yields a libpq connection string, which holds a password. It stays valid if the embedded server restarts."""
+def ready_database(settings: Settings, *, any_key: bool = False) -> Iterator[str]:
+    """Yields a libpq connection string, which holds a password. It stays valid if the embedded server restarts.
+
+    `any_key` is for the commands that give the database another secret key.
+    """
     with ExitStack() as stack:
         try:
             _make_home(settings.home)
@@ -48,6 +52,10 @@ def ready_database(settings: Settings) -> Iterator[str]:
         try:
             prepare_database(conninfo)
             migrate(conninfo)
+            if not any_key:
+                require_key(conninfo, settings)
+        except OSError as error:
+            raise _unusable_home(settings.home, error) from error
         except psycopg.Error as error:
             raise _failed_setup(error) from error
         yield conninfo
@@ -81,6 +89,8 @@ def _conninfo(url: str) -> str:
 
 
 def _unusable_home(home: Path, error: OSError) -> Unavailable:
+    if is_disk_full(error):
+        return DiskFull(home)
     return Unavailable(
         Text(
             f"Cannot write to the data folder {home}: {error.strerror}. Set SPARKX_HOME to a folder you can write to.",

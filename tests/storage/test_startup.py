@@ -38,7 +38,7 @@ def test_a_url_replaces_the_embedded_database(tmp_path, new_database_url, scheme
     url = new_database_url("template0")
     with ready_database(Settings(home=tmp_path, database_url=url.replace("postgresql", scheme, 1))) as conninfo:
         assert run_sql(conninfo, "SELECT name FROM users") == run_sql(url, "SELECT name FROM users") == [("admin",)]
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.iterdir()) == [tmp_path / "secret.key"]
 
 
 def test_the_callers_own_errors_pass_through(tmp_path, database_url):

@@ -38,7 +38,7 @@ class Sync:
         self._db = db
         self._intake = intake
         self._settings = settings
-        self._secrets = Secrets(settings.home)
+        self._secrets = Secrets.of(settings)
         self.job_kinds = [jobs.JobKind(store.SYNC_JOB, self._run, self._give_up, concurrency=2)]
 
     async def queue_due(self) -> None:
