@@ -20,12 +20,28 @@ from sparkx.core.tasks import end
 from sparkx.core.text import Language, Text, say
 from sparkx.knowledge.terms import terms
 from sparkx.services import Services, open_services
+from sparkx.storage import jobs
 from sparkx.storage.startup import ready_database
 
-_DRAIN_SECONDS = 5
+_CLOSING_SECONDS = 5
+_TIDYING_SECONDS = 300
 
 
 class _WebServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, services: Services) -> None:
+        super().__init__(config)
+        self._services = services
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Uvicorn would close the chat's sockets at once. A second Ctrl-C does not wait."""
+        services = self._services
+        for server in self.servers:
+            server.close()
+        await services.admission.drain(services.settings.drain_seconds, lambda: self.force_exit)
+        services.db.peers.is_leaving = True
+        await services.admission.cut_off()
+        await super().shutdown(sockets)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn would raise the signal again on its way out, before the worker and the database have stopped."""
@@ -56,14 +72,17 @@ async def _serve(
         # Not side by side: importing Chainlit holds the event loop, and a query under way would time out.
         await _load_models(services, language)
         config = uvicorn.Config(
-            _build_app(services), log_config=None, access_log=False, timeout_graceful_shutdown=_DRAIN_SECONDS
+            _build_app(services), log_config=None, access_log=False, timeout_graceful_shutdown=_CLOSING_SECONDS
         )
         if with_worker:
             await stack.enter_async_context(services.worker.running())
         # Not waited for: a first question joins it, and everything else can be served meanwhile.
         stack.push_async_callback(end, asyncio.create_task(services.models.chats.prepare()))
+        # A worker does this too, but each machine has a cache of its own.
+        tidying = jobs.repeat(lambda: asyncio.to_thread(services.blobs.tidy), _TIDYING_SECONDS)
+        stack.push_async_callback(end, asyncio.create_task(tidying))
         await _announce(services, language)
-        await _WebServer(config).serve([listener])
+        await _WebServer(config, services).serve([listener])
 
 
 async def _work(settings: Settings, conninfo: str, language: Language) -> None:

@@ -52,6 +52,12 @@ class Scope:
         only = None if self.only_documents is None else list(self.only_documents)
         return {"scope_bases": list(self.levels), "scope_hidden": list(self.hidden_documents), "scope_only": only}
 
+    @property
+    def fingerprint(self) -> str:
+        """For the key of a cache. It is the same for all who may read the same."""
+        only = None if self.only_documents is None else sorted(self.only_documents)
+        return repr((sorted(self.levels), sorted(self.hidden_documents), only))
+
     def within(self, document_ids: Collection[int]) -> "Scope":
         chosen = frozenset(document_ids)
         return replace(self, only_documents=chosen if self.only_documents is None else chosen & self.only_documents)

@@ -155,7 +155,7 @@ async def resume(db: Database, principal: Principal, run: Run) -> Run:
 
 
 async def followed(db: Database, principal: Principal, run: Run, *, resettable: bool = True) -> Events:
-    """Up to the stored answer. Closing it before that stops the run."""
+    """Up to the stored answer. Closing it before that stops the run, unless this process is shutting down."""
     assert run.conversation_id
     assert run.message_id
     has_written = False
@@ -171,7 +171,8 @@ async def followed(db: Database, principal: Principal, run: Run, *, resettable: 
                     if has_written or not isinstance(event, Reset):
                         yield event
     except (asyncio.CancelledError, GeneratorExit):
-        await asyncio.shield(_stopped(db, run.id))
+        if not db.peers.is_leaving:
+            await asyncio.shield(_stopped(db, run.id))
         raise
     outcome = await outcomes.of_run(db, principal, await store.get(db, principal, run.id))
     if outcome.answer is None:

@@ -24,7 +24,7 @@ from sparkx.agents.turn_state import Events, Runtime, Turn
 from sparkx.conversations import answers, pictures, store, traces, usage
 from sparkx.conversations.ordering import own_turn
 from sparkx.core.errors import InvalidInput
-from sparkx.core.events import Answer, Stage, Started
+from sparkx.core.events import Answer, Notice, Stage, Started
 from sparkx.core.text import Language, Text, language_of_text
 from sparkx.core.tracing import Span
 from sparkx.knowledge import bases
@@ -37,6 +37,11 @@ from sparkx.runs.lease import LeaseLost
 from sparkx.runs.store import FLOW, NotWaiting, Run
 from sparkx.storage.database import Database
 
+_CUT_OFF = Notice(
+    "shut_down",
+    Text("The server shut down before this answer was finished. Ask again.", "回答完成前服务器已关闭。请重新提问。"),
+    is_error=True,
+)
 _NOT_FOR_A_FLOW = Text("A flow takes no pictures. Choose an agent.", "流程不支持图片。请选择智能体。")
 
 
@@ -81,7 +86,9 @@ def answer(runtime: Runtime, principal: Principal, question: Question) -> Events
 
 async def _answer(runtime: Runtime, principal: Principal, question: Question) -> Events:
     conversation_id = question.conversation_id or uuid4()
-    async with nullcontext() if question.trial else own_turn(runtime.db, principal, conversation_id):
+    in_order = nullcontext() if question.trial else own_turn(runtime.db, principal, conversation_id)
+    # Admitted first, so that a refusal costs the database nothing.
+    async with runtime.admission.place(), in_order:
         turn = await prepare(runtime, principal, question, conversation_id)
         if turn.is_flow:
             async with turn.db.transaction() as tx:
@@ -161,6 +168,7 @@ async def stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
                     yield runs.logged(turn, event)
         except (asyncio.CancelledError, GeneratorExit):
             turn.status = "stopped"
+            turn.notices += [_CUT_OFF] * turn.db.peers.is_leaving
             with suppress(LeaseLost):
                 await asyncio.shield(_finish(turn, is_new))
             raise

@@ -12,6 +12,7 @@ from sparkx.agents.markers import MarkerFilter
 from sparkx.agents.memory.briefing import Recalled
 from sparkx.agents.settings import AgentSettings
 from sparkx.conversations import usage
+from sparkx.core.admission import Admission
 from sparkx.core.events import Citation, Notice, QuickReply, Reasoning, Reset, Route, Status, Token, TurnEvent, Usage
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Language, storable
@@ -38,6 +39,9 @@ class Runtime(Protocol):
 
     @property
     def tools(self) -> Toolbox: ...
+
+    @property
+    def admission(self) -> Admission: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,8 @@ def build_api(services: Services) -> FastAPI:
 
     @app.get("/readyz", dependencies=is_open)
     async def ready() -> dict[str, str]:
-        """200 when questions can be answered, and 503 while the database is down."""
+        """200 when questions can be answered, and 503 while the database is down or the server is shutting down."""
+        services.admission.refuse_if_draining()
         await services.db.value("SELECT 1")
         return {"status": "ok"}
 

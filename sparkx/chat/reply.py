@@ -147,7 +147,8 @@ class Reply:
                 if draft := await self._stored(run.message_id):
                     await self.screen.show(self._view(draft))
         except asyncio.CancelledError:
-            await runs.ask_to_stop(db, run.id)
+            if not db.peers.is_leaving:
+                await runs.ask_to_stop(db, run.id)
             raise
 
     async def _keep_message(self, message_id: UUID, text: str, files: Sequence[Upload]) -> None:

@@ -7,6 +7,7 @@ and answer Stop in English. A reply belongs to its conversation and not to a tab
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
@@ -22,6 +23,7 @@ from sparkx.access.principal import Principal
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.chat import guest_sockets, history
 from sparkx.chat.agent_access import AgentGone, is_gone
+from sparkx.chat.elsewhere import Elsewhere
 from sparkx.chat.evictions import Evictions
 from sparkx.chat.login import principal_of, reading_as
 from sparkx.chat.queues import Entry, Queue
@@ -115,6 +117,7 @@ class Sockets:
         self._stock = server.handlers["/"]
         self._evictions = Evictions(services.db, server)
         self._queues: dict[str, Queue] = {}
+        self._elsewhere = Elsewhere(services, server, self._queues, functools.partial(self._handle, self._refresh))
         self._arrivals: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def take_over(self) -> None:
@@ -193,6 +196,12 @@ class Sockets:
         if is_idle and (run := await runs.running_in(self._services.db, tab.principal, tab.conversation_id)):
             await self._start(tab, lambda reply: reply.follow(run))
 
+    async def _refresh(self, tab: _Tab, _payload: Any) -> None:
+        screen = Screen(self._server, tab.sid)
+        with suppress(NotFound):
+            await self._resume(tab, tab.conversation_id, screen)
+        await screen.emit("task_start" if tab.room in self._queues else "task_end", {})
+
     async def _resume(self, tab: _Tab, conversation_id: UUID, screen: Screen) -> None:
         db = self._services.db
         conversation = await store.get(db, tab.principal, conversation_id)
@@ -240,6 +249,10 @@ class Sockets:
     async def _stop(self, tab: _Tab, _payload: Any) -> None:
         if queue := self._queues.get(tab.room):
             queue.stop()
+        else:
+            self._elsewhere.stop(tab.room)
+            # The process that said that it was replying may have died.
+            await Screen(self._server, tab.sid).emit("task_end", {})
 
     async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]], message: View | None = None) -> None:
         if tab.principal.is_guest:
@@ -249,15 +262,21 @@ class Sockets:
         remembered = await store.agent_of(self._services.db, tab.principal, conversation_id)
         if room not in self._queues:
             agent = remembered or tab.session.chat_profile or DEFAULT_AGENT
-            self._queues[room] = Queue(self._server, room, agent, lambda: self._queues.pop(room))
+            self._queues[room] = Queue(self._server, room, agent, functools.partial(self._ended, room))
+            self._elsewhere.began(room)
         queue = self._queues[room]
 
         async def reply(screen: Screen, has_waited: bool) -> None:
             try:
                 principal = await self._principal(environ) if has_waited else tab.principal
                 parts = self._services, self._registry, self._uploads
-                await work(Reply(*parts, screen, principal, conversation_id, tab.language, queue.agent))
+                with self._services.admission.work():
+                    await work(Reply(*parts, screen, principal, conversation_id, tab.language, queue.agent))
             except Exception as error:  # noqa: BLE001
                 await screen.show(error_view(error, tab.language, is_guest=tab.principal.is_guest))
 
         await queue.add(Entry(reply, tab.language, message or View()))
+
+    def _ended(self, room: str) -> None:
+        del self._queues[room]
+        self._elsewhere.ended(room)

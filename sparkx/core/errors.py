@@ -75,6 +75,13 @@ class TooFrequent(SparkXError):
         self.retry_after = retry_after
 
 
+class Busy(TooFrequent):
+    """Not the caller's doing: the process has too much at once, or is shutting down."""
+
+    code = "busy"
+    status = 503
+
+
 class Unavailable(SparkXError):
     """Something SparkX depends on is missing or down."""
 

@@ -56,7 +56,7 @@ class Settings(BaseSettings):
     max_waiting: int = Field(
         200, ge=0, description="The most questions that wait their turn before others are refused."
     )
-    drain_seconds: float = Field(30, ge=0, description="How long answers may go on after SIGTERM.")
+    drain_seconds: float = Field(20, ge=0, description="How long answers may go on after SIGTERM.")
     llm_base_url: str | None = Field(None, description="An OpenAI-compatible server for the chat model.")
     llm_model: str | None = Field(None, description="The chat model's id on that server.")
     llm_api_key: SecretStr | None = Field(None, description="That server's key, if it needs one.")

@@ -71,6 +71,7 @@ class Worker:
             for catch_up in (embedding.queue_missing, reindexing.resume, lambda: spaces.build_graphs(self.db)):
                 tasks.create_task(jobs.repeat(catch_up, _ROUND_SECONDS))
             tasks.create_task(jobs.repeat(keywords.resume, _ROUND_SECONDS))
+            tasks.create_task(jobs.repeat(lambda: asyncio.to_thread(self.blobs.tidy), 20 * _ROUND_SECONDS))
             for step in (lambda: originals.sweep(self.db, self.blobs), self._requeue_orphans, *self.other_rounds):
                 tasks.create_task(jobs.repeat(step, _ROUND_SECONDS))
 

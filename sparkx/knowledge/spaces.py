@@ -95,7 +95,7 @@ async def build_graphs(db: Database) -> None:
     if not await _without_graph(db):
         return
     async with db.connection() as connection:
-        session = Database(db.pool, connection)
+        session = Database(db.pool, db.peers, connection)
         try:
             # Waiting for the lock would deadlock: the build under way waits for every running statement to end.
             if await session.value(f"SELECT pg_try_advisory_lock({_BUILDING_LOCK})"):

@@ -34,6 +34,7 @@ class Breaker:
         self._probe: Permit | None = None
         # Counts openings and closings, so that a call begun before one cannot undo it.
         self._period = 0
+        self._period_told = 0
 
     @property
     def state(self) -> State:
@@ -65,6 +66,18 @@ class Breaker:
         if self.state == "half-open" and self._probe is None:
             self._probe = permit
         return permit
+
+    def adopt(self, seconds: float | None, error: Text | None, needs_admin: bool) -> None:
+        """Another process has opened its breaker for so long, or closed it."""
+        self.last_error, self.needs_admin = error or self.last_error, needs_admin
+        self._failures = 0
+        self._turn(None if seconds is None else self._clock() + seconds)
+        self._period_told = self._period
+
+    def take_news(self) -> bool:
+        """True once for each opening or closing of its own."""
+        told, self._period_told = self._period_told, self._period
+        return told != self._period
 
     def _succeeded(self, period: int, seconds: float) -> None:
         self.latencies.append(seconds)

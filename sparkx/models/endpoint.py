@@ -31,7 +31,7 @@ class Endpoint:
     # Start the next model as well when this one is slower than usual.
     hedge: bool = False
     # How many calls run at once, and how many more may wait.
-    concurrency: int = 32
+    concurrency: int = 64
     queue: int = 128
 
     # For a million tokens, in any one currency.

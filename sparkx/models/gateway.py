@@ -27,7 +27,7 @@ class Models:
         self.chats = Chats(self.store, self.health)
         self._servers = Servers(db, self.store, self.health)
         self.embedders = Embedders(db, settings, self.store, self._servers, embedder)
-        self.query_vectors = QueryVectors()
+        self.query_vectors = QueryVectors(db.peers)
         # What other parts derive from the models' vectors and keep for this process, such as a fitted classifier.
         self.fitted: dict[Hashable, Any] = {}
         self.rerankers = Rerankers(settings, self.store, self._servers)

@@ -1,9 +1,10 @@
 """The breakers of this process, and what any process last saw of each model."""
 
 import asyncio
+import hashlib
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import psycopg
@@ -17,6 +18,7 @@ from sparkx.storage.database import Database
 
 logger = logging.getLogger(__name__)
 
+_BREAKER = "breaker"
 _SAVE_SECONDS = 1
 _SAVE = """
 INSERT INTO model_health AS old (name, state) VALUES (%s, %s)
@@ -45,12 +47,17 @@ class Health:
         self._unsaved: dict[str, int] = {}
         self._saving = asyncio.Lock()
         self._saver: asyncio.Task[None] | None = None
+        # The latest word of other processes on models that this one has not called yet.
+        self._heard: dict[str, dict[str, Any]] = {}
+        db.peers.listen(_BREAKER, self._hear)
 
     def breaker(self, endpoint: Endpoint) -> Breaker:
         """A model whose key, address or options have changed starts afresh."""
         known = self._breakers.get(endpoint.name)
         if known is None or known.endpoint != endpoint:
             known = self._breakers[endpoint.name] = Breaker(endpoint, self._changed)
+            if news := self._heard.pop(endpoint.name, None):
+                self._hear(news)
         return known
 
     async def reports(self) -> dict[str, HealthReport]:
@@ -74,9 +81,18 @@ class Health:
         """No call waits for the database: changes are gathered and written a moment later."""
         name = breaker.endpoint.name
         if self._breakers.get(name) is breaker:
+            if breaker.take_news():
+                self._db.peers.tell_others(_BREAKER, _stored(breaker) | {"name": name, "mark": _mark(breaker.endpoint)})
             self._unsaved[name] = self._unsaved.get(name, 0) + 1
             if self._saver is None or self._saver.done():
                 self._saver = asyncio.create_task(self._save_soon())
+
+    def _hear(self, news: dict[str, Any]) -> None:
+        if (breaker := self._breakers.get(news["name"])) is None:
+            self._heard[news["name"]] = news
+        elif _mark(breaker.endpoint) == news["mark"]:
+            seconds = None if news["open_until"] is None else news["open_until"] - time.time()
+            breaker.adopt(seconds, _report(news | {"calls": 0}).last_error, news["needs_admin"])
 
     async def _save_soon(self) -> None:
         while self._unsaved:
@@ -94,6 +110,11 @@ class Health:
             for name in list(self._unsaved):
                 state = _stored(self._breakers[name]) | {"calls": self._unsaved.pop(name)}
                 await self._db.execute(_SAVE, [name, Jsonb(state)])
+
+
+def _mark(endpoint: Endpoint) -> str:
+    """So that news of a model's old key or address does not shut out its new one."""
+    return hashlib.sha256(repr(astuple(endpoint)).encode()).hexdigest()
 
 
 def _stored(breaker: Breaker) -> dict[str, Any]:

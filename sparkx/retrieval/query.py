@@ -120,7 +120,10 @@ class Query:
         try:
             if embedder := await self.models.embedders.of_space(space):
                 with self.trace.span("embed"):
-                    return Meaning(space, bases, embedder, await self.models.query_vectors.of(embedder, self.text))
+                    # A space is one version of the vector index: a reindex makes another.
+                    shared_as = f"{self.scope.fingerprint} {space.id}" if self.db.peers.is_up else ""
+                    asked = await self.models.query_vectors.of(embedder, self.text, shared_as)
+                    return Meaning(space, bases, embedder, asked)
         except Unavailable as error:
             return error
         return None

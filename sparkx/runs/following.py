@@ -1,6 +1,5 @@
 """Reading a run's event log as it grows, from any process, under its owner's present rights."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
@@ -12,22 +11,23 @@ from sparkx.runs.journal import Entry
 from sparkx.runs.store import AT_WORK, Run
 from sparkx.storage.database import Database
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _POLL_SECONDS_WITH_REDIS = 0.1, 1
 _MOST_AT_ONCE = 500
 
 
 async def follow(db: Database, run: Run, after: int, language: Language) -> AsyncGenerator[Sequence[Entry], None]:
     """Batches of the events after that number, some of them empty, until the run ends or waits for a person."""
-    while True:
-        status, last = await store.progress(db, run.id)
-        while after < last:
-            upto = min(last, after + _MOST_AT_ONCE)
-            yield await _read(db, run, after, upto, language)
-            after = upto
-        if status not in AT_WORK:
-            return
-        yield ()
-        await asyncio.sleep(_POLL_SECONDS)
+    with db.peers.awaiting(f"run {run.id}") as news:
+        while True:
+            status, last = await store.progress(db, run.id)
+            while after < last:
+                upto = min(last, after + _MOST_AT_ONCE)
+                yield await _read(db, run, after, upto, language)
+                after = upto
+            if status not in AT_WORK:
+                return
+            yield ()
+            await news.wait(_POLL_SECONDS_WITH_REDIS if db.peers.is_up else _POLL_SECONDS)
 
 
 async def _read(db: Database, run: Run, after: int, upto: int, language: Language) -> list[Entry]:

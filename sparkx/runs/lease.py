@@ -16,7 +16,7 @@ from sparkx.runs.journal import Journal
 from sparkx.runs.store import LEASE, OPEN, Run, RunStatus
 from sparkx.storage.database import Database
 
-# Also how soon a stop from another process is seen, and the most working time that a crash can leave uncounted.
+# Also how soon a stop is seen without Redis, and the most working time that a crash can leave uncounted.
 _RENEWAL_SECONDS = 1
 _EVENT_WRITES_IN_A_RENEWAL = 3
 
@@ -71,12 +71,13 @@ class Lease:
 
     async def aclose(self) -> None:
         await end(self._renewing)
+        self._db.peers.tell(f"run {self.run.id}")
 
     async def _renew(self) -> None:
-        with suppress(LeaseLost):
+        with suppress(LeaseLost), self._db.peers.awaiting(f"stop {self.run.id}") as stop:
             for tick in itertools.count(1):
-                await asyncio.sleep(_RENEWAL_SECONDS / _EVENT_WRITES_IN_A_RENEWAL)
-                if self.journal or tick % _EVENT_WRITES_IN_A_RENEWAL == 0:
+                is_told = await stop.wait(_RENEWAL_SECONDS / _EVENT_WRITES_IN_A_RENEWAL)
+                if is_told or self.journal or tick % _EVENT_WRITES_IN_A_RENEWAL == 0:
                     with suppress(Unavailable):
                         await self._save_with_events()
 
@@ -84,4 +85,7 @@ class Lease:
         async with self._one_at_a_time, self._db.transaction() as tx:
             await self._save(tx)
             last = await self.journal.write(tx)
+        had_events = bool(self.journal)
         self.journal.confirm(last)
+        if had_events:
+            self._db.peers.tell(f"run {self.run.id}")

@@ -174,6 +174,7 @@ async def abandoned(tx: Database) -> list[tuple[UUID, int]]:
 
 async def ask_to_stop(db: Database, run_id: UUID) -> None:
     await db.execute("UPDATE runs SET stop_wanted = true WHERE id = %s AND status = ANY(%s)", [run_id, list(AT_WORK)])
+    db.peers.tell(f"stop {run_id}")
 
 
 async def delete(db: Database, run_id: UUID) -> None:

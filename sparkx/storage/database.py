@@ -12,6 +12,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from sparkx.core.errors import DiskFull, Unavailable
 from sparkx.core.text import Text
+from sparkx.storage.peers import Peers
 
 Connection = psycopg.AsyncConnection[DictRow]
 Params = Sequence[Any] | Mapping[str, Any] | None
@@ -32,8 +33,9 @@ def id_array(ids: Iterable[int]) -> str:
 class Database:
     """Each call is a transaction of its own, except on the `Database` that `transaction()` yields."""
 
-    def __init__(self, pool: AsyncConnectionPool[Connection], pinned: Connection | None = None) -> None:
+    def __init__(self, pool: AsyncConnectionPool[Connection], peers: Peers, pinned: Connection | None = None) -> None:
         self.pool = pool
+        self.peers = peers
         self._pinned = pinned
 
     @asynccontextmanager
@@ -59,7 +61,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Database"]:
         async with self.connection() as connection, connection.transaction():
-            yield Database(self.pool, connection)
+            yield Database(self.pool, self.peers, connection)
 
     async def execute(self, query: QueryNoTemplate, params: Params = None) -> int:
         """Returns the number of rows changed."""
@@ -113,7 +115,7 @@ async def _prepare(connection: Connection) -> None:
 
 
 @asynccontextmanager
-async def open_database(conninfo: str) -> AsyncIterator[Database]:
+async def open_database(conninfo: str, peers: Peers | None = None) -> AsyncIterator[Database]:
     """The database must be migrated already."""
     pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
         conninfo,
@@ -126,4 +128,4 @@ async def open_database(conninfo: str) -> AsyncIterator[Database]:
         open=False,
     )
     async with pool:
-        yield Database(pool)
+        yield Database(pool, peers or Peers())
