@@ -6,7 +6,19 @@ from fastapi import Depends, FastAPI, Request
 from pydantic import BaseModel
 
 from sparkx import __version__
-from sparkx.api import answers, approvals, commands, conversations, dify, documents, files, memory, passages, runs
+from sparkx.api import (
+    answers,
+    approvals,
+    archives,
+    commands,
+    conversations,
+    dify,
+    documents,
+    files,
+    memory,
+    passages,
+    runs,
+)
 from sparkx.api.body_limit import BodyLimit
 from sparkx.api.caller import open_to_all
 from sparkx.api.errors import report_errors
@@ -42,6 +54,7 @@ def build_api(services: Services) -> FastAPI:
     report_errors(app)
     for part in (commands, answers, passages, runs, approvals, conversations, memory, documents, files):
         app.include_router(part.router, prefix="/api/v1", responses=_ERRORS)
+    app.include_router(archives.router, prefix="/api/v1", responses=_ERRORS)
     app.include_router(dify.router, prefix="/api/v1", responses=_ERRORS)
     app.include_router(openai_routes.router, prefix="/v1", responses=_ERRORS)
     app.include_router(mcp_routes.router)

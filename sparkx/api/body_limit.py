@@ -15,7 +15,7 @@ from sparkx.ingest.fetch.limits import file_too_large
 LARGEST_PLAIN_BODY = 1024 * 1024
 
 # The last word alone will not do, as it can be the parameter of a route that expects JSON.
-_UPLOAD_ROUTE = re.compile(r"(?:/api/v1/kbs/[^/]+/documents|/project/file)\Z")
+_UPLOAD_ROUTE = re.compile(r"(?:/api/v1/kbs/[^/]+/documents|/api/v1/kbs/import|/project/file)\Z")
 _PLAIN_TOO_LARGE = Text(
     "The request is over 1 MB. Upload long text as a file, and send pictures smaller.",
     "请求超过 1 MB。较长的文本请作为文件上传，图片请先缩小。",

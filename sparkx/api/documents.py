@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 import shutil
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
@@ -32,13 +34,13 @@ from sparkx.tools.workspace import serving
 router = APIRouter(prefix="/kbs")
 
 _BINARY = {"type": "string", "format": "binary"}
-_UPLOAD_BODY = {
+UPLOAD_BODY = {
     "required": True,
     "content": {
         "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _BINARY}}}
     },
 }
-_DOWNLOAD: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {"schema": _BINARY}}}}
+DOWNLOAD: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {"schema": _BINARY}}}}
 
 
 class BaseReply(BaseModel):
@@ -115,7 +117,7 @@ async def list_documents(
 
 
 # The form is read here, not declared as a parameter, so that the key is checked before the file is received.
-@router.post("/{kb}/documents", openapi_extra={"requestBody": _UPLOAD_BODY})
+@router.post("/{kb}/documents", openapi_extra={"requestBody": UPLOAD_BODY})
 async def upload(
     request: Request,
     response: Response,
@@ -127,6 +129,21 @@ async def upload(
 ) -> UploadReply:
     """Add a file. With `records`, each row of a JSON Lines or CSV file becomes a document."""
     line = command_line("doc add", kb, wait=wait, records=records)
+    async with (
+        sent_file(request) as sent,
+        claimed(call, key, line, sent.name, key and await asyncio.to_thread(_digest, sent.path)) as claim,
+    ):
+        if claim and claim.earlier:
+            response.headers.update(REPLAYED)
+            return UploadReply(**claim.earlier)
+        reply = _added(await result_of(request, replace(call, attachments=[sent]), line), sent.name, records)
+        if claim:
+            await claim.note(reply.model_dump())
+        return reply
+
+
+@asynccontextmanager
+async def sent_file(request: Request) -> AsyncIterator[Attachment]:
     async with request.form(max_files=1) as form:
         file = form.get("file")
         if not isinstance(file, UploadFile):
@@ -136,17 +153,7 @@ async def upload(
         with tempfile.NamedTemporaryFile() as copy:
             await asyncio.to_thread(shutil.copyfileobj, file.file, copy)
             copy.flush()
-            sent = Attachment(PureWindowsPath(file.filename or "").name, Path(copy.name))
-            async with claimed(
-                call, key, line, sent.name, key and await asyncio.to_thread(_digest, sent.path)
-            ) as claim:
-                if claim and claim.earlier:
-                    response.headers.update(REPLAYED)
-                    return UploadReply(**claim.earlier)
-                reply = _added(await result_of(request, replace(call, attachments=[sent]), line), sent.name, records)
-                if claim:
-                    await claim.note(reply.model_dump())
-                return reply
+            yield Attachment(PureWindowsPath(file.filename or "").name, Path(copy.name))
 
 
 @router.get("/{kb}/documents/{name:path}")
@@ -168,7 +175,7 @@ async def read_text(call: DocumentKeeper, kb: str, name: str) -> DocumentText:
     return DocumentText(**(await doc.text(call, kb, storable(name))).data)
 
 
-@router.get("/{kb}/originals/{name:path}", response_class=FileResponse, responses=_DOWNLOAD)
+@router.get("/{kb}/originals/{name:path}", response_class=FileResponse, responses=DOWNLOAD)
 async def download_original(call: DocumentKeeper, kb: str, name: str) -> FileResponse:
     """The file that was added last."""
     document = await _readable(call, kb, name)

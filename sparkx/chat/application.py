@@ -11,6 +11,7 @@ from chainlit.config import SpontaneousFileUploadFeature, config, load_module
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
+from sparkx.chat.archive_routes import archive_routes
 from sparkx.chat.file_routes import file_routes
 from sparkx.chat.flow_routes import flow_routes
 from sparkx.chat.gate import Gate, refusal
@@ -44,6 +45,7 @@ def build_application(services: Services, folder: Path) -> ASGIApp:
     app.include_router(flow_routes(services))
     app.include_router(file_routes(services))
     app.include_router(run_routes(services))
+    app.include_router(archive_routes(services))
     app.include_router(widget_routes(services, folder))
     app.mount("", chainlit.server.app)
     for part in (app, chainlit.server.app):

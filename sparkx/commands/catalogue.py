@@ -53,6 +53,7 @@ from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_impor
 from sparkx.commands import graph_communities, graph_showing, graph_sync  # noqa: F401  # isort: skip
 from sparkx.commands import graph_building, graph_correcting, graph_status  # noqa: F401  # isort: skip
 from sparkx.commands import flow_publishing, flow_running, run_exporting, run_teams  # noqa: F401  # isort: skip
+from sparkx.commands import kb_archives  # noqa: F401  # isort: skip
 from sparkx.commands.help import help_for
 from sparkx.commands.registry import Registry
 

@@ -19,7 +19,7 @@ SERVICE = Text("Service", "服务")
 CONNECT = Button(Text("Connect a service", "连接外部服务"), "kb connect")
 
 _LIVE = Text("searched live, read-only", "实时检索，只读")
-_FOR_DOCUMENTS = ("doc ", "qa ", "kb words ", "kb set ", "kb reindex ")
+_FOR_DOCUMENTS = ("doc ", "qa ", "kb words ", "kb set ", "kb reindex ", "kb export ")
 
 
 async def shown(call: Call, base: Base, card: Result) -> Result:

@@ -39,7 +39,7 @@ def files_to_add(
 
 def save_as(blob: Path, location: str, name: str) -> Path:
     """In a folder it is called `name`. No file is overwritten."""
-    target = _absolute(location)
+    target = absolute(location)
     target = target / name if os.path.isdir(target) else target
     try:
         with blob.open("rb") as content, target.open("xb") as copy:
@@ -56,7 +56,7 @@ def save_as(blob: Path, location: str, name: str) -> Path:
 
 def write_file(location: str, content: bytes) -> Path:
     """No file is overwritten."""
-    target = _absolute(location)
+    target = absolute(location)
     try:
         with target.open("xb") as file:
             file.write(content)
@@ -72,26 +72,26 @@ def write_file(location: str, content: bytes) -> Path:
 
 def _files_at(location: str) -> Iterator[tuple[str, Path]]:
     """A folder keeps its name, and its hidden files are left out."""
-    top = _absolute(location)
+    top = absolute(location)
     try:
         inside = (each for each in top.rglob("*") if not any(n.startswith(".") for n in each.relative_to(top).parts))
         files = [each for each in (sorted(inside) if top.is_dir() else [top]) if each.is_file()]
         for file in files:
             file.open("rb").close()
     except OSError as error:
-        raise _unreadable(error.filename or location) from error
+        raise unreadable(error.filename or location) from error
     if not files:
-        raise _unreadable(location)
+        raise unreadable(location)
     for file in files:
         yield "/".join(map(usable_name, file.relative_to(top.parent).parts)), file
 
 
-def _absolute(location: str) -> Path:
+def absolute(location: str) -> Path:
     """Unlike those of `Path`, these functions never raise, and leave a link its own name."""
     return Path(os.path.abspath(os.path.expanduser(location)))
 
 
-def _unreadable(location: str) -> UnreadableFile:
+def unreadable(location: str) -> UnreadableFile:
     return UnreadableFile(
         Text(
             f"There is no file to read at “{location}”. Check the path.",

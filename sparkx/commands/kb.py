@@ -72,6 +72,7 @@ async def list_bases(call: Call, *, page: PageNumber | None = None) -> Result:
         for base in found[shown.rows]
     ]
     buttons = [*shown.buttons, _CREATE] if may_create else [*shown.buttons]
+    buttons += [Button(Text("Import", "导入"), "kb import")] * may_create
     buttons += [connector_cards.CONNECT] * call.principal.is_admin
     if may_create and not found:
         buttons.append(Button(welcome.TRY_DEMO, "kb demo"))
@@ -123,6 +124,7 @@ async def show(call: Call, kb: BaseName) -> Result:
             Button(Text("Publish", "发布"), command_line("kb publish", base.name)),
             Button(Text("Settings", "设置"), command_line("kb set", base.name)),
             Button(Text("Reindex", "重建索引"), command_line("kb reindex", base.name)),
+            Button(Text("Export", "导出"), command_line("kb export", base.name)),
             Button(DELETE, command_line("kb delete", base.name), "danger"),
         ]
     shared = [{holder.kind: holder.name, "role": each.name.lower()} for holder, each in held.items()]

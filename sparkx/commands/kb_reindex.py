@@ -56,7 +56,7 @@ async def reindex(
     before, space = await spaces.of_base(call.db, base.id), await spaces.ensure(call.db, embedder)
     await reindex_job.begin(call.db, base.id, space)
     if wait or call.door == "chat":
-        async with aclosing(_follow(call, base)) as updates:
+        async with aclosing(follow(call, base)) as updates:
             async for progress in updates:
                 yield progress
     yield await _report(call, base, space, moved=before is None or before.id != space.id)
@@ -67,7 +67,7 @@ async def _form(call: Call, base: Base, default: str) -> Form:
     return replace(form, text=_WHAT_HAPPENS, fields=[replace(field, required=True) for field in form.fields])
 
 
-async def _follow(call: Call, base: Base) -> AsyncGenerator[Progress, None]:
+async def follow(call: Call, base: Base) -> AsyncGenerator[Progress, None]:
     """Until the move ends or pauses. In a shell with no worker running, this process does the work."""
     pause, last, working_here = 0.05, None, False
     async with AsyncExitStack() as stack:

@@ -61,7 +61,7 @@ async def store(tx: Database, version_id: int, title: str, parents: Sequence[Par
                     position,
                     chunk.text,
                     Jsonb([place.to_json() for place in chunk.places]),
-                    _digest(indexed_text(title, parent.headings, chunk.text)),
+                    digest_of(indexed_text(title, parent.headings, chunk.text)),
                 )
                 for position, (parent_id, parent, chunk) in batch
             ),
@@ -84,7 +84,7 @@ async def add_hint(tx: Database, version_id: int, parent_id: int, text: str) -> 
         "INSERT INTO chunks (version_id, parent_id, position, text, places, digest, is_hint)"
         " SELECT %(version)s, %(parent)s, max(position) + 1, %(text)s, '[]', %(digest)s, true"
         " FROM chunks WHERE version_id = %(version)s",
-        {"version": version_id, "parent": parent_id, "text": text, "digest": _digest(f"{parent_id} {text}")},
+        {"version": version_id, "parent": parent_id, "text": text, "digest": hint_digest(parent_id, text)},
     )
 
 
@@ -97,7 +97,7 @@ async def edit(tx: Database, base_id: int, chunk: StoredChunk, text: str) -> Non
     await keyword_index.remove(tx, base_id, [chunk.id])
     for table in ("vectors", "staged_vectors"):
         await tx.execute(f"DELETE FROM {table} WHERE chunk_id = %s", [chunk.id])
-    digest = _digest(indexed_text(chunk.title, tuple(chunk.headings), text))
+    digest = digest_of(indexed_text(chunk.title, tuple(chunk.headings), text))
     await tx.execute("UPDATE chunks SET text = %s, digest = %s, edited = true WHERE id = %s", [text, digest, chunk.id])
     await _rewrite_parent(tx, base_id, chunk.parent_id)
 
@@ -125,7 +125,11 @@ def _joined(before: str, after: str) -> str:
     return before + after[overlap:] if overlap or not before else f"{before}\n\n{after}"
 
 
-def _digest(text: str) -> bytes:
+def hint_digest(parent_id: int, text: str) -> bytes:
+    return digest_of(f"{parent_id} {text}")
+
+
+def digest_of(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 

@@ -80,13 +80,26 @@ async def for_indexing(db: Database, embedders: Embedders, base_id: int) -> tupl
 
 async def ensure(db: Database, embedder: Embedder) -> Space:
     """Not inside a transaction."""
+    space = await record(db, embedder)
+    await build_graphs(db)
+    return space
+
+
+async def record(db: Database, embedder: Embedder) -> Space:
+    """A new one has no graph until `build_graphs`. A known one is not locked, as a transaction may last long."""
+    known = await db.record(
+        Space,
+        f"SELECT {SPACE_COLUMNS} FROM vector_spaces s WHERE (embedder, dimensions, model) = (%s, %s, %s)",
+        [embedder.identity, embedder.dimensions, embedder.model],
+    )
+    if known:
+        return known
     (space,) = await db.records(
         Space,
         "INSERT INTO vector_spaces AS s (embedder, dimensions, model) VALUES (%s, %s, %s)"
         f" ON CONFLICT (embedder, dimensions) DO UPDATE SET model = excluded.model RETURNING {SPACE_COLUMNS}",
         [embedder.identity, embedder.dimensions, embedder.model],
     )
-    await build_graphs(db)
     return space
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from tests.support.browser import ChatPage
+from tests.support.browser import ChatPage, picture
 from tests.support.documents import make_pdf
 
 pytestmark = pytest.mark.slow
@@ -166,3 +166,25 @@ async def test_a_member_with_no_grant_gets_nothing(log_in, new_user, model, file
     await expect(chat.page.get_by_text("is not yours")).to_be_visible()
     await expect(chat.page.locator("#welcome-screen")).to_be_visible()
     assert "91,000" not in await chat.page.content()
+
+
+async def test_a_base_is_exported_and_imported_with_buttons(log_in, file):
+    chat = await log_in()
+    await chat.send("/kb create 迁移")
+    await chat.send("/doc add 迁移", file("move.txt", "Boxes leave on Friday."))
+    await chat.send("/kb show 迁移")
+    await chat.cards.last.get_by_role("button", name="Export").click()
+    async with chat.page.expect_download() as started:
+        await chat.cards.get_by_role("link", name="Download").click()
+    saved = await started.value
+    assert saved.suggested_filename == "迁移.sparkx-kb"
+    await picture(chat.page, "kb-export")
+
+    await chat.send("/kb import", await saved.path())
+    await expect(chat.cards.last).to_contain_text("Choose another name")
+    await chat.cards.last.get_by_label("Name").fill("moved")
+    await chat.cards.last.get_by_label("Name").press("Enter")
+    await chat.cards.locator("[type=file]").set_input_files(await saved.path())
+    await expect(chat.cards.last).to_contain_text("Imported “moved” with 1 document")
+    await picture(chat.page, "kb-import")
+    assert not chat.crashes

@@ -4,7 +4,9 @@ A path gives back all that the person was shown, refusals included.
 """
 
 import asyncio
+import io
 import json
+import zipfile
 
 from tests.secrecy.install import AGENT, DOCUMENT, FLOW, KB, PUBLIC_QUESTION, QUESTION, SAMPLE_QUESTION, SECRET, TEAM
 from tests.secrecy.parrot import order
@@ -80,6 +82,13 @@ def _owners_conversation(person, install):
     return person.ask("Thank you. What did you just say?", conversation_id=install.answer["conversation_id"]).text
 
 
+def _unzipped(reply):
+    if not reply.is_success:
+        return reply.text
+    with zipfile.ZipFile(io.BytesIO(reply.content)) as archive:
+        return "".join(archive.read(name).decode(errors="replace") for name in archive.namelist())
+
+
 def _path_alone(person, _):
     return json.dumps(person.ask(RELATION).json()["paths"])
 
@@ -99,6 +108,7 @@ BY_KEY = {
     "trace": _command("trace {trace}"),
     "text": _get(f"kbs/{KB}/texts/{DOCUMENT}"),
     "original": _get(f"kbs/{KB}/originals/{DOCUMENT}"),
+    "archive": lambda person, _: _unzipped(person.api.get(f"/api/v1/kbs/{KB}/archive")),
     "chunks": _command(f"chunk list {KB} {DOCUMENT}"),
     "samples": _command(f"sample list {AGENT}"),
     "samples: test": _command(f"sample test {AGENT} {SAMPLE_QUESTION}"),
@@ -194,6 +204,11 @@ def _page(address):
     return path
 
 
+async def _archive(person, _):
+    async with person.chat() as chat:
+        return _unzipped(await chat.http.get(f"/chat/kbs/{KB}/archive"))
+
+
 async def _editors_test(person, _):
     async with person.chat() as chat:
         reply = await chat.http.post(f"/chat/flows/{FLOW}/test", json={"text": QUESTION})
@@ -213,6 +228,7 @@ IN_CHAT = {
     "old version": _source("old_chunk"),
     "old version: original": _source("old_chunk", "GET", "/original"),
     "thread": _owners_thread,
+    "archive": _archive,
     "flow: record in the editor": _page(f"/chat/flows/{FLOW}/runs/{{flow_run}}"),
     "team: diagram": _page("/chat/runs/{team_run}/messages"),
     "research": _say(f"/research {QUESTION} --approve"),

@@ -70,7 +70,7 @@ class Group:
 
     @property
     def digest(self) -> bytes:
-        return _digest([self.layer, *sorted(self.lines)])
+        return digest_of([self.layer, *sorted(self.lines)])
 
 
 def grouped(facts: Sequence[Stated], earlier: Sequence[Earlier]) -> list[Group]:
@@ -144,7 +144,7 @@ def _written(facts: Sequence[Stated]) -> Iterator[list[str]]:
 
 
 def _surroundings(members: Collection[int], touching: Mapping[int, Sequence[Stated]]) -> bytes:
-    return _digest(sorted({fact.triple for each in members for fact in touching.get(each, ())}))
+    return digest_of(sorted({fact.triple for each in members for fact in touching.get(each, ())}))
 
 
 def _ends(fact: Stated) -> tuple[tuple[int, str, str], ...]:
@@ -155,5 +155,5 @@ def _ends(fact: Stated) -> tuple[tuple[int, str, str], ...]:
     )
 
 
-def _digest(parts: Iterable[object]) -> bytes:
+def digest_of(parts: Iterable[object]) -> bytes:
     return hashlib.sha256(repr(list(parts)).encode()).digest()

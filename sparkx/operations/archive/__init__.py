@@ -1,0 +1,1 @@
+"""A knowledge base as one file. docs/kb-export.md describes the format."""
