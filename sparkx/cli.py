@@ -2,33 +2,38 @@
 
 import argparse
 import asyncio
-import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NoReturn
 
 from sparkx import __version__
 from sparkx.access.principal import Principal
+from sparkx.commands import doctor
 from sparkx.commands.catalogue import build_registry
 from sparkx.commands.help import help_card
 from sparkx.commands.registry import Registry
 from sparkx.core.errors import SparkXError
+from sparkx.core.logs import configure_logs
 from sparkx.core.settings import Settings, load_settings
 from sparkx.core.text import Language, Text, language_of_locale, say
 from sparkx.services import open_services
 from sparkx.shell.door import Terminal, line_from
+from sparkx.shell.fetching import fetch_models
 from sparkx.storage.startup import ready_database
 
 _USAGE = Text(
     """\
 sparkx [serve] [--host HOST] [--port N] [--no-worker]   the chat, the API and a worker
 sparkx worker                                           a worker alone
+sparkx models fetch [FOLDER] [--reranker]               local models for an install with no internet
 sparkx COMMAND … [--json]                               one command; `sparkx help COMMAND` lists its forms
 """,
     """\
 sparkx [serve] [--host HOST] [--port N] [--no-worker]   启动聊天、API 和后台任务
 sparkx worker                                           只启动后台任务
+sparkx models fetch [FOLDER] [--reranker]               为离线安装准备本地模型
 sparkx COMMAND … [--json]                               运行一条命令；用 `sparkx help COMMAND` 查看用法
 """,
 )
@@ -36,7 +41,7 @@ _INTERRUPTED = 130
 
 
 def main() -> NoReturn:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    configure_logs()
     language = language_of_locale(os.environ.get("LC_ALL") or os.environ.get("LC_MESSAGES") or os.environ.get("LANG"))
     try:
         sys.exit(_dispatch(sys.argv[1:], language))
@@ -54,6 +59,8 @@ def _dispatch(arguments: Sequence[str], language: Language) -> int:
         _serve(first, arguments[1:], language)
     elif first.partition("=")[0] in ("--host", "--port", "--no-worker"):
         _serve("serve", arguments, language)
+    elif list(arguments[:2]) == ["models", "fetch"]:
+        fetch_models(arguments[2:], language)
     else:
         return _run_command(arguments, language)
     return 0
@@ -68,6 +75,7 @@ def _serve(mode: str, arguments: Sequence[str], language: Language) -> None:
     options = vars(parser.parse_args(arguments))
     with_worker = not options.pop("no_worker", False)
     settings = load_settings(**options)
+    configure_logs(settings.log_format, settings.log_level)
     # Imported here, so that a plain command does not load the web framework.
     from sparkx import server
 
@@ -89,7 +97,14 @@ def _run_command(arguments: Sequence[str], language: Language) -> int:
         terminal.show(help_card(registry, Principal(0, "", "admin"), "shell", [word.text for word in words]))
         return 0
     settings = load_settings()
-    with ready_database(settings) as conninfo:
+    with ExitStack() as stack:
+        try:
+            conninfo = stack.enter_context(ready_database(settings))
+        except SparkXError as error:
+            if command.name != "doctor":
+                raise
+            terminal.show(asyncio.run(doctor.without_database(settings, error, language)))
+            return 1
         return asyncio.run(_run_line(settings, conninfo, terminal, registry, line))
 
 

@@ -14,11 +14,14 @@ from fastapi import FastAPI
 
 from sparkx.access import passwords, users
 from sparkx.api.application import build_api
+from sparkx.api.metrics import on_own_port
 from sparkx.core.errors import Unavailable
 from sparkx.core.settings import Settings
 from sparkx.core.tasks import end
 from sparkx.core.text import Language, Text, say
 from sparkx.knowledge.terms import terms
+from sparkx.monitoring.metrics import Metrics
+from sparkx.monitoring.watchers import monitored
 from sparkx.services import Services, open_services
 from sparkx.storage import jobs
 from sparkx.storage.startup import ready_database
@@ -71,8 +74,9 @@ async def _serve(
     async with open_services(settings, conninfo) as services, AsyncExitStack() as stack:
         # Not side by side: importing Chainlit holds the event loop, and a query under way would time out.
         await _load_models(services, language)
+        metrics = await stack.enter_async_context(monitored(services))
         config = uvicorn.Config(
-            _build_app(services), log_config=None, access_log=False, timeout_graceful_shutdown=_CLOSING_SECONDS
+            _build_app(services, metrics), log_config=None, access_log=False, timeout_graceful_shutdown=_CLOSING_SECONDS
         )
         if with_worker:
             await stack.enter_async_context(services.worker.running())
@@ -91,15 +95,16 @@ async def _work(settings: Settings, conninfo: str, language: Language) -> None:
         await _load_models(services, language)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with services.worker.running():
+        async with monitored(services) as metrics, on_own_port(services, metrics), services.worker.running():
             print(say(Text("The SparkX worker is running.", "SparkX 后台任务进程已启动。"), language), flush=True)
             await stop.wait()
 
 
-def _build_app(services: Services) -> FastAPI:
+def _build_app(services: Services, metrics: Metrics) -> FastAPI:
     from sparkx.chat.mount import mount_chat
 
     app = build_api(services)
+    app.state.metrics = metrics
     mount_chat(app, services)
     return app
 

@@ -14,7 +14,7 @@ from sparkx.core.names import checked_name
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
-KeyScope = Literal["search", "ask", "documents", "commands", "end-users"]
+KeyScope = Literal["search", "ask", "documents", "commands", "end-users", "metrics"]
 
 USUAL_SCOPES: tuple[KeyScope, ...] = ("search", "ask", "documents", "commands")
 USUAL_PER_MINUTE = 6000

@@ -21,6 +21,7 @@ from sparkx.agents.responding import respond
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn_state import Events, Runtime, Turn
+from sparkx.agents.watched import watched
 from sparkx.conversations import answers, pictures, store, traces, usage
 from sparkx.conversations.ordering import own_turn
 from sparkx.core.errors import InvalidInput
@@ -158,8 +159,12 @@ async def _go_on(
     yield event
 
 
-async def stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
+def stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
     """The events between `Started` and the `Answer`, which is stored however they end."""
+    return watched(turn, _stored(turn, events, is_new))
+
+
+async def _stored(turn: Turn, events: Events, is_new: bool) -> Events:
     try:
         try:
             yield runs.logged(turn, Started(turn.stored_in, turn.message_id, turn.trace.id))

@@ -16,6 +16,7 @@ from sparkx.api import (
     documents,
     files,
     memory,
+    metrics,
     passages,
     runs,
 )
@@ -58,6 +59,7 @@ def build_api(services: Services) -> FastAPI:
     app.include_router(dify.router, prefix="/api/v1", responses=_ERRORS)
     app.include_router(openai_routes.router, prefix="/v1", responses=_ERRORS)
     app.include_router(mcp_routes.router)
+    app.include_router(metrics.router)
 
     is_open = [Depends(open_to_all)]
 

@@ -117,7 +117,7 @@ def _keep(services: Services, response: Response, name: str, value: str, seconds
 def _back_to_login(error: SparkXError) -> Response:
     """The page looks the code up in its translations. What a stranger should not read goes to the log."""
     if error.status >= 500 or error.status == 422:
-        logger.warning("Single sign-on failed: %s", error)
+        logger.warning("Single sign-on failed: %s", str(error))
     return RedirectResponse(f"/login?error={error.code}", 302)
 
 

@@ -10,6 +10,7 @@ from sparkx.commands import (
     chunk,
     config,
     doc,
+    doctor,
     eval,
     feedback,
     files,
@@ -63,7 +64,7 @@ def build_registry() -> Registry:
         *(kb, doc, chunk, qa, source, graph, search, why, trace, ask, research),
         *(agent, widget, intent, sample, skill, memory, eval, feedback),
         *(mcp, tool, web, project, files, flow, run),
-        *(model, usage, user, group, key, password, sso, config, status),
+        *(model, usage, user, group, key, password, sso, config, status, doctor),
         *(access, audit, retention),
     )
     registry = Registry([module.commands for module in modules])

@@ -19,7 +19,7 @@ PER_MINUTE = Text("Requests a minute", "每分钟请求数")
 _EVERY_SCOPE: tuple[KeyScope, ...] = get_args(KeyScope)
 _LISTED = ", ".join(_EVERY_SCOPE)
 _SCOPES_HINT = Text(f"Any of {_LISTED}", f"可选：{_LISTED}")
-_NEW_SCOPES_HINT = Text(f"{_SCOPES_HINT.en}. Default: all but the last", f"{_SCOPES_HINT.zh}。默认为前四项")
+_NEW_SCOPES_HINT = Text(f"{_SCOPES_HINT.en}. Default: the first four", f"{_SCOPES_HINT.zh}。默认为前四项")
 _EXPIRY_HINT = Text(
     "A date, or a time from now such as 90d or 12h. Empty for never", "日期，或 90d、12h 这样的时长。留空表示永不过期"
 )

@@ -14,7 +14,7 @@ from sparkx.commands.common import NAME
 from sparkx.commands.events import Choice, Field, Form
 from sparkx.commands.line import command_line
 from sparkx.core.errors import InvalidInput
-from sparkx.core.settings import DEFAULT_EMBEDDER
+from sparkx.core.settings import DEFAULT_EMBEDDER, DEFAULT_RERANKER
 from sparkx.core.text import Text, counted
 from sparkx.models import registration
 from sparkx.models.addresses import checked_base_url
@@ -32,7 +32,7 @@ KEY = Text("API key", "API 密钥")
 PROVIDER = Text("Provider", "服务商")
 
 _TICKET_SECONDS = 15 * 60
-_LOCAL_MODELS = {"embedding": DEFAULT_EMBEDDER, "rerank": "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"}
+_LOCAL_MODELS = {"embedding": DEFAULT_EMBEDDER, "rerank": DEFAULT_RERANKER}
 _LOCAL_LABELS = {
     "embedding": Text("Inside SparkX: an embedding model", "在 SparkX 内运行：向量模型"),
     "rerank": Text("Inside SparkX: a rerank model", "在 SparkX 内运行：重排模型"),

@@ -7,6 +7,7 @@ from sparkx.commands.events import Button, Result, Row, Table
 from sparkx.commands.graph_sync import store_status
 from sparkx.commands.line import command_line
 from sparkx.commands.registry import Noun
+from sparkx.commands.status_load import load_tables
 from sparkx.core.text import Text, joined
 from sparkx.knowledge import bases
 from sparkx.models.attention import needing_admin
@@ -35,6 +36,7 @@ async def status(call: Call) -> Result:
         "worker": has_worker,
         "sandbox": no_sandbox is None,
         "neo4j": neo4j,
+        "redis": call.db.peers.is_up if is_admin and call.db.peers.is_configured else None,
         "kbs": len(await bases.readable(call.db, scope)),
         "documents": sum(each.documents for each in contents),
         "indexing": sum(each.indexing for each in contents),
@@ -61,9 +63,12 @@ async def status(call: Call) -> Result:
         *(await _operator_rows(call) if is_admin else []),
     ]
     add_model = Button(Text("Connect a chat model", "接入对话模型"), "model add", "primary")
-    return Result(
-        "", data, f"SparkX {__version__}", tables=[Table([], rows)], buttons=[add_model] * (is_admin and not chat_model)
-    )
+    tables, buttons = [Table([], rows)], [add_model] * (is_admin and not chat_model)
+    if is_admin:
+        figures, more = await load_tables(call)
+        data, tables = data | figures, [*tables, *more]
+        buttons += [Button(Text("Doctor", "诊断"), "doctor"), Button(Text("Usage", "用量"), "usage")]
+    return Result("", data, f"SparkX {__version__}", tables=tables, buttons=buttons)
 
 
 def _problem_row(name: str, problem: Text) -> Row:
@@ -97,10 +102,14 @@ async def _search(call: Call) -> tuple[str | None, Row]:
 async def _operator_rows(call: Call) -> list[Row]:
     settings = call.services.settings
     version = (await call.db.value("SHOW server_version")).split()[0]
+    peers = call.db.peers
+    down = Text("Down: each process works alone meanwhile.", "不可用，期间各进程独立工作。")
+    redis = Text("Connected", "已连接") if peers.is_up else down
     where = Text("outside", "外部") if settings.database_url else Text("embedded", "内置")
     return [
         Row(
             [Text("Database", "数据库"), Text(f"PostgreSQL {version}, {where.en}", f"PostgreSQL {version}，{where.zh}")]
         ),
         Row([Text("Data folder", "数据目录"), str(settings.home)]),
+        *[Row(["Redis", redis], tone="plain" if peers.is_up else "warning")] * peers.is_configured,
     ]

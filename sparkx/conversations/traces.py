@@ -53,9 +53,12 @@ class TracedCall:
 
 
 async def save(db: Database, owner: Principal, trace: Trace, query: str, conversation_id: UUID | None = None) -> None:
+    """With `conversation_id` it is a turn's, and counts towards the latency that /status shows."""
+    spans, took = Jsonb([_stored(span) for span in trace.spans]), trace.elapsed() if conversation_id else None
     await db.execute(
-        "INSERT INTO traces (id, user_id, conversation_id, query, spans) VALUES (%s, %s, %s, %s, %s)",
-        [trace.id, owner.id, conversation_id, query, Jsonb([_stored(span) for span in trace.spans])],
+        "INSERT INTO traces (id, user_id, conversation_id, query, spans, milliseconds, first_token_ms)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s)",
+        [trace.id, owner.id, conversation_id, query, spans, took, trace.first_token],
     )
 
 

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from sparkx.access import widgets
 from sparkx.access.principal import Principal
+from sparkx.core import watching
 from sparkx.core.errors import SparkXError
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Text, counted, joined
@@ -80,6 +81,7 @@ async def record(
     """Without `principal`, the calls belong to whoever `charged_to` names, or else are background work."""
     if not calls:
         return
+    watching.tell(calls)
     if principal is None and (payer := _PAYER.get()):
         principal, agent, trace_id = payer
     await db.execute(

@@ -1,7 +1,17 @@
 """What calls to models have used."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    """Where a call went, and when by `time.perf_counter`."""
+
+    provider: str
+    model_id: str
+    began: float
+    ended: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +23,7 @@ class ModelCall:
     output_tokens: int = 0
     cost: float | None = None
     succeeded: bool = True
+    request: ChatRequest | None = field(default=None, compare=False)
 
 
 Meter = Callable[[ModelCall], None]

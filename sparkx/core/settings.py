@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
@@ -14,6 +14,7 @@ from sparkx.core.neo4j_address import Neo4jAddress
 from sparkx.core.text import Text
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 SHORTEST_SECRET_KEY = 32
 
 
@@ -90,6 +91,12 @@ class Settings(BaseSettings):
     )
     mineru_url: str | None = Field(None, description="A MinerU server, or `https://mineru.net` for its cloud.")
     mineru_api_key: SecretStr | None = Field(None, description="MinerU's token, if it needs one.")
+    log_format: Literal["text", "json"] = Field("text", description="How a server logs: `text` or `json`.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "warning", description="The least that a server logs: `debug`, `info` (each turn), `warning` or `error`."
+    )
+    metrics_port: int | None = Field(None, ge=1, le=65535, description="A port for the metrics of `sparkx worker`.")
+    otlp_url: str | None = Field(None, description="An OpenTelemetry collector to send traces to, over OTLP/HTTP.")
 
     @property
     def address(self) -> str:
@@ -122,12 +129,17 @@ class Settings(BaseSettings):
             raise ValueError(f"it needs {SHORTEST_SECRET_KEY} characters or more, as from `openssl rand -hex 32`")
         return key
 
+    @field_validator("log_format", "log_level", mode="before")
+    @classmethod
+    def _any_case(cls, word: str) -> str:
+        return word.lower()
+
     @field_validator("home", "model_cache")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
-    @field_validator("public_url", "llm_base_url", "mineru_url")
+    @field_validator("public_url", "llm_base_url", "mineru_url", "otlp_url")
     @classmethod
     def _web_address(cls, url: str | None) -> str | None:
         if url is not None and not url.startswith(("http://", "https://")):

@@ -51,28 +51,34 @@ STAGES = {
 
 @dataclass(slots=True)
 class Span:
-    """Times are milliseconds. `details` holds ids and numbers, never a document's text, which may be deleted later."""
+    """Times are milliseconds. `details` holds ids and numbers, never a document's text, which may be deleted later.
+
+    `exported` is for a collector of traces alone, and is not stored.
+    """
 
     name: str
     start: float
     milliseconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
+    exported: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
 class Trace:
     def __init__(self) -> None:
         self.id: UUID = uuid4()
         self.spans: list[Span] = []
-        self._origin = time.perf_counter()
+        self.origin = time.perf_counter()
+        # In milliseconds, like the spans.
+        self.first_token: float | None = None
 
     @contextmanager
     def span(self, name: str) -> Iterator[Span]:
-        span = Span(name, self._elapsed())
+        span = Span(name, self.elapsed())
         self.spans.append(span)
         try:
             yield span
         finally:
-            span.milliseconds = round(self._elapsed() - span.start, 2)
+            span.milliseconds = round(self.elapsed() - span.start, 2)
 
     def aside(self) -> "Trace":
         """On the same clock, for work whose spans are wanted only if its result is."""
@@ -83,8 +89,8 @@ class Trace:
     def last(self, name: str) -> Span:
         return next(span for span in reversed(self.spans) if span.name == name)
 
-    def _elapsed(self) -> float:
-        return round((time.perf_counter() - self._origin) * 1000, 2)
+    def elapsed(self) -> float:
+        return round((time.perf_counter() - self.origin) * 1000, 2)
 
 
 def duration(milliseconds: float) -> str:

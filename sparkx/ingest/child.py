@@ -10,11 +10,11 @@ import struct
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from sparkx.core.errors import SparkXError
+from sparkx.core.logs import configure_logs, safe_traceback
 
 LENGTH = struct.Struct("!Q")
 
@@ -49,7 +49,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
         except SparkXError as error:
             send("refusal", error)
         except Exception as error:  # noqa: BLE001
-            send("fault", type(error).__name__, traceback.format_exc())
+            send("fault", type(error).__name__, safe_traceback(error))
 
 
 def _die_with(parent: int) -> None:
@@ -62,6 +62,7 @@ def _die_with(parent: int) -> None:
 if __name__ == "__main__":
     threading.Thread(target=_die_with, args=[int(sys.argv[1])], daemon=True).start()
     os.nice(int(sys.argv[2]))
+    configure_logs(sys.argv[3])
     # Libraries print and may start programs, so the two pipes move out of their way.
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -83,6 +83,7 @@ class ChildProcess:
             environment = {name: value for name, value in os.environ.items() if not name.startswith("SPARKX_")}
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "sparkx.ingest.child", str(os.getpid()), str(self._niceness)),
+                self._settings.log_format,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 env=environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

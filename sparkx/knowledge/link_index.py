@@ -108,6 +108,12 @@ async def add(tx: Database, base_id: int, chunk_ids: Collection[int]) -> None:
     await tx.execute(_ADD, {"base": base_id} | await asyncio.to_thread(_columns, rows))
 
 
+async def count_mentioning(db: Database, chunk_ids: Collection[int]) -> int:
+    """How many of these chunks `add` would write a mention for."""
+    columns = await asyncio.to_thread(_columns, await db.rows(_CHUNKS, [list(chunk_ids)]))
+    return len(set(filter(None, columns["chunks"].strip("{}").split(","))))
+
+
 async def readings(db: Database, chunk_ids: Collection[int]) -> dict[int, Reading]:
     """Of chunks that a search has found already. One that is not indexed is left out."""
     rows = await db.tuples(_TEXTS, [id_array(chunk_ids)])

@@ -81,7 +81,7 @@ async def guarded(query: Query, name: str, finding: Awaitable[Outcome[Result] | 
                 outcome = await finding
         except Exception as error:  # Whatever a channel does, the others' hits stand.
             is_late = isinstance(error, TimeoutError)
-            logger.warning("The %s channel failed: %r", name, error, exc_info=not isinstance(error, _EXPECTED))
+            logger.warning("The %s channel failed: %s", name, error, exc_info=not isinstance(error, _EXPECTED))
             span.details["failed"] = "timeout" if is_late else "error"
             query.notices.append(_left_out(name, is_late))
             return None

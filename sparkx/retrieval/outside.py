@@ -68,9 +68,7 @@ async def _guarded(query: Query, connector: Connector) -> list[_Returned] | str:
     except Exception as error:  # Whatever a connector does, the other hits stand.
         is_late = isinstance(error, TimeoutError) or (isinstance(error, ConnectorFailure) and error.is_late)
         is_expected = isinstance(error, TimeoutError | SparkXError)
-        logger.warning(
-            "The connector %s was left out: %s", connector.name, str(error) or "late", exc_info=not is_expected
-        )
+        logger.warning("The connector %s was left out: %s", connector.name, error, exc_info=not is_expected)
         query.notices.append(_left_out(connector.name, is_late, query.scope.principal.is_admin))
         return "timeout" if is_late else "error"
 

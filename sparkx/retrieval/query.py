@@ -119,7 +119,8 @@ class Query:
     async def _in_space(self, space: Space, bases: Sequence[Placement]) -> Meaning | Unavailable | None:
         try:
             if embedder := await self.models.embedders.of_space(space):
-                with self.trace.span("embed"):
+                with self.trace.span("embed") as span:
+                    span.exported = {"model": space.label, "remote": space.is_remote}
                     # A space is one version of the vector index: a reindex makes another.
                     shared_as = f"{self.scope.fingerprint} {space.id}" if self.db.peers.is_up else ""
                     asked = await self.models.query_vectors.of(embedder, self.text, shared_as)

@@ -101,6 +101,7 @@ class Work:
                 span.details["tool"] = tool.name
                 began = time.perf_counter()
                 output = await self._run(tool, call)
+                span.exported["failed"] = output.is_error
             call.milliseconds = round(1000 * (time.perf_counter() - began), 1)
             # A Stop that lands now must not lose the result of a call that has taken effect.
             keeping = asyncio.ensure_future(self._keep(tool, call, output))

@@ -57,7 +57,7 @@ class Mirror:
                 yield run
         except Unavailable as error:
             if error.message != self._problem:
-                logger.warning("The graph is walked in PostgreSQL for now. %s", error)
+                logger.warning("The graph is walked in PostgreSQL for now. %s", str(error))
             self._problem, self._failed_at = error.message, time.monotonic()
             raise
         self._problem = None

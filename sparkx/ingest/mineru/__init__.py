@@ -102,6 +102,14 @@ class _Reading:
         report(len(pages))
 
 
+async def was_reached(settings: Settings) -> bool:
+    """False for the cloud, which has nothing to ask but a job. Raises `Unavailable`."""
+    url, token = _credentials(settings)
+    async with await asyncio.to_thread(httpx.AsyncClient, timeout=_TIMEOUT) as client:
+        await detect(Connection(client, url, token))
+    return not is_cloud(url)
+
+
 def _credentials(settings: Settings) -> tuple[str, str]:
     try:
         url = api_root(settings.mineru_url or "")

@@ -45,8 +45,12 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
         return document
 
 
+def installed_program() -> str | None:
+    return next(filter(None, map(shutil.which, _PROGRAMS)), None)
+
+
 def _convert(source: Path, target: str, options: ParseOptions) -> Path:
-    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    program = installed_program()
     if not program:
         raise UnreadableFile(
             Text(

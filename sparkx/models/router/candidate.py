@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from sparkx.core.metering import Meter, ModelCall
+from sparkx.core.metering import ChatRequest, Meter, ModelCall
 from sparkx.core.text import Text
 from sparkx.core.tokens import estimate_tokens
 from sparkx.models.breaker import Breaker, Permit
@@ -92,11 +92,11 @@ class Candidate:
     async def _judged_call(
         self, request: Request, emit: Callable[[Piece], None], meter: Meter, permit: Permit, patience: float
     ) -> Ending:
-        reply, started, latency = Reply(self.endpoint), time.monotonic(), 0.0
+        reply, started, latency = Reply(self.endpoint), time.perf_counter(), 0.0
 
         def timed(piece: Piece) -> None:
             nonlocal latency
-            latency = latency or time.monotonic() - started
+            latency = latency or time.perf_counter() - started
             emit(piece)
 
         try:
@@ -112,14 +112,14 @@ class Candidate:
             elif error.fault is Fault.REQUEST and request.schema is None:  # With one, it is sent again without.
                 permit.refused(error.message)
             used = _tokens_used(request, reply) if reply.generated or reply.usage else (0, 0)
-            meter(_model_call(self.endpoint, used, succeeded=False))
+            meter(_model_call(self.endpoint, used, started, succeeded=False))
             raise
         except asyncio.CancelledError:
-            meter(_model_call(self.endpoint, _tokens_used(request, reply), succeeded=False))
+            meter(_model_call(self.endpoint, _tokens_used(request, reply), started, succeeded=False))
             raise
         # Only a whole answer counts, or a model that always breaks off would never open its breaker.
         permit.succeeded(latency)
-        meter(call := _model_call(self.endpoint, _tokens_used(request, reply), succeeded=True))
+        meter(call := _model_call(self.endpoint, _tokens_used(request, reply), started, succeeded=True))
         return Ending(call, reply.finish_reason, reply.echo())
 
 
@@ -127,5 +127,6 @@ def _tokens_used(request: Request, reply: Reply) -> tuple[int, int]:
     return reply.usage or (tokens_in(request.messages), estimate_tokens("".join(reply.generated)))
 
 
-def _model_call(endpoint: Endpoint, used: tuple[int, int], *, succeeded: bool) -> ModelCall:
-    return ModelCall(endpoint.name, *used, endpoint.cost(*used), succeeded)
+def _model_call(endpoint: Endpoint, used: tuple[int, int], began: float, *, succeeded: bool) -> ModelCall:
+    request = ChatRequest(endpoint.profile, endpoint.model, began, time.perf_counter())
+    return ModelCall(endpoint.name, *used, endpoint.cost(*used), succeeded, request)

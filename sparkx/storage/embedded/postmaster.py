@@ -109,6 +109,9 @@ def _configuration(cluster: Cluster, *, durable: bool) -> dict[str, object]:
         "work_mem": "16MB",
         "random_page_cost": 1.1,
         "log_checkpoints": "off",
+        # An error's detail and statement may quote a row.
+        "log_error_verbosity": "terse",
+        "log_min_error_statement": "panic",
         "fsync": "on" if durable else "off",
     }
 
