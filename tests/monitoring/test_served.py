@@ -141,7 +141,8 @@ async def test_turns_are_measured_traced_and_logged_without_their_words(new_serv
         chat = await ChatPage.log_in(
             browser, server.url, "admin", server.admin_password, color_scheme=scheme, viewport=size
         )
-        await chat.page.evaluate("scheme => document.documentElement.className = scheme", scheme)
+        await chat.page.evaluate("scheme => localStorage.setItem('vite-ui-theme', scheme)", scheme)
+        await chat.page.reload()
         await chat.send("/status")
         await expect(chat.page.get_by_text("Latency, last 2 turns")).to_be_visible()
         await picture(chat.page, f"status-{scheme}")
