@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import signal
 import socket
@@ -85,6 +86,8 @@ async def _serve(
         # A worker does this too, but each machine has a cache of its own.
         tidying = jobs.repeat(lambda: asyncio.to_thread(services.blobs.tidy), _TIDYING_SECONDS)
         stack.push_async_callback(end, asyncio.create_task(tidying))
+        # All that was imported stays for good, and going through it would stall every answer for a moment.
+        gc.freeze()
         await _announce(services, language)
         await _WebServer(config, services).serve([listener])
 

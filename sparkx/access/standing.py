@@ -103,14 +103,38 @@ class _Watch:
             raise Unauthenticated(self.lapse)
 
     async def _keep_checking(self, db: Database, principal: Principal) -> None:
-        while True:
-            try:
-                with suppress(Unavailable):
-                    [self.lapse] = await lapses(db, [principal])
-            finally:
-                self._has_checked.set()
-            if self.lapse:
-                break
-            await asyncio.sleep(RECHECK_SECONDS)
+        try:
+            with suppress(Unavailable):
+                [self.lapse] = await lapses(db, [principal])
+        finally:
+            self._has_checked.set()
+        while not self.lapse:
+            with suppress(Unavailable):
+                self.lapse = await _in_the_next_round(db, principal)
         if self._step:
             self._step.reschedule(0)
+
+
+_Round = tuple[list[Principal], "asyncio.Task[list[Text | None]]"]
+_gathering: dict[object, _Round] = {}
+
+
+async def _in_the_next_round(db: Database, principal: Principal) -> Text | None:
+    """One query covers all who are being answered."""
+
+    async def after_a_pause(principals: list[Principal]) -> list[Text | None]:
+        try:
+            await asyncio.sleep(RECHECK_SECONDS)
+        finally:
+            del _gathering[db.pool]
+        return await lapses(db, principals)
+
+    if db.pool not in _gathering:
+        gathered: list[Principal] = []
+        _gathering[db.pool] = gathered, asyncio.create_task(after_a_pause(gathered))
+        # All who wait for it may have gone by then.
+        _gathering[db.pool][1].add_done_callback(lambda done: done.cancelled() or done.exception())
+    principals, round_ = _gathering[db.pool]
+    place = len(principals)
+    principals.append(principal)
+    return (await asyncio.shield(round_))[place]

@@ -107,7 +107,7 @@ class _Review:
         passages = {rank + 1: Passage(list(group)) for rank, group in groupby(sentences, lambda each: each.rank)}
         self.evidence = Evidence(passages, Wording(question))
         self._answer, self._earlier = answer, earlier
-        self._known: dict[tuple[str, bool], dict[int, Support]] = {}
+        self._known: dict[tuple[str, bool, int], Support] = {}
         self._statements = statements_of(answer)
         self._claims = {
             each: claim
@@ -122,7 +122,7 @@ class _Review:
         """The claims that words do not settle, each with the passages worth comparing by meaning, likeliest first."""
         found = []
         for statement, claim in self._claims.items():
-            supports = self._supports(claim)
+            supports = self._supports(claim, statement.cited)
             if not any(each.holds and not each.is_foreign for each in supports.values()):
                 likely = sorted(supports, key=lambda n: (n not in statement.cited, -supports[n].strength))
                 # No likeness makes up for a wrong figure.
@@ -158,7 +158,7 @@ class _Review:
         if claim is None:
             kept = [] if statement.kind == "refusal" else cited
             return {n: self.evidence.support(Wording(statement.said), n).quote for n in kept}
-        supports = self._supports(claim)
+        supports = self._supports(claim, cited)
         sources = _chosen(supports, cited)
         if set(sources) != set(cited) or not sources:
             sources = self._by_clause(claim, cited, sources)
@@ -173,10 +173,22 @@ class _Review:
         is_contradicted = any(each.is_enough for each in supports.values())
         return {} if not cited and not is_contradicted and (is_slight or self._was_said(claim)) else None
 
-    def _supports(self, claim: Wording) -> dict[int, Support]:
-        key = claim.text, claim.text in self.evidence.meanings
+    def _supports(self, claim: Wording, cited: Sequence[int] = ()) -> dict[int, Support]:
+        """The others are not read where all the cited sources hold, and none could be clearly better."""
+        wanted, own = (
+            list(self.evidence.passages),
+            [self._support(claim, n) for n in cited if n in self.evidence.passages],
+        )
+        if own and all(each.holds and not each.is_foreign for each in own):
+            bar = min(each.strength for each in own) + _CLEARLY_BETTER
+            if not any(self.evidence.most_strength(claim, n) > bar for n in wanted):
+                wanted = [n for n in wanted if n in cited]
+        return {n: self._support(claim, n) for n in wanted}
+
+    def _support(self, claim: Wording, n: int) -> Support:
+        key = claim.text, claim.text in self.evidence.meanings, n
         if key not in self._known:
-            self._known[key] = {n: self.evidence.support(claim, n) for n in self.evidence.passages}
+            self._known[key] = self.evidence.support(claim, n)
         return self._known[key]
 
     def _by_clause(self, claim: Wording, cited: Sequence[int], whole: Sources) -> Sources:

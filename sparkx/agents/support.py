@@ -155,6 +155,10 @@ class Evidence:
         conflict = lacks_figure or self._lacks_name(claim, passage) or _is_denied(claim, quote, overlaps[best])
         return Support(strength, is_enough, conflict, False, quote)
 
+    def most_strength(self, claim: Wording, n: int) -> float:
+        """What a passage in the claim's language would give if it had all the figures, which are slow to read."""
+        return self._share(claim, self._weights(claim.terms), self.passages[n].terms, [[0]] * len(claim.firm))
+
     @cached_property
     def _holding(self) -> Counter[str]:
         return Counter(term for passage in self.passages.values() for each in passage.sentences for term in each.terms)

@@ -84,7 +84,8 @@ def _escape_prose(text: str, markers: Collection[int]) -> str:
             return f"[{match['marker']}](#cite-{match['marker']})"
         return f"\\{match[0]}" if match["escaped"] else match[0]
 
-    return _BOLD.sub(_free_bold, _INLINE.sub(replace, text))
+    escaped = _INLINE.sub(replace, text)
+    return _BOLD.sub(_free_bold, escaped) if "**" in escaped else escaped
 
 
 def _free_bold(match: re.Match[str]) -> str:

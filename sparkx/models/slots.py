@@ -20,13 +20,13 @@ class Slots:
         self._free = asyncio.Semaphore(endpoint.concurrency)
         self._most_callers = endpoint.concurrency + endpoint.queue
         self._busy = busy
-        self._callers = 0
+        self.callers = 0
 
     @asynccontextmanager
     async def take(self, wait_seconds: float) -> AsyncIterator[None]:
-        if self._callers >= self._most_callers:
+        if self.callers >= self._most_callers:
             raise self._busy()
-        self._callers += 1
+        self.callers += 1
         try:
             try:
                 async with asyncio.timeout(wait_seconds):
@@ -38,4 +38,4 @@ class Slots:
             finally:
                 self._free.release()
         finally:
-            self._callers -= 1
+            self.callers -= 1

@@ -125,6 +125,8 @@ async def open_database(conninfo: str, peers: Peers | None = None) -> AsyncItera
         min_size=1,
         max_size=16,
         timeout=15,
+        # The pauses between attempts double, so after a long outage the next one could be minutes away.
+        reconnect_timeout=10,
         open=False,
     )
     async with pool:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import httpx2
@@ -18,6 +18,7 @@ from sparkx.models.endpoint import Endpoint
 CONNECT_SECONDS = 5
 # How long a finished answer waits for the chunk with its usage.
 _USAGE_SECONDS = 2
+_CAUGHT_UP_SECONDS = 0.002
 # How OpenRouter, vLLM and DeepSeek end an answer that they gave up on.
 _GIVEN_UP = ("error", "abort", "insufficient_system_resource")
 _UNANSWERED = {"length": NO_ROOM, "content_filter": FILTERED}
@@ -30,13 +31,21 @@ class ChatClient:
         self.api = api
 
     async def call(
-        self, request: Request, reply: Reply, emit: Callable[[Piece], None], first_token_seconds: float
+        self,
+        request: Request,
+        reply: Reply,
+        emit: Callable[[Piece], None],
+        first_token_seconds: float,
+        pause: Callable[[], float] = lambda: 0,
     ) -> None:
-        """One request, never retried. Returns once `emit` has had a whole answer, or raises `CallFailure`."""
+        """One request, never retried. Returns once `emit` has had a whole answer, or raises `CallFailure`.
+
+        Once it has caught up with the server, it lets tokens gather for `pause()` seconds and reads them together.
+        """
         body = body_for(self.endpoint, request)
         try:
             async with asyncio.timeout(first_token_seconds) as timer:
-                await self._stream(body, reply, emit, timer)
+                await self._stream(body, reply, emit, timer, pause)
         except Exception as error:  # noqa: BLE001 - a server can send anything, and each layer fails its own way.
             if not reply.finish_reason:
                 # The original is left out of tracebacks, because servers quote the key in their errors.
@@ -50,24 +59,37 @@ class ChatClient:
             raise failure(self.endpoint, reason, Fault.REQUEST) if reason else failure(self.endpoint, EMPTY)
 
     async def _stream(
-        self, body: dict[str, Any], reply: Reply, emit: Callable[[Piece], None], timer: asyncio.Timeout
+        self,
+        body: dict[str, Any],
+        reply: Reply,
+        emit: Callable[[Piece], None],
+        timer: asyncio.Timeout,
+        pause: Callable[[], float],
     ) -> None:
         """Only a token moves the deadline: a busy server can send keep-alives and empty chunks for ever."""
         now, begun = asyncio.get_running_loop().time, False
         # As plain dictionaries, which keep the fields that the SDK does not know and cost less than its models.
         stream = await self.api.post(
-            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[dict[str, Any]]
+            "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
         )
+        read_at, has_paused = now(), False
         async with stream:
             async for chunk in stream:
-                had_finished = reply.finish_reason
-                if piece := reply.read(chunk):
+                had_finished, has_waited = reply.finish_reason, now() - read_at > _CAUGHT_UP_SECONDS
+                if piece := reply.read(cast(dict[str, Any], chunk)):
                     begun = True
                     emit(piece)
                 if begun and piece is not None:
                     timer.reschedule(now() + self.endpoint.timeout_seconds)
                 elif reply.finish_reason and not had_finished:
                     timer.reschedule(now() + _USAGE_SECONDS)
+                # The first read after a pause takes a moment too, with all that has gathered still behind it.
+                if has_waited and piece and not has_paused and (seconds := pause()):
+                    await asyncio.sleep(seconds)
+                    has_paused = True
+                elif has_waited:
+                    has_paused = False
+                read_at = now()
 
     async def aclose(self) -> None:
         await self.api.close()

@@ -18,6 +18,7 @@ from sparkx.models.chat.request import Request, tokens_in
 from sparkx.models.endpoint import Endpoint
 from sparkx.models.health import Health
 from sparkx.models.profiles import profile_named
+from sparkx.models.router.batching import Batches
 from sparkx.models.router.trimming import room_in, trim
 from sparkx.models.slots import BUSY, Slots
 
@@ -93,14 +94,15 @@ class Candidate:
         self, request: Request, emit: Callable[[Piece], None], meter: Meter, permit: Permit, patience: float
     ) -> Ending:
         reply, started, latency = Reply(self.endpoint), time.perf_counter(), 0.0
+        batches = Batches(emit, lambda: self._slots.callers)
 
         def timed(piece: Piece) -> None:
             nonlocal latency
             latency = latency or time.perf_counter() - started
-            emit(piece)
+            batches.add(piece)
 
         try:
-            await self.client.call(request, reply, timed, patience)
+            await self.client.call(request, reply, timed, patience, batches.seconds)
         except CallFailure as error:
             if error.fault not in (Fault.OVERFLOW, Fault.REQUEST):
                 permit.failed(
@@ -117,6 +119,8 @@ class Candidate:
         except asyncio.CancelledError:
             meter(_model_call(self.endpoint, _tokens_used(request, reply), started, succeeded=False))
             raise
+        finally:
+            batches.flush()
         # Only a whole answer counts, or a model that always breaks off would never open its breaker.
         permit.succeeded(latency)
         meter(call := _model_call(self.endpoint, _tokens_used(request, reply), started, succeeded=True))
