@@ -110,8 +110,7 @@ async def import_base(
 
 async def _ask_for_name(call: Call, taken: Conflict) -> Form:
     form = await kb_noun.commands.verbs["import"].form(call, {})
-    again = Text("You will be asked for the file again.", "之后需要再次选择文件。")
-    return Form(form.title, form.line, form.fields, joined([taken.message, again]))
+    return Form(form.title, form.line, form.fields, taken.message)
 
 
 async def _report(call: Call, imported: importing.Imported) -> Result:

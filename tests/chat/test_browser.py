@@ -168,7 +168,7 @@ async def test_a_member_with_no_grant_gets_nothing(log_in, new_user, model, file
     assert "91,000" not in await chat.page.content()
 
 
-async def test_a_base_is_exported_with_buttons(log_in, file):
+async def test_a_base_is_exported_and_imported_with_buttons(log_in, file):
     chat = await log_in()
     await chat.send("/kb create 迁移")
     await chat.send("/doc add 迁移", file("move.txt", "Boxes leave on Friday."))
@@ -179,3 +179,11 @@ async def test_a_base_is_exported_with_buttons(log_in, file):
     saved = await started.value
     assert saved.suggested_filename == "迁移.sparkx-kb"
     await picture(chat.page, "kb-export")
+
+    await chat.start("/kb import", await saved.path())
+    await expect(chat.cards.last).to_contain_text("Choose another name")
+    await chat.cards.last.get_by_label("Name").fill("moved")
+    await chat.cards.last.get_by_label("Name").press("Enter")
+    await expect(chat.cards.last).to_contain_text("Imported “moved” with 1 document")
+    await picture(chat.page, "kb-import")
+    assert not chat.crashes
