@@ -13,6 +13,7 @@ from sparkx.access.principal import Principal
 from sparkx.commands import doctor
 from sparkx.commands.catalogue import build_registry
 from sparkx.commands.help import help_card
+from sparkx.commands.maintenance import START_WITH_ANY_KEY
 from sparkx.commands.registry import Registry
 from sparkx.core.errors import SparkXError
 from sparkx.core.logs import configure_logs
@@ -99,7 +100,7 @@ def _run_command(arguments: Sequence[str], language: Language) -> int:
     settings = load_settings()
     with ExitStack() as stack:
         try:
-            conninfo = stack.enter_context(ready_database(settings))
+            conninfo = stack.enter_context(ready_database(settings, any_key=command.name in START_WITH_ANY_KEY))
         except SparkXError as error:
             if command.name != "doctor":
                 raise

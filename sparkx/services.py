@@ -66,7 +66,7 @@ async def open_services(settings: Settings, conninfo: str, embedder: Embedder | 
     redis_url = settings.redis_url.get_secret_value() if settings.redis_url else None
     admission = Admission(settings.max_answers, settings.max_waiting)
     async with (
-        open_peers(redis_url, secrets.derive("peers").hex()[:12]) as peers,
+        open_peers(redis_url, secrets.derive("peers").hex()[:12] if redis_url else "") as peers,
         open_database(conninfo, peers) as db,
         aclosing(Models(db, settings, secrets, embedder=embedder)) as models,
         aclosing(ChildProcess(settings, background=False)) as child,

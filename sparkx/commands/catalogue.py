@@ -7,6 +7,7 @@ from sparkx.commands import (
     agent,
     ask,
     audit,
+    backup,
     chunk,
     config,
     doc,
@@ -27,10 +28,12 @@ from sparkx.commands import (
     project,
     qa,
     research,
+    restore,
     retention,
     run,
     sample,
     search,
+    secret,
     skill,
     source,
     sso,
@@ -65,7 +68,7 @@ def build_registry() -> Registry:
         *(agent, widget, intent, sample, skill, memory, eval, feedback),
         *(mcp, tool, web, project, files, flow, run),
         *(model, usage, user, group, key, password, sso, config, status, doctor),
-        *(access, audit, retention),
+        *(access, audit, retention, backup, restore, secret),
     )
     registry = Registry([module.commands for module in modules])
     registry.nouns["help"] = help_for(registry)

@@ -10,11 +10,8 @@ from typing import BinaryIO
 
 from psycopg import sql
 
-from sparkx.storage.blobs import Blob, Blobs
+from sparkx.storage.blobs import SWEEP_LOCK, Blob, Blobs
 from sparkx.storage.database import Database
-
-# Held shared from storing a blob until its row commits, so that a sweep cannot take it in between.
-_SWEEP_LOCK = 0x5358_424C_4F42
 
 _REFERRING_TABLES = (
     "SELECT DISTINCT relname::text FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid"
@@ -24,7 +21,7 @@ _REFERRING_TABLES = (
 
 async def hold(tx: Database) -> None:
     """No blob is deleted until the transaction ends."""
-    await tx.execute("SELECT pg_advisory_xact_lock_shared(%s)", [_SWEEP_LOCK])
+    await tx.execute("SELECT pg_advisory_xact_lock_shared(%s)", [SWEEP_LOCK])
 
 
 async def keep(tx: Database, blobs: Blobs, source: BinaryIO) -> Blob:
@@ -41,7 +38,7 @@ async def release(tx: Database, blob: Blob) -> None:
 async def sweep(db: Database, blobs: Blobs) -> None:
     """Delete the blobs whose last row is gone. While files are being added, it leaves them for next time."""
     async with db.transaction() as tx:
-        if not await tx.value("SELECT pg_try_advisory_xact_lock(%s)", [_SWEEP_LOCK]):
+        if not await tx.value("SELECT pg_try_advisory_xact_lock(%s)", [SWEEP_LOCK]):
             return
         if not await tx.value("SELECT EXISTS (SELECT FROM released_blobs)"):
             return

@@ -15,6 +15,9 @@ from sparkx.core.errors import reporting_full_disk
 from sparkx.core.settings import Settings
 from sparkx.storage.bucket import Bucket
 
+# Held shared from storing a blob until its row commits, and through a backup, so that a sweep cannot take it.
+SWEEP_LOCK = 0x5358_424C_4F42
+
 _READ_SIZE = 1 << 20
 # Longer than it takes to open a file that was just fetched. Also how long a deleted one can outlast its document.
 _CACHED_SECONDS = 1800

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -13,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sparkx.core.errors import DiskFull, Unavailable, is_disk_full
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
+from sparkx.storage.backup.before_upgrade import back_up_database
 from sparkx.storage.key_check import require_key
 from sparkx.storage.migrate import migrate
 from sparkx.storage.startup_checks import prepare_database
@@ -51,7 +53,7 @@ def ready_database(settings: Settings, *, any_key: bool = False) -> Iterator[str
             raise _unusable_home(settings.home, error) from error
         try:
             prepare_database(conninfo)
-            migrate(conninfo)
+            migrate(conninfo, None if settings.database_url else partial(back_up_database, settings))
             if not any_key:
                 require_key(conninfo, settings)
         except OSError as error:

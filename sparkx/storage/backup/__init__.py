@@ -1,0 +1,1 @@
+"""One file that holds a whole install, and the way back from it."""

@@ -1,0 +1,7 @@
+nodes:
+  start:
+    kind: start
+    next: say
+  say:
+    kind: answer
+    text: Hello, {{ input }}
