@@ -13,6 +13,8 @@ x-environment: &environment
   SPARKX_LLM_BASE_URL: ${SPARKX_LLM_BASE_URL:-}
   SPARKX_LLM_MODEL: ${SPARKX_LLM_MODEL:-}
   SPARKX_LLM_API_KEY: ${SPARKX_LLM_API_KEY:-}
+  SPARKX_LOG_FORMAT: json
+  SPARKX_LOG_LEVEL: info
   # Only the proxy can reach the web processes, so its word on a visitor's address is taken.
   FORWARDED_ALLOW_IPS: "*"
 

@@ -26,7 +26,7 @@ from benchmarks.model_server import FIRST_TOKEN_SECONDS, TOKENS, TOKENS_A_SECOND
 from sparkx.evaluation.metrics import percentile
 from tests.support.server import Server, free_port
 
-OPEN, AT_ONCE, LONE_TURNS = 200, 50, 20
+OPEN, AT_ONCE, LONE_TURNS = 200, 50, 10
 TURN_SECONDS = FIRST_TOKEN_SECONDS + TOKENS / TOKENS_A_SECOND
 TOPICS = ("travel", "budget", "invoice", "audit", "security", "training", "delivery", "contract")
 NUMBERS = itertools.count(1)

@@ -59,9 +59,20 @@ def serve(settings: Settings, language: Language, *, with_worker: bool) -> None:
     # It reports each browser that goes away as an error.
     logging.getLogger("engineio.server").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # After each read or write, the event loop waits this long for a thread that is checking an answer.
+    sys.setswitchinterval(0.0005)
     # The port is taken first: a second start should fail before it touches anything.
     with _bound_socket(settings) as listener, ready_database(settings) as conninfo:
-        asyncio.run(_serve(settings, conninfo, listener, language, with_worker))
+        with asyncio.Runner(loop_factory=_new_loop) as runner:
+            runner.run(_serve(settings, conninfo, listener, language, with_worker))
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
 
 
 def work(settings: Settings, language: Language) -> None:

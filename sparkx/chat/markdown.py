@@ -14,7 +14,8 @@ _CODE_SPAN = r"(?<!`)(?P<ticks>`+)(?!`)(?:(?!\n\s*\n).)+?(?<!`)(?P=ticks)(?!`)"
 _URL_CHARACTER = r"[\w\-.~:/?#@$&+,;=%]"
 _INLINE = re.compile(
     rf"""
-    (?P<kept> \\[!-/:-@\[-`{{-~] | {_CODE_SPAN} | <https?://[^\s<>]+> | \]\([^\s()]*\) | \[https?://[^\s\[\]]+(?=\]\() )
+    (?=[\\`<\]\[h!:~*])                # spares most characters all that follows
+    (?: (?P<kept> \\[!-/:-@\[-`{{-~] | {_CODE_SPAN} | <https?://[^\s<>]+> | \]\([^\s()]*\) | \[https?://[^\s\[\]]+(?=\]\() )
     | (?P<url> https?://(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\))+(?<![.,:;?]) )
     | \[(?P<marker>\d{{1,3}})\](?!\(https?:)
     | (?P<escaped>
@@ -22,7 +23,7 @@ _INLINE = re.compile(
         | :(?![\s|-]|$) | (?<=\]):      # a directive or a link definition, whose text would vanish
         | (?<!~)~(?!~)                  # 3~5 days and 8~9 hours would be struck through
         | (?<=\d)\*(?=\d)               # 2*3*4 would lose its signs
-    )
+    ))
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
