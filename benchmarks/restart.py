@@ -7,13 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks.corpus import write_documents
 from tests.support.server import Server
 
-IMPORTS = "import chainlit, langchain.agents, onnxruntime"
+# The package `langchain` itself is empty, so the second also imports its agents.
+IMPORTS = {"imports": "chainlit, langchain, onnxruntime", "with agents": "chainlit, langchain.agents, onnxruntime"}
 
 
 def seconds_for(step):
@@ -26,14 +29,14 @@ def main(folder, rounds):
     server = Server(folder).start()
     server.run("kb", "create", "docs")
     server.run("doc", "add", "docs", write_documents(folder / "documents", 4, 2), "--wait")
-    times = {"imports": [], "restart": [], "--help": [], "kb list": []}
+    times = defaultdict(list)
     for _ in range(rounds):
         times["kb list"].append(seconds_for(lambda: server.run("kb", "list")))
         server.stop()
         times["--help"].append(seconds_for(lambda: server.shell("--help").check_returncode()))
-        times["imports"].append(
-            seconds_for(lambda: subprocess.run([sys.executable, "-c", IMPORTS], cwd=folder, check=True))
-        )
+        for name, modules in IMPORTS.items():
+            importing = partial(subprocess.run, [sys.executable, "-c", f"import {modules}"], cwd=folder, check=True)
+            times[name].append(seconds_for(importing))
         times["restart"].append(seconds_for(server.start))
     server.stop()
     for name, seconds in times.items():

@@ -56,6 +56,7 @@ class _WebServer(uvicorn.Server):
 
 
 def serve(settings: Settings, language: Language, *, with_worker: bool) -> None:
+    gc.disable()  # Until all is imported.
     # It reports each browser that goes away as an error.
     logging.getLogger("engineio.server").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -84,12 +85,14 @@ async def _serve(
     settings: Settings, conninfo: str, listener: socket.socket, language: Language, with_worker: bool
 ) -> None:
     async with open_services(settings, conninfo) as services, AsyncExitStack() as stack:
-        # Not side by side: importing Chainlit holds the event loop, and a query under way would time out.
-        await _load_models(services, language)
+        # Only threads work meanwhile: importing Chainlit holds the event loop, and a query under way would time out.
+        await services.models.embedders.begin_loading()
+        dictionary = asyncio.get_running_loop().run_in_executor(None, terms, "预热")
         metrics = await stack.enter_async_context(monitored(services))
         config = uvicorn.Config(
             _build_app(services, metrics), log_config=None, access_log=False, timeout_graceful_shutdown=_CLOSING_SECONDS
         )
+        await asyncio.gather(dictionary, _load_models(services, language))
         if with_worker:
             await stack.enter_async_context(services.worker.running())
         # Not waited for: a first question joins it, and everything else can be served meanwhile.
@@ -99,6 +102,7 @@ async def _serve(
         stack.push_async_callback(end, asyncio.create_task(tidying))
         # All that was imported stays for good, and going through it would stall every answer for a moment.
         gc.freeze()
+        gc.enable()
         await _announce(services, language)
         await _WebServer(config, services).serve([listener])
 

@@ -78,6 +78,11 @@ class Embedders:
         self.problem = None
         return embedder
 
+    async def begin_loading(self) -> None:
+        """The built-in one, on a thread, if it is the default. `default` then waits for it."""
+        if self._built_in and not self._given and (await self.names())[0] == BUILT_IN:
+            self._local.begin(self._built_in)
+
     async def named(self, name: str) -> Embedder:
         """Raises `NotFound` or `Unavailable`."""
         records = await self._records()

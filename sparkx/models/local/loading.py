@@ -27,16 +27,19 @@ class LocalModels(Generic[Model]):
     async def get(self, source: str, *, again: bool = False) -> Model:
         """A failure to load is remembered, and raised to each caller until one asks `again`."""
         if source not in self._loading or (again and self.failure(source)):
-            started = self._loading[source] = Future()
-            # A running future cannot be cancelled, so one caller who gives up does not fail the others.
-            started.set_running_or_notify_cancel()
-            # Unlike asyncio's own threads, a daemon lets SparkX stop in the middle of a download.
-            threading.Thread(target=self._fill, args=[source, started], daemon=True).start()
+            self.begin(source)
         loading = self._loading[source]
         if failure := self.failure(source):
             # Each raise would otherwise add its frames to the one traceback.
             raise failure.with_traceback(None)
         return loading.result() if loading.done() else await asyncio.wrap_future(loading)
+
+    def begin(self, source: str) -> None:
+        started = self._loading[source] = Future()
+        # A running future cannot be cancelled, so one caller who gives up does not fail the others.
+        started.set_running_or_notify_cancel()
+        # Unlike asyncio's own threads, a daemon lets SparkX stop in the middle of a download.
+        threading.Thread(target=self._fill, args=[source, started], daemon=True).start()
 
     def failure(self, source: str) -> BaseException | None:
         loading = self._loading.get(source)
