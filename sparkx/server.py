@@ -63,9 +63,12 @@ def serve(settings: Settings, language: Language, *, with_worker: bool) -> None:
     # After each read or write, the event loop waits this long for a thread that is checking an answer.
     sys.setswitchinterval(0.0005)
     # The port is taken first: a second start should fail before it touches anything.
-    with _bound_socket(settings) as listener, ready_database(settings) as conninfo:
-        with asyncio.Runner(loop_factory=_new_loop) as runner:
-            runner.run(_serve(settings, conninfo, listener, language, with_worker))
+    with (
+        _bound_socket(settings) as listener,
+        ready_database(settings) as conninfo,
+        asyncio.Runner(loop_factory=_new_loop) as runner,
+    ):
+        runner.run(_serve(settings, conninfo, listener, language, with_worker))
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

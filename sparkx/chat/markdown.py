@@ -15,7 +15,8 @@ _URL_CHARACTER = r"[\w\-.~:/?#@$&+,;=%]"
 _INLINE = re.compile(
     rf"""
     (?=[\\`<\]\[h!:~*])                # spares most characters all that follows
-    (?: (?P<kept> \\[!-/:-@\[-`{{-~] | {_CODE_SPAN} | <https?://[^\s<>]+> | \]\([^\s()]*\) | \[https?://[^\s\[\]]+(?=\]\() )
+    (?:
+    (?P<kept> \\[!-/:-@\[-`{{-~] | {_CODE_SPAN} | <https?://[^\s<>]+> | \]\([^\s()]*\) | \[https?://[^\s\[\]]+(?=\]\() )
     | (?P<url> https?://(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\))+(?<![.,:;?]) )
     | \[(?P<marker>\d{{1,3}})\](?!\(https?:)
     | (?P<escaped>
