@@ -1,11 +1,13 @@
 // The kinds of node. One is dragged onto the canvas, or pressed to go after the selected node.
-import { fill, h } from "./page.js";
+import { fill, h, say } from "./page.js";
 import { badge, GROUPS } from "./nodes.js";
 
 const DRAG_PIXELS = 5;
 
 export function drawPalette(palette, kinds, canvas, area) {
-  fill(palette, GROUPS.map(([title, names]) => [h("h3", null, title), names.map((name) => entry(name, kinds[name], canvas, area))]));
+  const added = Object.keys(kinds).filter((name) => !GROUPS.some(([, names]) => names.includes(name)));
+  const groups = added.length ? [...GROUPS, [say("Extensions", "扩展"), added]] : GROUPS;
+  fill(palette, groups.map(([title, names]) => [h("h3", null, title), names.map((name) => entry(name, kinds[name], canvas, area))]));
 }
 
 function entry(name, { label, about }, canvas, area) {

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from sparkx.agents import searching
 from sparkx.agents.acting import resuming
@@ -17,15 +18,22 @@ from sparkx.agents.smalltalk import small_talk_reply
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.agents.understanding import Understood, as_typed, understood
 from sparkx.agents.whole.answering import whole_answer
+from sparkx.core import extensions
 from sparkx.core.events import Stage
 from sparkx.core.tasks import end
 from sparkx.core.text import say
+from sparkx.extend import TurnStage
 from sparkx.knowledge.terms import terms
 from sparkx.retrieval.evidence import STRICT, evidence_of
 from sparkx.retrieval.found import Found
 
 
 async def respond(turn: Turn) -> Events:
+    for stage in () if turn.awaited else extensions.installed(TurnStage):
+        if said := await extensions.called(stage.name, partial(stage.reply, turn.question, turn.language)):
+            turn.route = "system"
+            yield turn.write(said)
+            return
     answered = await resuming.after_an_answer(turn) if AWAITED_RUN in turn.awaited else None
     if not (answered or turn.pictures_are_new) and (reply := small_talk_reply(turn.question)):
         with turn.trace.span("smalltalk"):

@@ -10,6 +10,7 @@ from sparkx.core.content import Block, Parent, ParsedDocument, indexed_text
 from sparkx.ingest.child import Ask
 from sparkx.ingest.chunking import ChunkSettings, chunk
 from sparkx.ingest.enriching import enrich
+from sparkx.ingest.extended import rewritten
 from sparkx.ingest.markdown import to_markdown
 from sparkx.ingest.parsers import parse
 from sparkx.ingest.parsers.options import ParseOptions
@@ -57,7 +58,7 @@ class Reading:
 def read(ask: Ask, order: Order) -> Reading:
     """Asks the parent to note `progress`, and whether each text `fits` the embedder: it alone has the tokenizer."""
     began = time.perf_counter()
-    parsed, is_titled = _parsed(ask, order), order.format in TITLED_FORMATS
+    parsed, is_titled = rewritten(_parsed(ask, order)), order.format in TITLED_FORMATS
     if is_titled and len(parsed.title) > _LONGEST_TITLE and parsed.blocks[0].text != parsed.title:
         # A long question, or the title of a record, is kept nowhere else.
         parsed = replace(parsed, blocks=(Block("paragraph", parsed.title), *parsed.blocks))

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sparkx.core.extensions import installed
 from sparkx.core.text import Text
+from sparkx.extend import Provider
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,9 @@ PROFILES = {
     "llamacpp": Profile(Text("llama.cpp", "llama.cpp"), "http://127.0.0.1:8080/v1"),
     "compatible": Profile(Text("Any OpenAI-compatible server", "其他兼容 OpenAI 的服务"), ""),
 }
+for _added in installed(Provider):
+    _quirks = {name: value for name, value in vars(_added).items() if name != "name"}
+    PROFILES.setdefault(_added.name, Profile(Text(_added.name, _added.name), **_quirks))
 
 
 def profile_named(name: str) -> Profile:

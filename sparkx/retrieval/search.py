@@ -12,7 +12,7 @@ from sparkx.core.text import Text, storable
 from sparkx.core.tracing import Trace
 from sparkx.knowledge import spaces
 from sparkx.models.gateway import Models
-from sparkx.retrieval import channels, graph, links, outside
+from sparkx.retrieval import channels, extended, graph, links, outside
 from sparkx.retrieval.candidates import Candidate, with_keywords, without_repeats
 from sparkx.retrieval.channels import STORED_QUESTIONS, Channel, Gathered
 from sparkx.retrieval.diversity import diversified
@@ -77,7 +77,7 @@ async def search(
         placements = await spaces.of_bases(db, scope.levels)
         has_pairs = settings.mode != "keyword" and any(each.has_pairs for each in placements)
         with closing(Query(db, models, scope, text, settings, trace, placements)) as query:
-            return await _run(query, [*[STORED_QUESTIONS] * has_pairs, *others])
+            return await _run(query, [*[STORED_QUESTIONS] * has_pairs, *extended.channels(), *others])
 
 
 async def _run(query: Query, others: Sequence[Channel]) -> Found:
@@ -104,7 +104,7 @@ async def _run(query: Query, others: Sequence[Channel]) -> Found:
         hits = [keeping_its_match(hit) for hit in hits]
         span.details["hits"] = traced(hits)
     with trace.span("diversify") as span:
-        hits = diversified(hits, settings.top_k, settings.diversity)
+        hits = await extended.post_processed(query.text, diversified(hits, settings.top_k, settings.diversity))
         span.details["hits"] = traced(hits)
     return await walk.completing(query, _found(query, gathered, candidates, hits), candidates)
 

@@ -12,9 +12,9 @@ from sparkx.retrieval.settings import RetrievalSettings
 
 Arguments = Mapping[str, Any]
 
+FLOWS, EXTENSIONS = "flows", "extensions"
 # The first part of a built-in tool's name. No MCP server may be called so.
-BUILT_IN = ("knowledge", "graph", "web", "tables", "person", "files", "sandbox", "skills", "tools", "flows")
-FLOWS = "flows"
+BUILT_IN = ("knowledge", "graph", "web", "tables", "person", "files", "sandbox", "skills", "tools", FLOWS, EXTENSIONS)
 
 
 @dataclass(frozen=True)

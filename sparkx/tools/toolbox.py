@@ -8,6 +8,7 @@ from sparkx.storage.blobs import Blobs
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 from sparkx.tools import marks
+from sparkx.tools.extended import ExtensionTools
 from sparkx.tools.graph import GraphTools
 from sparkx.tools.knowledge import Knowledge
 from sparkx.tools.mcp.servers import McpServers
@@ -16,7 +17,7 @@ from sparkx.tools.sandbox.runner import Sandbox
 from sparkx.tools.sandbox.tools import SandboxTools
 from sparkx.tools.skills.tools import Skills
 from sparkx.tools.tables.tools import TableTools
-from sparkx.tools.tool import FLOWS, BuiltIn, Personal, Tool
+from sparkx.tools.tool import EXTENSIONS, FLOWS, BuiltIn, Personal, Tool
 from sparkx.tools.web.tools import WebTools
 from sparkx.tools.workspace.files import Workspace
 from sparkx.tools.workspace.quota import Quota
@@ -41,7 +42,7 @@ class Toolbox:
         self.sandbox = Sandbox(settings)
         confined = SandboxTools(self.sandbox, self.workspace)
         self.skills = Skills(db, confined)
-        self._built_in |= {"sandbox": confined, "skills": self.skills}
+        self._built_in |= {"sandbox": confined, "skills": self.skills, EXTENSIONS: ExtensionTools()}
         # Flows stand on a higher layer, so the services set this.
         self.flows: Personal | None = None
 

@@ -1,10 +1,12 @@
 """The kinds of node: their settings, their ways out and their variables. The editor's panel is drawn from these."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
+from sparkx.core.extensions import installed
 from sparkx.core.text import Text
+from sparkx.extend import FlowNode
 from sparkx.runs.plans import MOST_QUESTIONS
 from sparkx.workflows.conditions import TEST_LABELS, Condition, Test
 from sparkx.workflows.fields import Name, Settings, Template, setting
@@ -311,6 +313,18 @@ class Answer(Node):
     text: Template = setting("", _TEXT, needed=True, lines=6)
 
 
+class Extended(Node):
+    extension: ClassVar[FlowNode]
+
+    @classmethod
+    def of(cls, added: FlowNode) -> type["Extended"]:
+        inputs: dict[str, Any] = {name: (Template, setting("", Text(name, name), needed=True)) for name in added.inputs}
+        kind = create_model(added.name, __base__=cls, **inputs)
+        kind.label, kind.about = Text(added.name, added.name), Text(added.description, added.description)
+        kind.extension, kind.gives = added, tuple(added.outputs)
+        return kind
+
+
 KINDS: dict[str, type[Node]] = {
     "start": Start,
     "llm": Llm,
@@ -331,3 +345,4 @@ KINDS: dict[str, type[Node]] = {
     "ask": Ask,
     "answer": Answer,
 }
+KINDS |= {each.name: Extended.of(each) for each in installed(FlowNode) if each.name not in KINDS}

@@ -11,6 +11,7 @@ from sparkx.core.events import Stage
 from sparkx.core.text import Text, joined, say
 from sparkx.runs.budget import BudgetSpent
 from sparkx.workflows import values
+from sparkx.workflows.actions import extended
 from sparkx.workflows.actions.calling import withdraw_inside
 from sparkx.workflows.actions.table import ACTIONS
 from sparkx.workflows.execution import Execution, Frame, NodeFailed, Outcome, Visit, Waiting, is_fatal
@@ -84,7 +85,7 @@ async def _with_retries(visit: Visit, node: Node) -> Outcome:
 async def _attempt(visit: Visit, node: Node) -> Outcome:
     try:
         async with asyncio.timeout(node.timeout) as limit:
-            outcome = await ACTIONS[node.kind](visit, node)
+            outcome = await ACTIONS.get(node.kind, extended.run)(visit, node)
         return Outcome(values.stored(outcome.output), outcome.port)
     except (SparkXError, Waiting):
         raise

@@ -13,6 +13,7 @@ from sparkx.core.errors import Forbidden, InvalidInput, SparkXError
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
 from sparkx.ingest.fetch.archives import Unpacker
+from sparkx.ingest.fetch.extended import files_of, source_for
 from sparkx.ingest.fetch.file_names import holds_records, is_archive
 from sparkx.ingest.fetch.folders import files_in, readable_name
 from sparkx.ingest.fetch.items import Fetched, Items, Skipped
@@ -105,7 +106,12 @@ class _Gathering:
             async for item in items:
                 yield item
 
-    async def address(self, location: str) -> Items:
+    def address(self, location: str) -> Items:
+        if source := source_for(location):
+            return self._contents(f"{source.name}://", files_of(source, location, by_operator=self._by_operator))
+        return self._download(location)
+
+    async def _download(self, location: str) -> Items:
         # httpx is imported only when there is something to download.
         from sparkx.ingest.fetch import pages, site, sitemaps, urls
 

@@ -6,7 +6,9 @@ from pathlib import Path, PurePath
 
 from sparkx.core.content import ParsedDocument
 from sparkx.core.errors import UnreadableFile
+from sparkx.core.extensions import blamed, installed
 from sparkx.core.text import Text
+from sparkx.extend import Parser
 from sparkx.ingest.parsers.cleaning import cleaned
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.signatures import real_format
@@ -30,6 +32,8 @@ FORMATS: dict[str, tuple[str, ...]] = {
 }
 """The name of each format, which is also its module's, and its file name extensions."""
 
+_ADDED = {each.name: each for each in installed(Parser) if each.name not in FORMATS}
+FORMATS = {name: tuple(map(str.lower, each.extensions)) for name, each in _ADDED.items()} | FORMATS
 EXTENSIONS = {extension: name for name, extensions in FORMATS.items() for extension in extensions}
 
 _NO_TEXT = Text(
@@ -59,7 +63,11 @@ def format_of(name: str) -> str:
 def parse(path: Path, format: str, options: ParseOptions | None = None) -> ParsedDocument:
     """The result has at least one block, and its text can be stored as it is. `format` is the one its name says."""
     real = real_format(path, format)
-    document = cleaned(import_module(f"{__name__}.{real}").read(path, options or ParseOptions()))
+    if real in _ADDED:
+        with blamed(real, UnreadableFile):
+            document = cleaned(import_module(f"{__name__}.markdown").parsed(_ADDED[real].read(path)))
+    else:
+        document = cleaned(import_module(f"{__name__}.{real}").read(path, options or ParseOptions()))
     if not document.blocks:
         raise UnreadableFile(_NO_TEXT)
     if real == "html" and format in ("pdf", "image", "pptx", "epub"):

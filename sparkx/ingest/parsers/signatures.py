@@ -23,6 +23,7 @@ _OPEN_DOCUMENTS = {b"opendocument.text": "odt", b"opendocument.spreadsheet": "od
 _MARKUP = re.compile(rb"\s*<.*?(?:html|table|body|div|meta|p)\b", re.I | re.S)
 _MIME = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?MIME-Version:", re.I)
 _TEXT_FORMATS = ("markdown", "text", "csv", "html", "json", "eml", "record")
+_OTHER_FORMATS = ("pdf", "docx", "pptx", "xlsx", "xls", "epub", "office", "image")
 
 CONVERSIONS = {"doc": "docx", "rtf": "docx", "odt": "docx", "ppt": "pptx", "odp": "pptx", "ods": "xlsx"}
 """The kinds of file in the format "office", and what LibreOffice turns each into."""
@@ -44,6 +45,9 @@ _ARCHIVE = Text(
 
 def real_format(path: Path, named: str) -> str:
     """The format to read a file by, given the one that its name says."""
+    # An extension's own format may well be a zip or the like inside.
+    if named not in (*_TEXT_FORMATS, *_OTHER_FORMATS):
+        return named
     if kind := binary_kind(path):
         return "office" if kind in CONVERSIONS else kind
     if named in _TEXT_FORMATS and named != "csv":

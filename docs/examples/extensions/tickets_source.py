@@ -1,0 +1,15 @@
+"""sparkx doc add support tickets:///var/helpdesk.db adds each solved ticket of a SQLite file as a document."""
+
+import sqlite3
+from contextlib import closing
+
+from sparkx.extend import Source
+
+
+def files(address):
+    with closing(sqlite3.connect(f"file:{address.removeprefix('tickets://')}?mode=ro", uri=True)) as db:
+        rows = db.execute("SELECT id, subject, solution FROM tickets WHERE solution IS NOT NULL").fetchall()
+    return [(f"ticket-{number}.md", f"# {subject}\n\n{solution}".encode()) for number, subject, solution in rows]
+
+
+source = Source("tickets", files)
