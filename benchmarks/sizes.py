@@ -3,7 +3,7 @@
 from benchmarks.installs import loaded, run_on_sets
 from sparkx.knowledge import spaces
 
-SETS = ("scifact", "cmrc2018")
+SETS = ("cmrc2018", "clapnq")
 _SIZES = """
     SELECT (SELECT sum(pg_total_relation_size(oid)) FROM pg_class
             WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace),

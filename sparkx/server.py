@@ -105,6 +105,8 @@ async def _serve(
         stack.push_async_callback(end, asyncio.create_task(tidying))
         # All that was imported stays for good, and going through it would stall every answer for a moment.
         gc.freeze()
+        # At the usual threshold of 700, what an answer holds for a few seconds is gone through again and again.
+        gc.set_threshold(20_000)
         gc.enable()
         await _announce(services, language)
         await _WebServer(config, services).serve([listener])

@@ -17,6 +17,7 @@ from sparkx.agents.turn_state import Checked, Turn
 from sparkx.conversations import usage
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation, Notice
+from sparkx.core.tasks import after_the_answer
 from sparkx.core.text import Text, joined
 from sparkx.models.embedder import Embedder
 
@@ -85,13 +86,13 @@ async def check(
 
     With `has_other_sources`, such as a picture, a sentence that cites nothing is left as it is.
     """
-    review = await asyncio.to_thread(_Review, answer, sentences, question, earlier, has_other_sources, is_cut_off)
-    if embedder and (doubtful := await asyncio.to_thread(review.doubtful)):
+    review = await after_the_answer(_Review, answer, sentences, question, earlier, has_other_sources, is_cut_off)
+    if embedder and (doubtful := await after_the_answer(review.doubtful)):
         # If the embedder has just gone down, figures and words will do.
         with suppress(SparkXError, TimeoutError):
             async with asyncio.timeout(_EMBEDDING_SECONDS):
                 await _compare_meanings(embedder, review.evidence, doubtful)
-    return await asyncio.to_thread(review.result)
+    return await after_the_answer(review.result)
 
 
 class _Review:
