@@ -135,7 +135,7 @@ async def delete(call: Call, name: EditableAgent, *, yes: Yes = False) -> Result
     if not yes:
         question = Text(
             f"Delete “{agent.name}” with its intents, samples, memories and history?",
-            f"要删除“{agent.name}”及其意图、样例、记忆和修订历史吗？",
+            f"要删除“{agent.name}”及其意图、样例、记忆和历史版本吗？",
         )
         names = ", ".join(each.name for each in await widgets.every_widget(call.db) if each.agent_id == agent.id)
         also = Text(
@@ -169,7 +169,7 @@ def _buttons(call: Call, agent: Agent) -> list[Button]:
     owns = agent.level == Level.OWNER and agent.name != DEFAULT_AGENT
     offered = [
         (Text("Change settings", "更改设置"), "set", agent.level >= Level.EDITOR),
-        (Text("History", "修订历史"), "history", agent.level >= Level.EDITOR),
+        (Text("Versions", "版本"), "versions", agent.level >= Level.EDITOR),
         (Text("Share", "共享"), "share", owns and call.principal.has_role("editor")),
         (DELETE, "delete", owns),
     ]

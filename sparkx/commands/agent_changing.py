@@ -44,48 +44,46 @@ async def set_agent(
         yield event
 
 
-@commands.verb("history", Text("List an agent's revisions", "列出智能体的修订历史"), role="member", changes=False)
-async def history(call: Call, name: EditableAgent, *, page: PageNumber | None = None) -> Result:
+@commands.verb("versions", Text("List an agent's versions", "列出智能体的版本"), role="member", changes=False)
+async def versions(call: Call, name: EditableAgent, *, page: PageNumber | None = None) -> Result:
     agent, scope = await store.editable(call.db, call.principal, name), await call.scope()
     kept = await revisions.of_agent(call.db, agent.id)
-    paged = Page.of(call, page, len(kept), command_line("agent history", agent.name))
+    paged = Page.of(call, page, len(kept), command_line("agent versions", agent.name))
     rows, data = [], []
     for each in kept[paged.rows]:
         changes = await _described(call, scope, each)
         when = f"{each.at.astimezone():%Y-%m-%d %H:%M}"
-        back = Button(Text("Roll back to this", "回滚到此"), command_line("agent rollback", agent.name, each.number))
+        back = Button(Text("Roll back to this", "回滚到此"), command_line("agent rollback", agent.name, to=each.number))
         rows.append(Row([str(each.number), when, each.author or "—", _summary(changes)], [back] * (each != kept[0])))
         data.append({"number": each.number, "at": each.at.isoformat(), "author": each.author, "changes": changes})
     return Result(
         "",
-        {"name": agent.name, "revisions": data},
-        Text(f"History of “{agent.name}”", f"“{agent.name}”的修订历史"),
+        {"name": agent.name, "versions": data},
+        Text(f"Versions of “{agent.name}”", f"“{agent.name}”的版本"),
         tables=[Table(["#", Text("Time", "时间"), Text("By", "修改人"), Text("Changes", "改动")], rows)],
         buttons=paged.buttons,
     )
 
 
-@commands.verb("rollback", Text("Go back to an earlier revision", "回滚到先前的修订"), role="member")
+@commands.verb("rollback", Text("Go back to an earlier version", "回滚到先前的版本"), role="member")
 async def rollback(
     call: Call,
     name: EditableAgent,
-    revision: Annotated[
-        int | None, Ask(Text("Revision", "修订号"), Text("Empty for the one before", "留空为上一个"))
-    ] = None,
     *,
+    to: Annotated[int | None, Ask(Text("Version", "版本"), Text("Empty for the one before", "留空为上一个"))] = None,
     measure: Measure = False,
     yes: Yes = False,
 ) -> AsyncGenerator[CommandEvent, None]:
     agent = await store.editable(call.db, call.principal, name)
     kept = await revisions.of_agent(call.db, agent.id)
-    wanted = next((each for each in kept if each.number == (revision or kept[0].number - 1)), None)
+    wanted = next((each for each in kept if each.number == (to or kept[0].number - 1)), None)
     if wanted is None:
         raise NotFound(
-            Text("There is no such revision. /agent history lists them.", "没有该修订。可用 /agent history 查看。")
+            Text("There is no such version. /agent versions lists them.", "没有这个版本。可用 /agent versions 查看。")
         )
     chat_models = await _chat_models(call)
     restored = {each: value for each, value in wanted.settings.items() if each not in MODELS or value in chat_models}
-    line = command_line("agent rollback", agent.name, wanted.number, yes=True)
+    line = command_line("agent rollback", agent.name, to=wanted.number, yes=True)
     async for event in _saving(call, agent, revisions.difference(agent.own, restored), None if yes else line, measure):
         yield event
 

@@ -12,14 +12,14 @@ from sparkx.storage.database import Database
 # The arguments that name a user, by command. A base or a group may share their name, so no other word is touched.
 _FIRST, _ALL_BUT_FIRST, _ALL = slice(0, 1), slice(1, None), slice(None)
 _USER_ARGUMENTS = {
-    **{f"user {verb}": _FIRST for verb in ("create", "role", "set", "disable", "enable", "reset-password", "erase")},
+    **{f"user {verb}": _FIRST for verb in ("create", "set", "disable", "enable", "reset-password", "erase")},
     "group add": _ALL_BUT_FIRST,
     "group remove": _ALL_BUT_FIRST,
     "sso link": _ALL_BUT_FIRST,
     "sso unlink": _ALL,
 }
 # What they typed here was their own business, and changed nothing that others have.
-_PRIVATE = ("key ", "mcp try")
+_PRIVATE = ("key ", "tool test")
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ from sparkx.commands import doc_adding, doc_changing, kb_reindex, kb_steps, kb_w
 from sparkx.commands import agent_changing, agent_sharing, kb_connectors, kb_publishing  # noqa: F401  # isort: skip
 from sparkx.commands import eval_cases, eval_comparing, eval_files, eval_making  # noqa: F401  # isort: skip
 from sparkx.commands import eval_intent, intent_files, sample_files, sample_testing  # noqa: F401  # isort: skip
-from sparkx.commands import mcp_changing, mcp_importing, mcp_trying, tool_sharing  # noqa: F401  # isort: skip
+from sparkx.commands import mcp_changing, mcp_importing, tool_sharing, tool_testing  # noqa: F401  # isort: skip
 from sparkx.commands import doc_allowing, sso_accounts, user_erasing, user_importing  # noqa: F401  # isort: skip
 from sparkx.commands import graph_communities, graph_showing, graph_sync  # noqa: F401  # isort: skip
 from sparkx.commands import graph_building, graph_correcting, graph_status  # noqa: F401  # isort: skip

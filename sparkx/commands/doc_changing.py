@@ -41,10 +41,10 @@ async def retry(
     kb: EditableBase,
     name: DocumentName | None = None,
     *,
-    every: Annotated[bool, Ask(Text("Every document, to apply new settings", "全部文档（用于应用新设置）"))] = False,
+    all: Annotated[bool, Ask(Text("Every document, to apply new settings", "全部文档（用于应用新设置）"))] = False,
     wait: Wait = False,
 ) -> AsyncGenerator[CommandEvent, None]:
-    chosen = await _chosen(call, kb, name, None if every else "failed")
+    chosen = await _chosen(call, kb, name, None if all else "failed")
     if not chosen:
         yield Result(Text("There is nothing to read again.", "没有需要重新解析的文档。"), {"kb": kb, "documents": []})
         return

@@ -58,11 +58,7 @@ async def versions(call: Call, name: EditableFlow) -> Result:
     rows = [
         Row(
             [str(each.number), f"{each.created_at.astimezone():%Y-%m-%d %H:%M}", each.author or ""],
-            [
-                Button(
-                    Text("Make it the draft", "恢复为草稿"), command_line("flow restore", flow.name, str(each.number))
-                )
-            ],
+            [Button(Text("Make it the draft", "恢复为草稿"), command_line("flow rollback", flow.name, to=each.number))],
             "success" if each.number == current else "plain",
         )
         for each in found
@@ -75,15 +71,15 @@ async def versions(call: Call, name: EditableFlow) -> Result:
     )
 
 
-@commands.verb("restore", Text("Make an earlier version the draft", "把历史版本恢复为草稿"), role="member")
-async def restore(call: Call, name: EditableFlow, version: Annotated[int, Ask(_VERSION)]) -> Result:
+@commands.verb("rollback", Text("Make an earlier version the draft", "把历史版本恢复为草稿"), role="member")
+async def rollback(call: Call, name: EditableFlow, *, to: Annotated[int, Ask(_VERSION)]) -> Result:
     flow = await store.get(call.db, call.principal, name, Level.EDITOR)
-    if not (text := next((each.text for each in await store.versions(call.db, flow) if each.number == version), None)):
+    if not (text := next((each.text for each in await store.versions(call.db, flow) if each.number == to), None)):
         raise NotFound(
             Text("There is no such version. /flow versions lists them.", "没有这个版本。可用 /flow versions 查看。")
         )
     await store.save(call.db, flow, text)
-    said = Text(f"The draft is now version {version}.", f"草稿已恢复为版本 {version}。")
+    said = Text(f"The draft is now version {to}.", f"草稿已恢复为版本 {to}。")
     return await checked(flow, text, await Author(call.services, call.principal, flow).faults(text), said, call)
 
 
@@ -163,8 +159,8 @@ async def secret(
     return Result(said, {"name": flow.name, "site": origin}, tone="success")
 
 
-@commands.verb("forget", Text("Delete a flow's keys for one site", "删除流程访问某站点的密钥"), role="member")
-async def forget(call: Call, name: EditableFlow, site: Site) -> Result:
+@commands.verb("delete-secret", Text("Delete a flow's keys for one site", "删除流程访问某站点的密钥"), role="member")
+async def delete_secret(call: Call, name: EditableFlow, site: Site) -> Result:
     flow = await store.get(call.db, call.principal, name, Level.EDITOR)
     if not await secrets.forget(call.db, flow.id, site):
         raise NotFound(

@@ -172,7 +172,5 @@ def _saved(base: Base, before: IngestSettings, chosen: IngestSettings) -> Result
     if before.model_dump(exclude=set(_MODEL_STEPS)) == chosen.model_dump(exclude=set(_MODEL_STEPS)):
         return saved
     applies = Text("Saved. It applies to documents read from now on.", "已保存，对之后解析的文档生效。")
-    again = Button(
-        Text("Read all documents again", "重新解析全部文档"), command_line("doc retry", base.name, every=True)
-    )
+    again = Button(Text("Read all documents again", "重新解析全部文档"), command_line("doc retry", base.name, all=True))
     return replace(saved, title=applies, buttons=[again])

@@ -12,7 +12,7 @@ from sparkx.commands.events import CommandEvent, Form, Progress, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.mcp import IDENTITY_HEADER, TIMEOUT, TRANSPORT, TRANSPORTS, ServerName, commands, saved_card
 from sparkx.commands.parameters import Ask, parameters_of
-from sparkx.commands.tool import Enabled, Idempotent, Safe, Switch, ToolName, set_tool
+from sparkx.commands.tool import Enabled, Switch, set_tool
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.tools.mcp import store, variables
@@ -137,13 +137,6 @@ async def enable(call: Call, name: ServerOrTool) -> Result | Form:
 @commands.verb("disable", Text("Switch off a server, or one of its tools", "停用服务或其中一个工具"), role="admin")
 async def disable(call: Call, name: ServerOrTool) -> Result | Form:
     return await _switch(call, name, "off")
-
-
-@commands.verb("mark", Text("Mark a tool safe or idempotent", "将工具标记为安全或幂等"), role="admin")
-async def mark(
-    call: Call, name: ToolName, *, safe: Safe | None = None, idempotent: Idempotent | None = None
-) -> Result | Form:
-    return await set_tool(call, name, safe=safe, idempotent=idempotent)
 
 
 async def _switch(call: Call, name: str, state: Switch) -> Result | Form:

@@ -116,8 +116,8 @@ async def set_provider(
     return replace(await _card(call, after), text=_SAVED, tone="success")
 
 
-@commands.verb("remove", Text("Turn single sign-on off", "关闭单点登录"), role="admin")
-async def remove(call: Call, *, yes: Yes = False) -> Result | Confirm:
+@commands.verb("delete", Text("Turn single sign-on off", "关闭单点登录"), role="admin")
+async def delete(call: Call, *, yes: Yes = False) -> Result | Confirm:
     present = await provider.get(call.db)
     if not yes:
         return call.confirm(
@@ -163,7 +163,7 @@ async def _card(call: Call, present: Provider) -> Result:
             Button(users, "sso users", "primary" if waiting else "plain"),
             Button(Text("Map a group", "映射用户组"), "sso map"),
             Button(Text("Change", "更改"), "sso set"),
-            Button(Text("Turn off", "关闭"), "sso remove", "danger"),
+            Button(Text("Turn off", "关闭"), "sso delete", "danger"),
         ],
     )
 

@@ -165,8 +165,8 @@ def _row(call: Call, tool: Tool, hints: Sequence[str]) -> Row:
         joined(said, ", ", "、") if said else "",
         tool.summary or one_line(tool.description),
     ]
-    can_try = tool.server not in BUILT_IN and not tool.off
-    buttons = [Button(Text("Try", "试用"), command_line("mcp try", tool.name))] * can_try
+    can_test = tool.server not in BUILT_IN and not tool.off
+    buttons = [Button(Text("Test", "测试"), command_line("tool test", tool.name))] * can_test
     return Row(
         cells, [*buttons, *(_buttons(tool) if call.principal.is_admin else [])], "warning" if tool.off else "plain"
     )

@@ -1,6 +1,6 @@
 """/user: accounts, roles and passwords."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 from sparkx.access import keys, passwords, quotas, users
@@ -63,34 +63,35 @@ async def create(call: Call, name: NewName, *, role: UserRole = "member", passwo
     )
 
 
-@commands.verb("role", Text("Change a user's role", "更改用户角色"), role="admin")
-async def change_role(call: Call, name: UserName, role: UserRole) -> Result:
-    user = await users.get(call.db, name)
-    await users.update(call.db, user, role=role)
-    return Result(
-        Text(f"“{user.name}” now has the {role} role.", f"“{user.name}”的角色已改为{ROLE_LABELS[role].zh}。"),
-        {"user": user.name, "role": role},
-        tone="success",
-    )
-
-
-@commands.verb("set", Text("Set a user's daily quota", "设置用户的每日配额"), role="admin")
+@commands.verb("set", Text("Set a user's role and daily quota", "设置用户的角色和每日配额"), role="admin")
 async def set_user(
-    call: Call, name: UserName, *, daily_tokens: DailyTokens | None = None, daily_calls: DailyCalls | None = None
+    call: Call,
+    name: UserName,
+    *,
+    role: UserRole | None = None,
+    daily_tokens: DailyTokens | None = None,
+    daily_calls: DailyCalls | None = None,
 ) -> Result | Form:
     user = await users.get(call.db, name)
     quota = quotas.Quota(user.daily_tokens, user.daily_calls)
-    title = Text(f"Daily quota of “{user.name}”", f"“{user.name}”的每日配额")
-    is_changing = daily_tokens is not None or daily_calls is not None
-    if is_changing:
-        quota = await changed_quota(call, quota, {"daily_tokens": daily_tokens, "daily_calls": daily_calls})
+    sets_quota = daily_tokens is not None or daily_calls is not None
+    if not (role or sets_quota) and call.door == "chat":
+        form = await commands.verbs["set"].form(call, {"role": user.role})
+        roles = [replace(field, required=True) for field in form.fields if field.name == "role"]
+        return Form(user.name, call.line, [*roles, *quota_fields(quota)])
+    quota = await changed_quota(call, quota, {"daily_tokens": daily_tokens, "daily_calls": daily_calls})
+    if role and role != user.role:
+        await users.update(call.db, user, role=role)
+    if sets_quota:
         await quotas.save(call.db, quota, user.principal)
-    elif call.door == "chat":
-        return Form(title, call.line, quota_fields(quota))
+    role, limits = role or user.role, described(quota.daily_tokens, quota.daily_calls)
     return Result(
-        joined([title, described(quota.daily_tokens, quota.daily_calls)], ": ", "："),
-        {"user": user.name} | asdict(quota),
-        tone="success" if is_changing else "plain",
+        Text(
+            f"“{user.name}” has the {role} role. Daily quota: {limits.en}",
+            f"“{user.name}”的角色为{ROLE_LABELS[role].zh}。每日配额：{limits.zh}",
+        ),
+        {"user": user.name, "role": role} | asdict(quota),
+        tone="success",
     )
 
 
@@ -136,7 +137,7 @@ async def reset_password(call: Call, name: UserName, *, password: Password = "",
 def _row(user: users.User) -> Row:
     switch = (Text("Disable", "停用"), "user disable") if user.active else (Text("Enable", "启用"), "user enable")
     reset = (Text("Reset password", "重置密码"), "user reset-password")
-    actions = [(ROLE, "user role"), (Text("Quota", "配额"), "user set"), reset, switch]
+    actions = [(Text("Role and quota", "角色与配额"), "user set"), reset, switch]
     status = Text("Active", "正常") if user.active else Text("Disabled", "已停用")
     quota = described(user.daily_tokens, user.daily_calls)
     return Row(

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from sparkx.commands.call import Call
-from sparkx.commands.common import STATUS, key_from_environment
+from sparkx.commands.common import DELETE, STATUS, key_from_environment
 from sparkx.commands.events import Button, Confirm, Field, Form, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -26,7 +26,7 @@ _NEEDS: dict[Kind, Text] = {
     "tavily": Text("A key from tavily.com", "tavily.com 的密钥"),
 }
 _TEST = Button(Text("Test", "测试"), "web test")
-_REMOVE = Button(Text("Remove", "移除"), "web remove", "danger")
+_DELETE = Button(DELETE, "web delete", "danger")
 _HOW_TO_USE = Text(
     "Give an agent the tools with /agent set NAME tools=web.", "可用 /agent set 名称 tools=web 将这些工具交给智能体。"
 )
@@ -94,18 +94,18 @@ async def try_search(call: Call, query: Query = _TRIAL_QUERY) -> Result:
     )
 
 
-@commands.verb("remove", Text("Switch web search off", "停用网页搜索"), role="admin")
-async def remove(call: Call, *, yes: Yes = False) -> Result | Confirm:
+@commands.verb("delete", Text("Switch web search off", "停用网页搜索"), role="admin")
+async def delete(call: Call, *, yes: Yes = False) -> Result | Confirm:
     name = (await _in_use(call)).name
     if not yes:
         return call.confirm(
             Text(
-                f"Remove {name}? Agents can then no longer search the web.",
-                f"要移除 {name} 吗？智能体将无法再搜索网页。",
+                f"Delete {name}? Agents can then no longer search the web.",
+                f"要删除 {name} 吗？智能体将无法再搜索网页。",
             )
         )
     await providers.remove(call.db)
-    return Result(Text(f"Removed {name}.", f"已移除 {name}。"), {"removed": name}, tone="success")
+    return Result(Text(f"Deleted {name}.", f"已删除 {name}。"), {"name": name}, tone="success")
 
 
 async def _in_use(call: Call) -> Provider:
@@ -132,7 +132,7 @@ def _card(provider: Provider, text: Text) -> Result:
         title=TITLE,
         tone="success",
         tables=[Table((), rows)],
-        buttons=[_TEST, Button(Text("Change", "更改"), command_line("web set", provider.kind)), _REMOVE],
+        buttons=[_TEST, Button(Text("Change", "更改"), command_line("web set", provider.kind)), _DELETE],
     )
 
 

@@ -129,7 +129,7 @@ async def test_groups_follow_the_claim_and_those_made_by_hand_stay(sso, openid):
     await sso.run("sso set other_groups=match groups_claim=realm_access.roles")
     assert await groups_after(realm_access={"roles": ["Board", "chess", "unknown"]}) == ["board", "chess", "sales"]
     assert await groups_after(realm_access={"roles": "/staff/hr"}) == ["chess", "hr", "sales"]
-    await sso.run("sso remove --yes")
+    await sso.run("sso delete --yes")
     assert (await users.get(sso.db, "ann")).groups == ["chess", "sales"]
 
 

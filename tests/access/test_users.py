@@ -34,7 +34,7 @@ async def test_a_reset_ends_the_old_password_and_its_logins(product):
 async def test_role_and_status_apply_at_once_to_logins_and_keys(product):
     await product.run("user create ann")
     key, logged_in = (await product.run("key create k", user="ann")).secret, time.time()
-    await product.run("user role ann editor")
+    await product.run("user set ann role=editor")
     ann = (await keys.admitted(product.db, key)).holder
     assert ann.role == (await users.current(product.db, ann.id, logged_in)).role == "editor"
     await product.run("user disable ann")

@@ -18,7 +18,7 @@ async def test_a_server_is_added_by_form_and_its_tool_tried_and_marked(browser, 
     await expect(card).to_contain_text("Up, with 4 tools")
     await chat.ready()
 
-    await card.get_by_role("button", name="Try").nth(2).click()
+    await card.get_by_role("button", name="Test").nth(2).click()
     await card.get_by_label("order_id").fill("A-1001")
     await card.get_by_label("summary").fill("A leg is <b>bent</b>")
     await card.get_by_role("button", name="Run").click()

@@ -131,7 +131,7 @@ async def test_secrets_reach_neither_the_history_nor_the_log(admin, server):
 async def test_a_new_role_applies_to_the_next_message(admin, new_user, open_client):
     user = await new_user("editor")
     editor = await open_client(user)
-    await admin.send(f"/user role {user.name} member")
+    await admin.send(f"/user set {user.name} role=member")
     await editor.send("/kb create too-late")
     assert "needs the editor role" in editor.card["text"]
 

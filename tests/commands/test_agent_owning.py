@@ -45,7 +45,7 @@ async def test_a_members_agent_is_private_and_only_an_editor_shares_one(team):
         "desk",
         "mine",
     ]
-    for line in ("agent set desk top_k=2", "agent history desk", "agent delete desk --yes", "agent rollback default"):
+    for line in ("agent set desk top_k=2", "agent versions desk", "agent delete desk --yes", "agent rollback default"):
         with pytest.raises(Forbidden):
             await team.run(line, user="mia")
     await team.run("agent unshare desk --group staff", user="ed")
@@ -63,7 +63,7 @@ async def test_an_agent_reads_what_was_chosen_and_never_more_than_its_user(team)
     assert await found(team, "desk") == {"laptop.md", "leave.md"}
     assert await found(team, "desk", "mia") == {"leave.md"}
     assert (await settings_of(team, "desk", "mia"))["kbs"] == []
-    assert "'it'" not in str((await team.run("agent history desk", user="mia")).data)
+    assert "'it'" not in str((await team.run("agent versions desk", user="mia")).data)
     with pytest.raises(NotFound):
         await team.run("agent set desk kbs=it", user="mia")
     await team.run("agent set desk kbs=hr documents=none", user="mia")
@@ -105,7 +105,7 @@ async def test_lists_and_long_texts_survive_the_shell_and_the_form(new_product):
     agent = await load_agent(product.db, "default")
     assert (agent.prompt, agent.suggestions) == ('Say "no".\n简短', ("Hello, who are you?", "年假几天"))
     assert agent.long_memory
-    assert len((await product.run("agent history default")).data["revisions"]) == 2
+    assert len((await product.run("agent versions default")).data["versions"]) == 2
     with pytest.raises(InvalidInput, match="emoji"):
         await product.run("agent set default avatar=me.png")
 
@@ -114,12 +114,12 @@ async def test_a_rollback_is_a_revision_too(new_product):
     product = await new_product(worker=False)
     for line in ("create a", "set a top_k=2", "set a top_k=3 mode=keyword", "rollback a"):
         await product.run(f"agent {line}")
-    latest = (await product.run("agent history a")).data["revisions"][0]
+    latest = (await product.run("agent versions a")).data["versions"][0]
     assert (latest["number"], latest["author"]) == (4, "admin")
     assert latest["changes"] == {"top_k": [3, 2], "mode": ["keyword", None]}
-    assert (await product.run("agent rollback a 1")).data["own"] == []
+    assert (await product.run("agent rollback a --to 1")).data["own"] == []
     with pytest.raises(NotFound):
-        await product.run("agent rollback a 9")
+        await product.run("agent rollback a --to 9")
 
 
 async def test_a_test_set_gives_figures_first_and_no_unasked_model_call(product_with_model, chat_server):

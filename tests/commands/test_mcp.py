@@ -98,12 +98,12 @@ async def test_marks_are_shared_by_both_nouns_and_forgotten_with_the_address(pro
     assert "read-only" in as_text(shown, "en")
     assert await state(product, "desk.look_up_order") == {"enabled"}
     await product.run(shown.tables[1].rows[0].buttons[1].line)
-    await product.run("mcp mark DESK.look_up_order --idempotent on")
+    await product.run("tool set DESK.look_up_order --idempotent on")
     await product.run("mcp disable desk.look_up_order")
     await product.run("mcp set desk timeout=30")
     assert await state(product, "desk.look_up_order") == {"safe", "idempotent"}
     with pytest.raises(Unavailable, match="switched it off"):
-        await product.run("mcp try desk.look_up_order order_id=A-1001")
+        await product.run("tool test desk.look_up_order order_id=A-1001")
     await product.run(f"mcp set desk url={desk.url}/")
     assert await state(product, "desk.look_up_order") == {"enabled"}
 
@@ -119,7 +119,7 @@ async def test_marks_are_shared_by_both_nouns_and_forgotten_with_the_address(pro
 
 async def test_trying_shows_a_form_and_asks_unless_the_tool_is_safe(product, lab):
     await lab.add_to(product, "lab", timeout=1)
-    form, text = await product.run("mcp try lab.write"), '007 “a” "b" --yes\nc'
+    form, text = await product.run("tool test lab.write"), '007 “a” "b" --yes\nc'
     assert isinstance(form, Form)
     assert [(field.label, field.required) for field in form.fields] == [("text", True), ("seconds", False)]
     question = await product.run(form.line, values={"field_1": text, "field_2": "0.01"})
@@ -127,9 +127,9 @@ async def test_trying_shows_a_form_and_asks_unless_the_tool_is_safe(product, lab
     assert lab.writes == []
     assert (await product.run(question.line)).body == f"Wrote {text}"
     with pytest.raises(InvalidInput, match="seconds"):
-        await product.run("mcp try lab.write text=a seconds=soon --yes")
+        await product.run("tool test lab.write text=a seconds=soon --yes")
     await product.run("tool set lab.write safe=on")
-    late = await product.run("mcp try lab.write text=1 seconds=300", door="shell")
+    late = await product.run("tool test lab.write text=1 seconds=300", door="shell")
     assert (late.tone, late.data["is_uncertain"], lab.writes) == ("error", True, [text, "1"])
 
 
@@ -138,12 +138,14 @@ async def test_a_member_sees_only_what_is_shared_and_no_address(product, desk):
     await users.create(product.db, "mei", "member", "a-long-password")
     assert (await product.run("mcp", user="mei")).data == {"servers": []}
     assert "desk." not in str(await product.run("tool", user="mei", door="api"))
-    for line in ("mcp show desk", "tool list desk", "mcp try desk.list_orders --yes"):
+    for line in ("mcp show desk", "tool list desk", "tool test desk.list_orders --yes"):
         with pytest.raises(NotFound):
             await product.run(line, user="mei")
     [holder] = await grants.find_holders(product.db, ["mei"], [])
     await grants.grant(product.db, grants.Resource("mcp", server.id), holder, grants.Level.READER)
-    seen = [await product.run(line, user="mei") for line in ("mcp", "mcp show desk", "mcp try desk.list_orders --yes")]
+    seen = [
+        await product.run(line, user="mei") for line in ("mcp", "mcp show desk", "tool test desk.list_orders --yes")
+    ]
     assert "A-1002" in seen[2].body
     assert "127.0.0.1" not in str(seen)
     with pytest.raises(Forbidden):

@@ -73,7 +73,7 @@ async def test_a_destructive_command_asks_first(product):
         ("search x --top-k ten", InvalidInput, "whole number"),
         ("doc add hr /etc/hostname", Forbidden, "only from its shell"),
         ("user disable admin", Conflict, "only admin"),
-        ("user role admin member", Conflict, "only admin"),
+        ("user set admin role=member", Conflict, "only admin"),
     ],
 )
 async def test_bad_commands_name_the_cause(product, line, error, message):

@@ -72,9 +72,9 @@ async def test_an_admin_sets_and_clears_a_quota_on_the_line_and_in_the_form(prod
 
     form = await product.run("user set mia")
     values = {field.name: field.value for field in form.fields}
-    assert values == {"daily_tokens": "1000", "daily_calls": "0"}
+    assert values == {"role": "member", "daily_tokens": "1000", "daily_calls": "0"}
     saved = await product.run(form.line, values=values | {"daily_calls": ""})
-    assert saved.data == {"user": "mia", "daily_tokens": 1000, "daily_calls": None}
+    assert saved.data == {"user": "mia", "role": "member", "daily_tokens": 1000, "daily_calls": None}
     assert (await product.run("user set mia daily_tokens=none")).data["daily_tokens"] is None
 
 

@@ -171,7 +171,7 @@ async def test_what_they_shared_stays_without_their_name(new_product):
     assert done.data["kept"] == {"kbs": ["notes"], "agents": ["desk"]}
     assert holding(await everything(product), "quill") == set()
     assert await product.search("kiln", "bo") == ["kiln.md"]
-    assert done.data["alias"] in str(await product.run("agent history desk"))
+    assert done.data["alias"] in str(await product.run("agent versions desk"))
 
 
 def struck(line, action=None):

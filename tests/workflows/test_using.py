@@ -58,7 +58,7 @@ async def test_drafts_versions_and_sharing(product):
         await product.ask("Taxi 5", "eve", agent="copy")
     await product.run("flow publish copy", user="eve")
     await publish(product, "copy", flow_of("say", say=answer("two")), "eve")
-    await product.run("flow restore copy 1", user="eve")
+    await product.run("flow rollback copy --to 1", user="eve")
     assert (await product.ask("Taxi 5", "mia", agent="copy")).text == "two"
     assert (await product.run("flow publish copy", user="eve")).data["version"] == 3
     assert (await product.ask("Taxi 5", "mia", agent="copy")).text == "Approved: 5"

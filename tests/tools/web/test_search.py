@@ -61,8 +61,8 @@ async def test_a_provider_set_in_the_chat_serves_the_next_call_of_another_proces
     stored = [await product.db.rows(f"SELECT * FROM {table}") for table in ("web_search", "audit_log")]
     assert TAVILY_KEY not in repr([saved, stored, await product.run("web"), await product.run(form.line)])
 
-    assert isinstance(await product.run("web remove"), Confirm)
-    await product.run("web remove --yes")
+    assert isinstance(await product.run("web delete"), Confirm)
+    await product.run("web delete --yes")
     with pytest.raises(Unavailable, match="not set up"):
         await call_tool(other, "web.search", query="moon")
     with pytest.raises(NotFound):

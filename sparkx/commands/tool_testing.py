@@ -1,4 +1,4 @@
-"""/mcp try: one call by hand, with a form made from the tool's schema."""
+"""/tool test: one call by hand, with a form made from the tool's schema."""
 
 import asyncio
 import json
@@ -11,9 +11,8 @@ from uuid import uuid4
 from sparkx.commands.call import Call
 from sparkx.commands.events import Button, Choice, Confirm, Field, FieldKind, Form, Result
 from sparkx.commands.line import command_line
-from sparkx.commands.mcp import commands
 from sparkx.commands.parameters import Ask, Yes, text_option
-from sparkx.commands.tool import ToolName, named_tool
+from sparkx.commands.tool import ToolName, commands, named_tool
 from sparkx.core.errors import InvalidInput, Unavailable
 from sparkx.core.names import did_you_mean
 from sparkx.core.text import Text, joined
@@ -40,8 +39,8 @@ _UNCERTAIN = Text(
 )
 
 
-@commands.verb("try", Text("Call a tool by hand", "手动调用工具"), role="member", options=_SLOTS)
-async def try_tool(
+@commands.verb("test", Text("Call a tool by hand", "手动调用工具"), role="member", options=_SLOTS)
+async def call_by_hand(
     call: Call,
     name: ToolName,
     pairs: Annotated[Sequence[str], Ask(Text("Arguments", "参数"), "name=value", in_form=False)] = (),
@@ -53,7 +52,7 @@ async def try_tool(
     tool = await named_tool(call, name)
     if tool.server in BUILT_IN:
         raise InvalidInput(
-            Text("Only a server's tools can be tried. /mcp lists them.", "只能试用 MCP 服务的工具。可用 /mcp 查看。")
+            Text("Only a server's tools can be tested. /mcp lists them.", "只能测试 MCP 服务的工具。可用 /mcp 查看。")
         )
     if tool.off:
         raise Unavailable(joined([Text(f"{tool.name} is off.", f"{tool.name} 不可用。"), tool.off]))
@@ -67,7 +66,7 @@ async def try_tool(
             f"Run {tool.name} with {spelled}? It may change something.",
             f"要以参数 {spelled} 运行 {tool.name} 吗？它可能会更改数据。",
         )
-        return Confirm(question, command_line("mcp try", tool.name, arguments=spelled, yes=True))
+        return Confirm(question, command_line("tool test", tool.name, arguments=spelled, yes=True))
     return await _run(call, tool, given)
 
 
@@ -120,7 +119,7 @@ def _form(tool: Tool) -> Form:
     ]
     if len(properties) > len(_SLOTS):
         fields.append(Field("arguments", _ARGUMENTS, "lines", hint=", ".join(list(properties)[len(_SLOTS) :])))
-    return Form(tool.name, command_line("mcp try", tool.name, arguments="{}"), fields, tool.description[:500], _RUN)
+    return Form(tool.name, command_line("tool test", tool.name, arguments="{}"), fields, tool.description[:500], _RUN)
 
 
 def _field(slot: str, name: str, schema: Schema, is_required: bool) -> Field:
