@@ -1,10 +1,11 @@
 """What another package can add to SparkX. It names one of these, or a list, in the entry points `sparkx.extensions`.
 
-Their functions take and give plain values, and may block: each is called on a thread, or in a parser's process.
+Their functions are not `async`. They take and give plain values, and may block: each is called on a thread, perhaps on
+several at once, or in a parser's process.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,7 +33,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Parser:
-    """`read` gives a file with one of these extensions as Markdown."""
+    """`read` gives a file as Markdown, if its name ends in one of `extensions`, such as ".srt"."""
 
     name: str
     extensions: Sequence[str]
@@ -61,11 +62,14 @@ class Channel:
 
     name: str
     find: Callable[[str], Mapping[str, float]]
+    _: KW_ONLY
     weight: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Passage:
+    """`kb` is empty for a file of the conversation. `score` runs from 0 to 1, relative to the other passages."""
+
     kb: str
     document: str
     text: str
@@ -74,7 +78,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class PostProcessor:
-    """`choose` is given a question and its passages, best first. It returns those to keep, in their new order."""
+    """`choose` is given a question and its passages, best first. It returns the very ones to keep, in order."""
 
     name: str
     choose: Callable[[str, Sequence[Passage]], Iterable[Passage]]
@@ -88,6 +92,7 @@ class Tool:
     description: str
     parameters: Mapping[str, str]
     run: Callable[..., str]
+    _: KW_ONLY
     safe: bool = False
     idempotent: bool = False
 
@@ -109,8 +114,9 @@ class Provider:
 
     name: str
     base_url: str
-    needs_key: bool = field(default=True, kw_only=True)
-    output_cap_field: Literal["max_tokens", "max_completion_tokens"] = field(default="max_tokens", kw_only=True)
-    json_mode: Literal["json_schema", "json_object"] = field(default="json_schema", kw_only=True)
-    takes_tool_choice: bool = field(default=True, kw_only=True)
-    returns_reasoning: bool = field(default=False, kw_only=True)
+    _: KW_ONLY
+    needs_key: bool = True
+    output_cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    json_mode: Literal["json_schema", "json_object"] = "json_schema"
+    takes_tool_choice: bool = True
+    returns_reasoning: bool = False

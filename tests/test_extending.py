@@ -61,12 +61,14 @@ def test_each_example_has_under_30_lines():
 def test_a_source(server, tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "desk.db")) as db:
         db.executescript(
-            "CREATE TABLE tickets (id, subject, solution); INSERT INTO tickets VALUES (7, 'Jam', 'Open tray B.')"
+            "CREATE TABLE tickets (id, subject, solution); "
+            "INSERT INTO tickets VALUES (7, 'Jam', 'Open tray B.'), (8, 'Streaks', 'Wipe the drum.')"
         )
     refused = server.api.post("/api/v1/commands", json={"line": f"doc add hr tickets://{path}"})
     assert refused.status_code == 403
     server.run("doc", "add", "hr", f"tickets://{path}", "--wait")
     assert found(server, "tray")[0]["document"] == "ticket-7.md"
+    assert found(server, "drum")[0]["document"] == "ticket-8.md"
 
 
 def test_a_parser_and_one_that_fails(server):

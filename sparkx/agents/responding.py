@@ -29,11 +29,10 @@ from sparkx.retrieval.found import Found
 
 
 async def respond(turn: Turn) -> Events:
-    for stage in () if turn.awaited else extensions.installed(TurnStage):
-        if said := await extensions.called(stage.name, partial(stage.reply, turn.question, turn.language)):
-            turn.route = "system"
-            yield turn.write(said)
-            return
+    if AWAITED_RUN not in turn.awaited and (said := await _reply_of_an_extension(turn)):
+        turn.route, turn.awaiting = "system", dict(turn.awaited)
+        yield turn.write(said)
+        return
     answered = await resuming.after_an_answer(turn) if AWAITED_RUN in turn.awaited else None
     if not (answered or turn.pictures_are_new) and (reply := small_talk_reply(turn.question)):
         with turn.trace.span("smalltalk"):
@@ -43,6 +42,13 @@ async def respond(turn: Turn) -> Events:
     async with aclosing(answered or await _without_asking_a_model(turn) or _after_understanding(turn)) as events:
         async for event in events:
             yield event
+
+
+async def _reply_of_an_extension(turn: Turn) -> str | None:
+    for stage in extensions.installed(TurnStage):
+        if said := await extensions.called(stage.name, partial(stage.reply, turn.question, turn.language)):
+            return str(said)
+    return None
 
 
 async def _without_asking_a_model(turn: Turn) -> Events | None:

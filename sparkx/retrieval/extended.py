@@ -37,9 +37,12 @@ def _chosen(processor: extend.PostProcessor, question: str, hits: Sequence[Hit])
     return [by_passage[each] for each in dict.fromkeys(processor.choose(question, list(by_passage)))]
 
 
-async def _find(channel: extend.Channel, query: Query) -> Scores:
+async def _find(channel: extend.Channel, query: Query) -> Scores | None:
+    """None without a hit, so that it does not pass for a working search when every other channel has failed."""
     given = await extensions.called(channel.name, lambda: dict(channel.find(query.text)))
     best = sorted(given, key=lambda name: -given[name])[:_MOST_DOCUMENTS]
     scores = {storable(name): min(1.0, given[name]) for name in best if given[name] > 0}
+    if not scores:
+        return None
     rows = await query.db.tuples(_CHUNKS, {"names": list(scores), "depth": query.depth, **query.scope.params})
-    return {chunk_id: scores[name] for name, chunk_id in sorted(rows, key=lambda row: -scores[row[0]])}
+    return {chunk_id: scores[name] for name, chunk_id in sorted(rows, key=lambda row: -scores[row[0]])} or None

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, create_model
 
-from sparkx.core.extensions import installed
+from sparkx.core.extensions import installed, unusable
 from sparkx.core.text import Text
 from sparkx.extend import FlowNode
 from sparkx.runs.plans import MOST_QUESTIONS
@@ -318,6 +318,9 @@ class Extended(Node):
 
     @classmethod
     def of(cls, added: FlowNode) -> type["Extended"]:
+        taken = {*dir(cls), *cls.model_fields, *cls.__class_vars__}
+        if clash := next((name for name in added.inputs if name in taken or name.startswith("_")), None):
+            raise unusable(added.name, Text(f"an input cannot be named “{clash}”", f"输入不能命名为“{clash}”"))
         inputs: dict[str, Any] = {name: (Template, setting("", Text(name, name), needed=True)) for name in added.inputs}
         kind = create_model(added.name, __base__=cls, **inputs)
         kind.label, kind.about = Text(added.name, added.name), Text(added.description, added.description)

@@ -8,8 +8,8 @@ from sparkx.extend import Source
 
 def files(address):
     with closing(sqlite3.connect(f"file:{address.removeprefix('tickets://')}?mode=ro", uri=True)) as db:
-        rows = db.execute("SELECT id, subject, solution FROM tickets WHERE solution IS NOT NULL").fetchall()
-    return [(f"ticket-{number}.md", f"# {subject}\n\n{solution}".encode()) for number, subject, solution in rows]
+        for number, subject, solution in db.execute("SELECT id, subject, solution FROM tickets WHERE solution NOTNULL"):
+            yield f"ticket-{number}.md", f"# {subject}\n\n{solution}".encode()
 
 
 source = Source("tickets", files)

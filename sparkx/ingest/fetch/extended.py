@@ -1,6 +1,7 @@
 """Sources from other packages."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sparkx import extend
@@ -17,6 +18,8 @@ _OPERATOR_ONLY = Text(
 
 def source_for(address: str) -> extend.Source | None:
     scheme = address.strip().partition("://")[0].lower()
+    if scheme in ("http", "https"):
+        return None
     return next((each for each in extensions.installed(extend.Source) if each.name.lower() == scheme), None)
 
 
@@ -32,9 +35,13 @@ async def files_of(source: extend.Source, address: str, *, by_operator: bool) ->
                 return name
             return None
 
+        # A generator may hold what works only on the thread that made it, as a SQLite connection does.
+        thread = ThreadPoolExecutor(1)
         try:
-            files = await extensions.called(source.name, lambda: iter(source.files(address.strip())))
-            while (name := await extensions.called(source.name, next_name)) is not None:
+            files = await extensions.called(source.name, lambda: iter(source.files(address.strip())), thread)
+            while (name := await extensions.called(source.name, next_name, thread)) is not None:
                 yield Fetched(name, path)
         except SparkXError as error:
             yield Skipped(f"{source.name}://", error, hides_others=True)
+        finally:
+            thread.shutdown(wait=False)

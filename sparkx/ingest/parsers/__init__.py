@@ -32,7 +32,7 @@ FORMATS: dict[str, tuple[str, ...]] = {
 }
 """The name of each format, which is also its module's, and its file name extensions."""
 
-_ADDED = {each.name: each for each in installed(Parser) if each.name not in FORMATS}
+_ADDED = {each.name: each for each in installed(Parser) if each.name not in (*FORMATS, "qa", "zip")}
 FORMATS = {name: tuple(map(str.lower, each.extensions)) for name, each in _ADDED.items()} | FORMATS
 EXTENSIONS = {extension: name for name, extensions in FORMATS.items() for extension in extensions}
 
