@@ -13,7 +13,7 @@ from sparkx.agents.store import Agent
 from sparkx.commands import agent_settings
 from sparkx.commands.agent_settings import SETTINGS, shown
 from sparkx.commands.call import Call
-from sparkx.commands.common import DELETE, NAME, ROLE, BaseNames, NewName, one_line
+from sparkx.commands.common import DELETE, NAME, ROLE, BaseNames, NewName, Page, PageNumber, one_line
 from sparkx.commands.events import Button, Confirm, Result, Row, Table, Words
 from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
@@ -44,13 +44,20 @@ async def _editable_names(call: Call) -> list[str]:
     return [agent.name for agent in await store.usable_agents(call.db, call.principal) if agent.level >= Level.EDITOR]
 
 
+async def _askable_names(call: Call) -> list[str]:
+    return [each.name for each in await store.askable(call.db, call.principal)]
+
+
+AgentOrFlow = Annotated[str, Ask(Text("Agent or flow", "智能体或流程"), choices=_askable_names)]
 AgentName = Annotated[str, Ask(Text("Agent", "智能体"), choices=_agent_names)]
 EditableAgent = Annotated[str, Ask(Text("Agent", "智能体"), choices=_editable_names)]
 
 
 @commands.verb("list", Text("List the agents", "列出智能体"), role="member", changes=False)
-async def list_agents(call: Call) -> Result:
-    agents = await store.usable_agents(call.db, call.principal)
+async def list_agents(call: Call, *, page: PageNumber | None = None) -> Result:
+    every = await store.usable_agents(call.db, call.principal)
+    paged = Page.of(call, page, len(every), "agent list")
+    agents = every[paged.rows]
     rows = [
         Row(
             [
@@ -67,7 +74,7 @@ async def list_agents(call: Call) -> Result:
         {"agents": [{"name": agent.name} | agent.settings.model_dump(include=set(MODELS)) for agent in agents]},
         title=Text("Agents", "智能体"),
         tables=[Table([NAME, SETTINGS["description"].label, ROLE], rows)],
-        buttons=[Button(Text("New agent", "新建智能体"), "agent create", "primary")],
+        buttons=[*paged.buttons, Button(Text("New agent", "新建智能体"), "agent create", "primary")],
     )
 
 

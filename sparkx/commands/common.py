@@ -155,7 +155,8 @@ class Page:
         if number is None and call.door != "chat":
             return cls(slice(0, total), ())
         last = max(1, math.ceil(total / PAGE_SIZE))
-        number = number or 1
+        # An old card's button may name a page that has since gone. A program reads until a page is empty.
+        number = min(number or 1, last) if call.door == "chat" else number or 1
         buttons = [
             Button(Text(f"Page {other} of {last}", f"第 {other} 页（共 {last} 页）"), f"{line} --page {other}")
             for other in (number - 1, number + 1)

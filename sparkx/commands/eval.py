@@ -84,9 +84,11 @@ class Target:
 
 
 @commands.verb("list", Text("List the test sets", "列出测试集"), role="editor", changes=False)
-async def list_sets(call: Call) -> Result:
+async def list_sets(call: Call, *, page: PageNumber | None = None) -> Result:
     scope = await call.scope()
-    listed = [(each, await cases.of_set(call.db, scope, each)) for each in await sets.readable(call.db, scope)]
+    every = await sets.readable(call.db, scope)
+    paged = Page.of(call, page, len(every), "eval list")
+    listed = [(each, await cases.of_set(call.db, scope, each)) for each in every[paged.rows]]
     rows = [
         Row([each.name, _size(held), each.kb or _ALL_BASES, each.agent or "—"], next_steps(each))
         for each, held in listed
@@ -96,11 +98,12 @@ async def list_sets(call: Call) -> Result:
         "还没有测试集。测试集是一组问题，每个问题附有正确的文档或答案。",
     )
     return Result(
-        "" if rows else about,
+        "" if every else about,
         {"sets": [summary_data(each, held) for each, held in listed]},
         Text("Test sets", "测试集"),
         tables=[Table([NAME, CASES, BASE, AGENT], rows)] if rows else [],
         buttons=[
+            *paged.buttons,
             Button(Text("Import a file", "导入文件"), "eval import", "primary"),
             Button(Text("Generate with a model", "用模型生成"), "eval generate"),
             Button(Text("From feedback", "从反馈生成"), "eval collect"),

@@ -10,7 +10,7 @@ from sparkx.agents import store as agents
 from sparkx.agents.store import Agent
 from sparkx.commands.agent import sharing_tables
 from sparkx.commands.call import Call
-from sparkx.commands.common import DELETE, NAME, STATUS, NewName
+from sparkx.commands.common import DELETE, NAME, STATUS, NewName, Page, PageNumber
 from sparkx.commands.events import Button, CommandEvent, Confirm, Link, Progress, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -43,8 +43,10 @@ EditableFlow = Annotated[str, Ask(FLOW, choices=_editable)]
 
 
 @commands.verb("list", Text("List your flows", "列出您的流程"), role="member", changes=False)
-async def list_flows(call: Call) -> Result:
-    held = [(flow, await store.draft_of(call.db, flow)) for flow in await agents.held_flows(call.db, call.principal)]
+async def list_flows(call: Call, *, page: PageNumber | None = None) -> Result:
+    every = await agents.held_flows(call.db, call.principal)
+    shown = Page.of(call, page, len(every), "flow list")
+    held = [(flow, await store.draft_of(call.db, flow)) for flow in every[shown.rows]]
     rows = [
         Row(
             [flow.name, flow.settings.description, _state(flow, draft)],
@@ -64,7 +66,7 @@ async def list_flows(call: Call) -> Result:
         {"flows": [{"name": f.name, "title": f.settings.title, "published": d.published} for f, d in held]},
         commands.summary,
         tables=[Table([NAME, Text("Description", "简介"), STATUS], rows)] if rows else [],
-        buttons=making * call.principal.has_role("editor"),
+        buttons=[*shown.buttons, *making * call.principal.has_role("editor")],
     )
 
 

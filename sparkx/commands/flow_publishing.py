@@ -8,7 +8,17 @@ from sparkx.access.grants import Level
 from sparkx.agents import store as agents
 from sparkx.commands.agent import sharing_tables
 from sparkx.commands.call import Call
-from sparkx.commands.common import ROLE, GroupNames, NewName, UserNames, ask_for_holders, key_from_environment, unshared
+from sparkx.commands.common import (
+    ROLE,
+    GroupNames,
+    NewName,
+    Page,
+    PageNumber,
+    UserNames,
+    ask_for_holders,
+    key_from_environment,
+    unshared,
+)
 from sparkx.commands.config import File, one_file, path_on_server
 from sparkx.commands.events import AskFiles, Button, Form, Result, Row, Table
 from sparkx.commands.flow import EditableFlow, FlowName, checked, commands
@@ -52,9 +62,11 @@ async def unpublish(call: Call, name: EditableFlow) -> Result:
 
 
 @commands.verb("versions", Text("List a flow's versions", "列出流程的版本"), role="member", changes=False)
-async def versions(call: Call, name: EditableFlow) -> Result:
+async def versions(call: Call, name: EditableFlow, *, page: PageNumber | None = None) -> Result:
     flow = await store.get(call.db, call.principal, name, Level.EDITOR)
-    found, current = await store.versions(call.db, flow), (await store.draft_of(call.db, flow)).published
+    every, current = await store.versions(call.db, flow), (await store.draft_of(call.db, flow)).published
+    shown = Page.of(call, page, len(every), command_line("flow versions", flow.name))
+    found = every[shown.rows]
     rows = [
         Row(
             [str(each.number), f"{each.created_at.astimezone():%Y-%m-%d %H:%M}", each.author or ""],
@@ -64,10 +76,13 @@ async def versions(call: Call, name: EditableFlow) -> Result:
         for each in found
     ]
     return Result(
-        "" if rows else Text("It has never been published.", "尚未发布过。"),
+        ""
+        if every
+        else Text("It has no version yet. /flow publish makes one.", "还没有版本。可用 /flow publish 发布。"),
         {"published": current, "versions": [{"number": each.number, "author": each.author} for each in found]},
         flow.name,
         tables=[Table([_VERSION, Text("Published", "发布时间"), Text("By", "发布者")], rows)] if rows else [],
+        buttons=shown.buttons,
     )
 
 

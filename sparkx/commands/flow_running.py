@@ -26,7 +26,6 @@ from sparkx.workflows.teams.mail import Message
 Input = Annotated[str, Ask(Text("Input", "输入"), long=True)]
 Wait = Annotated[bool, Ask(Text("Wait for its answer", "等待回答"), in_form=False)]
 
-_MOST_ROWS = 200
 _BEGUN = Text("It runs in the background. /run shows how far it is.", "已在后台运行。可用 /run 查看进度。")
 _WITHHELD = Text(
     "Its values are withheld: a source was deleted, or is no longer shared with you.",
@@ -81,7 +80,7 @@ def node_table(run: Run, found: list[Step]) -> Table:
             [Button(Text("Values", "查看值"), command_line("run show", str(run.id), node=step.key))],
             "error" if step.status == "failed" else "warning" if step.status == "waiting" else "plain",
         )
-        for step in found[:_MOST_ROWS]
+        for step in found
     ]
     return Table([NODE, STATUS, Text("Time", "耗时"), Text("Tokens", "词元"), Text("Cost", "费用")], rows)
 

@@ -11,6 +11,7 @@ from sparkx.agents.store import Agent
 from sparkx.commands import intent_cards, intent_fields
 from sparkx.commands.agent import AgentName, EditableAgent
 from sparkx.commands.call import Call
+from sparkx.commands.common import PageNumber
 from sparkx.commands.events import Confirm, Form, Progress, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -30,9 +31,9 @@ Examples = Annotated[Sequence[str], Ask(Text("Another example", "新增示例"),
 
 
 @commands.verb("list", Text("Draw an agent's intents", "查看智能体的意图树"), role="member", changes=False)
-async def list_intents(call: Call, agent: AgentName | None = None) -> Result:
+async def list_intents(call: Call, agent: AgentName | None = None, *, page: PageNumber | None = None) -> Result:
     chosen = await agents.usable(call.db, call.principal, agent or call.agent or DEFAULT_AGENT)
-    return intent_cards.tree(chosen, await listed(call, chosen))
+    return intent_cards.tree(call, chosen, await listed(call, chosen), page)
 
 
 @commands.verb("show", Text("Show an intent", "查看意图"), role="member", changes=False)

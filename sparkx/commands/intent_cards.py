@@ -6,7 +6,8 @@ from sparkx.access.grants import Level
 from sparkx.agents.intents.tree import Intent
 from sparkx.agents.store import Agent
 from sparkx.commands import intent_fields
-from sparkx.commands.common import DELETE, one_line
+from sparkx.commands.call import Call
+from sparkx.commands.common import DELETE, Page, one_line
 from sparkx.commands.events import Branch, Button, Result, Row, Table, Words
 from sparkx.commands.line import command_line
 from sparkx.core.text import Text, counted, joined
@@ -20,21 +21,27 @@ _NONE_YET = Text(
     " documents, a reply or a tool.",
     "还没有意图，所有问题都会搜索全部内容。意图可以把某一类问题交给指定的文档、回复或工具。",
 )
+_OWN_AGENT = Text(
+    "/agent lists the agents, and you may add intents to your own.",
+    "可用 /agent 查看智能体，并为自己的智能体添加意图。",
+)
 
 
-def tree(agent: Agent, intents: Sequence[Intent]) -> Result:
-    buttons = [Button(TRY, command_line("intent test", agent.name))] * bool(intents)
+def tree(call: Call, agent: Agent, intents: Sequence[Intent], page: int | None = None) -> Result:
+    shown = Page.of(call, page, len(intents), command_line("intent list", agent.name))
+    buttons = [*shown.buttons, *[Button(TRY, command_line("intent test", agent.name))] * bool(intents)]
     if agent.level >= Level.EDITOR:
         verbs = {"intent add": Text("Add an intent", "添加意图"), "intent import": Text("Import", "导入")}
         if intents:
             verbs |= {"intent export": Text("Export", "导出"), "eval intent": Text("Measure", "评估")}
         buttons += [Button(label, command_line(verb, agent.name)) for verb, label in verbs.items()]
+    empty = _NONE_YET if agent.level >= Level.EDITOR else joined([_NONE_YET, _OWN_AGENT])
     return Result(
-        "" if intents else _NONE_YET,
-        {"agent": agent.name, "intents": [{"kind": intent.kind} | intent.as_data() for intent in intents]},
+        "" if intents else empty,
+        {"agent": agent.name, "intents": [{"kind": intent.kind} | intent.as_data() for intent in intents[shown.rows]]},
         Text(f"Intents of “{agent.name}”", f"“{agent.name}”的意图"),
         buttons=buttons,
-        tree=_branches(agent, intents, 0),
+        tree=_branches(agent, intents[shown.rows], 0),
     )
 
 

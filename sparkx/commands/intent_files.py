@@ -134,7 +134,7 @@ def _merged(held: Intent | None, new: Intent) -> Intent:
 
 async def _after_learning(call: Call, agent: agents.Agent, done: Text, data: dict[str, Any]) -> Result:
     """Fitting now spares the first question the wait. The intents are stored whether or not it works."""
-    card = replace(intent_cards.tree(agent, await listed(call, agent)), title="", data=data)
+    card = replace(intent_cards.tree(call, agent, await listed(call, agent)), title="", data=data)
     try:
         fitted = await fitting.current(call.db, call.services.models, agent.id)
     except Unavailable as error:

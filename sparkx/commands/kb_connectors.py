@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from sparkx.commands import connector_cards, connector_forms
 from sparkx.commands import kb as kb_noun
 from sparkx.commands.call import Call
-from sparkx.commands.common import DOCUMENT, NAME, STATUS, NewName, key_from_environment, one_line
+from sparkx.commands.common import DOCUMENT, NAME, STATUS, NewName, Page, PageNumber, key_from_environment, one_line
 from sparkx.commands.connector_cards import CONNECT, SERVICE
 from sparkx.commands.connector_forms import PARAMETERS
 from sparkx.commands.events import Button, Form, Result, Row, Table
@@ -85,8 +85,10 @@ async def reconnect(
 @kb_noun.commands.verb(
     "connectors", Text("List the connected services", "列出已连接的服务"), role="admin", changes=False
 )
-async def list_connectors(call: Call) -> Result:
-    found = await store.in_scope(call.db, await call.scope())
+async def list_connectors(call: Call, *, page: PageNumber | None = None) -> Result:
+    every = await store.in_scope(call.db, await call.scope())
+    shown = Page.of(call, page, len(every), "kb connectors")
+    found = every[shown.rows]
     rows = [
         Row(
             [each.name, each.label, connector_cards.status(each)],
@@ -96,11 +98,11 @@ async def list_connectors(call: Call) -> Result:
         for each in found
     ]
     return Result(
-        "" if found else Text("No service is connected yet.", "尚未连接任何服务。"),
+        "" if every else Text("No service is connected yet.", "尚未连接任何服务。"),
         {"connectors": [{"kb": each.name} | connector_cards.as_data(each) for each in found]},
         title=_CONNECTORS,
         tables=[Table([NAME, SERVICE, STATUS], rows)] if rows else [],
-        buttons=[CONNECT],
+        buttons=[*shown.buttons, CONNECT],
     )
 
 

@@ -7,7 +7,7 @@ from sparkx.agents import store
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.store import Agent
 from sparkx.commands import publishing
-from sparkx.commands.agent import AgentName
+from sparkx.commands.agent import AgentOrFlow
 from sparkx.commands.call import Call
 from sparkx.commands.common import BaseName
 from sparkx.commands.events import Button, Result
@@ -18,7 +18,7 @@ from sparkx.knowledge import bases
 
 
 @commands.verb("publish", publishing.PUBLISH, role="member")
-async def publish(call: Call, kb: BaseName, *, agent: AgentName) -> Result:
+async def publish(call: Call, kb: BaseName, *, agent: AgentOrFlow) -> Result:
     scope = await call.scope()
     base = await bases.get(call.db, scope, kb, Level.OWNER)
     through = await store.usable(call.db, call.principal, agent)
@@ -38,7 +38,7 @@ async def publish(call: Call, kb: BaseName, *, agent: AgentName) -> Result:
 
 
 @commands.verb("unpublish", publishing.UNPUBLISH, role="member")
-async def unpublish(call: Call, kb: BaseName, *, agent: AgentName) -> Result:
+async def unpublish(call: Call, kb: BaseName, *, agent: AgentOrFlow) -> Result:
     base = await bases.get(call.db, await call.scope(), kb, Level.OWNER)
     done = await publishing.unpublish(call, base.resource, base.name, agent)
     return replace(done, data={"kb": base.name, "agent": agent})

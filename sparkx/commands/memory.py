@@ -7,6 +7,7 @@ from sparkx.agents.memory import facts, topics
 from sparkx.agents.memory.facts import Fact, Part
 from sparkx.agents.store import usable_agents
 from sparkx.commands.call import Call
+from sparkx.commands.common import Page, PageNumber
 from sparkx.commands.events import Button, Confirm, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -25,8 +26,8 @@ _PARTS: Mapping[Part, Text] = {
 _FORGET = Text("Forget", "遗忘")
 _TOPICS_SHOWN = 30
 _OFF = Text(
-    "Long-term memory is off, so nothing is learnt or used beyond a conversation.",
-    "长期记忆已关闭，不会学习或使用对话之外的内容。",
+    "Long-term memory is off, so nothing is learnt or used beyond a conversation. An admin can turn it on.",
+    "长期记忆已关闭，不会学习或使用对话之外的内容。管理员可以开启。",
 )
 _ON = Text(
     "Long-term memory is on, for the agents that have it switched on. Only you can see yours.",
@@ -35,12 +36,14 @@ _ON = Text(
 
 
 @commands.verb("list", Text("Show what is remembered about you", "查看关于您的记忆"), role="member", changes=False)
-async def show(call: Call) -> Result:
-    is_on, known, earlier = (
+async def show(call: Call, *, page: PageNumber | None = None) -> Result:
+    is_on, every, earlier = (
         await facts.is_enabled(call.db),
         await facts.of_user(call.db, call.principal.id),
         await _topics(call),
     )
+    shown = Page.of(call, page, len(every), "memory list")
+    known = every[shown.rows]
     columns = [Text("Agent", "智能体"), Text("Kind", "类别"), Text("Remembered", "记住的内容")]
     tables = [Table(columns, [_row(fact) for fact in known])] if known else []
     if earlier:
@@ -52,7 +55,9 @@ async def show(call: Call) -> Result:
         buttons.append(Button(label, "memory disable" if is_on else "memory enable"))
     listed = [{"id": fact.id, "agent": fact.agent, "part": fact.part, "text": fact.text} for fact in known]
     data = {"enabled": is_on, "facts": listed, "topics": earlier}
-    return Result(_ON if is_on else _OFF, data, Text("Memory", "记忆"), tables=tables, buttons=buttons)
+    return Result(
+        _ON if is_on else _OFF, data, Text("Memory", "记忆"), tables=tables, buttons=[*shown.buttons, *buttons]
+    )
 
 
 @commands.verb("forget", Text("Forget one fact, or everything", "遗忘一条或全部记忆"), role="member")

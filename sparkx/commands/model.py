@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from sparkx.agents import revisions
 from sparkx.commands import model_forms
 from sparkx.commands.call import Call
-from sparkx.commands.common import DELETE, NAME, NewName, clears
+from sparkx.commands.common import DELETE, NAME, NewName, Page, PageNumber, clears
 from sparkx.commands.events import Button, Confirm, Form, Result, Row, Table, Tone
 from sparkx.commands.line import command_line
 from sparkx.commands.model_forms import ADDRESS, KEY, KIND, MODEL_ID, PROVIDER
@@ -57,11 +57,12 @@ NoCheck = Annotated[bool, Ask(Text("Save without a test call", "不测试，直�
 
 
 @commands.verb("list", Text("List the models and their health", "列出模型及其状态"), role="admin", changes=False)
-async def list_models(call: Call) -> Result:
+async def list_models(call: Call, *, page: PageNumber | None = None) -> Result:
     models = call.services.models
     records = sorted(await models.store.all(), key=lambda record: list(KINDS).index(record.kind))
     reports = await models.health.reports()
-    listed = [(record, reports.get(record.name, HealthReport())) for record in records]
+    shown = Page.of(call, page, len(records), "model list")
+    listed = [(record, reports.get(record.name, HealthReport())) for record in records[shown.rows]]
     columns = [NAME, KIND, OPTIONS["priority"].label, Text("Breaker", "熔断器"), Text("Latency", "延迟")]
     errors = [Row([r.name, health.last_error], tone=_tone(health)) for r, health in listed if health.last_error]
     tables = [
@@ -74,6 +75,7 @@ async def list_models(call: Call) -> Result:
         title=Text("Models", "模型"),
         tables=[table for table in tables if table.rows],
         buttons=[
+            *shown.buttons,
             Button(Text("Add a model", "添加模型"), "model add", "primary"),
             Button(Text("Usage", "用量"), "usage"),
         ],

@@ -9,7 +9,7 @@ from sparkx.agents.acting import runs as acting
 from sparkx.agents.turn import decide
 from sparkx.commands.ask import followed
 from sparkx.commands.call import Call, Door
-from sparkx.commands.common import STATUS, one_line
+from sparkx.commands.common import STATUS, Page, PageNumber, one_line
 from sparkx.commands.events import Button, CommandEvent, Result, Row, Table
 from sparkx.commands.flow_running import Input, Wait, conversation_of, message_table, node_table, node_values, reported
 from sparkx.commands.line import command_line
@@ -32,7 +32,10 @@ RunId = Annotated[str, Ask(Text("Run", "运行"))]
 CallId = Annotated[str, Ask(Text("Call", "调用"))]
 Note = Annotated[str, Ask(Text("Note for the agent", "给智能体的说明"), long=True)]
 
-_MOST_LISTED = 30
+_NONE_YET = Text(
+    "No flow or tool has run for you yet. /flow lists the flows that you can run.",
+    "还没有为您运行过流程或工具。可用 /flow 查看能运行的流程。",
+)
 _FOR_PROGRAMS: tuple[Door, ...] = ("shell", "api")
 _STOP = Text("Stop", "停止")
 _WAITS = Text(
@@ -54,8 +57,10 @@ _LABELS: dict[RunStatus, Text] = {
 
 
 @commands.verb("list", Text("List your runs", "列出您的运行"), role="member", changes=False)
-async def list_runs(call: Call) -> Result:
-    runs = await store.recent(call.db, call.principal, _MOST_LISTED)
+async def list_runs(call: Call, *, page: PageNumber | None = None) -> Result:
+    total = await store.count(call.db, call.principal)
+    shown = Page.of(call, page, total, "run list")
+    runs = await store.recent(call.db, call.principal, shown.size, shown.rows.start)
     rows = [
         Row(
             [one_line(run.title), run.agent, _LABELS[run.status], f"{run.created_at.astimezone():%m-%d %H:%M}"],
@@ -66,10 +71,11 @@ async def list_runs(call: Call) -> Result:
     ]
     columns = [Text("Question", "问题"), Text("Agent or flow", "智能体或流程"), STATUS, Text("Began", "开始时间")]
     return Result(
-        "" if runs else Text("No flow or tool has run for you yet.", "还没有为您运行过流程或工具。"),
-        {"runs": [reports.summary(run) for run in runs]},
+        "" if total else _NONE_YET,
+        {"runs": [reports.summary(run) for run in runs], "total": total},
         Text("Runs", "运行"),
         tables=[Table(columns, rows)] if rows else [],
+        buttons=shown.buttons,
     )
 
 
@@ -79,6 +85,7 @@ async def show(
     run_id: RunId,
     *,
     node: Annotated[str, Ask(Text("Values of the node", "查看节点的值"), in_form=False)] = "",
+    page: PageNumber | None = None,
 ) -> Result:
     run = await store.get(call.db, call.principal, run_id)
     if node:
@@ -86,6 +93,8 @@ async def show(
     visited, steps, _ = await nodes.readable(call.db, call.principal, run)
     if run.kind != FLOW:
         steps = await reports.steps_of(call.db, call.principal, run)
+    paged = Page.of(call, page, len(visited if run.kind == FLOW else steps), command_line("run show", str(run.id)))
+    visited, steps = (visited[paged.rows], steps) if run.kind == FLOW else (visited, steps[paged.rows])
     rows = [
         Row(
             [
@@ -113,7 +122,7 @@ async def show(
         reports.summary(run) | made | outcome.as_data(call.language),
         one_line(run.title),
         tables=[table for table in tables if table.rows],
-        buttons=_buttons(run),
+        buttons=[*paged.buttons, *_buttons(run)],
         sequence_of=run.id if messages else None,
         link=conversation_of(run) if run.conversation_id != call.conversation_id else None,
     )

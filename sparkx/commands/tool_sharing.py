@@ -9,7 +9,7 @@ from sparkx.access.grants import Level, Resource
 from sparkx.access.principal import Role
 from sparkx.agents import store
 from sparkx.commands import mcp, publishing, skill
-from sparkx.commands.agent import AgentName
+from sparkx.commands.agent import AgentOrFlow
 from sparkx.commands.agent_abilities import among, reachable_servers, reachable_skills
 from sparkx.commands.call import Call
 from sparkx.commands.common import NAME, GroupNames, UserNames, ask_for_holders, unshared
@@ -75,7 +75,7 @@ def _add_publishing(kind: _Kind) -> None:
     noun, name_of = kind.noun, Ask(NAME, choices=kind.names)
 
     @noun.verb("publish", publishing.PUBLISH, role=kind.role)
-    async def publish(call: Call, name: Annotated[str, name_of], *, agent: AgentName) -> Result:
+    async def publish(call: Call, name: Annotated[str, name_of], *, agent: AgentOrFlow) -> Result:
         name, resource = await kind.owned(call, name)
         through = await store.usable(call.db, call.principal, agent)
         said = Text(
@@ -85,7 +85,7 @@ def _add_publishing(kind: _Kind) -> None:
         return await publishing.publish(call, resource, name, through, said)
 
     @noun.verb("unpublish", publishing.UNPUBLISH, role=kind.role)
-    async def unpublish(call: Call, name: Annotated[str, name_of], *, agent: AgentName) -> Result:
+    async def unpublish(call: Call, name: Annotated[str, name_of], *, agent: AgentOrFlow) -> Result:
         name, resource = await kind.owned(call, name)
         return await publishing.unpublish(call, resource, name, agent)
 

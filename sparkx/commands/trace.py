@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from sparkx.commands.call import Call
-from sparkx.commands.common import PAGE_SIZE, one_line
+from sparkx.commands.common import Page, PageNumber, one_line
 from sparkx.commands.events import Button, Result, Row, Table
 from sparkx.commands.inspecting import stages
 from sparkx.commands.inspecting.waterfall import Waterfall
@@ -28,9 +28,11 @@ _SUMMARY = Text(
 
 
 @commands.verb("", _SUMMARY, role="member", changes=False)
-async def trace(call: Call, id: Annotated[str | None, Ask(Text("Trace id", "追踪 ID"))] = None) -> Result:
+async def trace(
+    call: Call, id: Annotated[str | None, Ask(Text("Trace id", "追踪 ID"))] = None, *, page: PageNumber | None = None
+) -> Result:
     if id and id.lower() == "list":
-        return await _recent(call)
+        return await _recent(call, page)
     stored = await stages.chosen(call, id, "trace")
     traced = await stages.read(call, stored)
     names = {base.id: base.name for base in await bases.readable(call.db, traced.scope)}
@@ -50,8 +52,11 @@ async def trace(call: Call, id: Annotated[str | None, Ask(Text("Trace id", "追�
     )
 
 
-async def _recent(call: Call) -> Result:
-    found = await traces.recent(call.db, call.principal, PAGE_SIZE)
+async def _recent(call: Call, page: int | None) -> Result:
+    total = await traces.count_of(call.db, call.principal)
+    # Each is read with all its spans, so programs get a page at a time too.
+    shown = Page.of(call, page or 1, total, "trace list")
+    found = await traces.recent(call.db, call.principal, shown.size, offset=shown.rows.start)
     # The chat has a button where the other doors need the id.
     has_ids = call.door != "chat"
     rows = [
@@ -63,10 +68,11 @@ async def _recent(call: Call) -> Result:
     ]
     columns = [Text("Question", "问题"), Text("When", "时间"), Text("Took", "耗时"), *[Text("Id", "ID")] * has_ids]
     return Result(
-        "" if found else Text("None yet. Ask a question or /search first.", "暂无记录。请先提问或使用 /search。"),
-        {"traces": [_described(each) for each in found]},
+        "" if total else Text("None yet. Ask a question or /search first.", "暂无记录。请先提问或使用 /search。"),
+        {"traces": [_described(each) for each in found], "total": total},
         title=_RECENT,
         tables=[Table(columns, rows)] if found else [],
+        buttons=shown.buttons,
     )
 
 

@@ -17,6 +17,10 @@ from sparkx.core.text import Text, counted, joined
 from sparkx.operations import erasing
 from sparkx.operations.erasing import Personal, Visitor
 
+_NO_VISITORS = Text(
+    "There are no visitors yet. /widget create puts an agent on a web site for them.",
+    "还没有访客。可用 /widget create 把智能体放到网站上供访客使用。",
+)
 _ID = Text("Visitor's id", "访客标识")
 _VIA = Text("Came by", "来源")
 _IN_THE_LOG = Text("The audit log", "审计日志")
@@ -80,7 +84,7 @@ async def list_visitors(call: Call, *, via: Via | None = None, page: PageNumber 
         for each in found
     ]
     return Result(
-        Text(counted(total, "visitor"), f"{total} 位访客"),
+        Text(counted(total, "visitor"), f"{total} 位访客") if total else _NO_VISITORS,
         {"total": total, "visitors": [_data(each) for each in found]},
         Text("Visitors", "访客"),
         tables=[Table([_ID, _VIA, Text("First seen", "首次访问")], rows)] if rows else [],

@@ -8,7 +8,7 @@ from sparkx.access import widgets
 from sparkx.access.widgets import Widget, WidgetSettings
 from sparkx.agents import store
 from sparkx.commands import widget_settings
-from sparkx.commands.agent import EditableAgent
+from sparkx.commands.agent import AgentOrFlow
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, DETAILS, NAME, Page, PageNumber
 from sparkx.commands.events import Button, Confirm, Form, Result, Row, Table
@@ -67,7 +67,7 @@ async def list_widgets(call: Call, *, page: PageNumber | None = None) -> Result:
 @commands.verb("create", Text("Put an agent on a web site", "把智能体放到网站上"), role="admin")
 async def create(
     call: Call,
-    agent: EditableAgent,
+    agent: AgentOrFlow,
     *,
     origin: Annotated[Sequence[str], ASKS["origins"]],
     name: Annotated[str, Ask(NAME, Text("The agent's, if left empty", "留空则使用智能体的名称"))] | None = None,

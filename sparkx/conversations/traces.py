@@ -87,14 +87,20 @@ async def get(db: Database, reader: Principal, trace_id: UUID) -> StoredTrace | 
     return _restored(rows[0]) if rows else None
 
 
-async def recent(db: Database, owner: Principal, count: int, conversation_id: UUID | None = None) -> list[StoredTrace]:
+async def recent(
+    db: Database, owner: Principal, count: int, conversation_id: UUID | None = None, *, offset: int = 0
+) -> list[StoredTrace]:
     """Newest first. With `conversation_id`, those of that conversation alone."""
     rows = await db.rows(
         f"{_SELECT} WHERE t.user_id = %(user)s AND (%(within)s::uuid IS NULL OR t.conversation_id = %(within)s)"
-        " ORDER BY t.created_at DESC LIMIT %(count)s",
-        {"user": owner.id, "within": conversation_id, "count": count},
+        " ORDER BY t.created_at DESC LIMIT %(count)s OFFSET %(offset)s",
+        {"user": owner.id, "within": conversation_id, "count": count, "offset": offset},
     )
     return [_restored(row) for row in rows]
+
+
+async def count_of(db: Database, owner: Principal) -> int:
+    return int(await db.value("SELECT count(*) FROM traces WHERE user_id = %s", [owner.id]))
 
 
 async def answer_of(db: Database, trace: StoredTrace) -> TracedAnswer | None:

@@ -111,13 +111,19 @@ async def progress(db: Database, run_id: UUID) -> tuple[RunStatus, int]:
     raise NotFound(_NO_SUCH_RUN)
 
 
-async def recent(db: Database, owner: Principal, limit: int) -> list[Run]:
+async def recent(db: Database, owner: Principal, limit: int, offset: int = 0) -> list[Run]:
     """Open ones first, then the newest."""
     return await db.records(
         Run,
         f"SELECT {_COLUMNS} FROM runs WHERE user_id = %s AND conversation_id IS NOT NULL"
-        " ORDER BY status <> ALL(%s), created_at DESC LIMIT %s",
-        [owner.id, list(OPEN), limit],
+        " ORDER BY status <> ALL(%s), created_at DESC LIMIT %s OFFSET %s",
+        [owner.id, list(OPEN), limit, offset],
+    )
+
+
+async def count(db: Database, owner: Principal) -> int:
+    return int(
+        await db.value("SELECT count(*) FROM runs WHERE user_id = %s AND conversation_id IS NOT NULL", [owner.id])
     )
 
 

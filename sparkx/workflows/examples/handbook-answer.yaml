@@ -5,13 +5,16 @@ description: Quotes your documents, with sources. 摘录文档原文并附来源
 nodes:
   start:
     kind: start
+    title: Question · 问题
     next: [search]
   search:
     kind: search
+    title: Search · 检索
     query: "{{ input }}"
     next: [check]
   check:
     kind: switch
+    title: Found? · 是否找到
     cases:
       - name: found
         when:
@@ -21,8 +24,10 @@ nodes:
       else: [nothing]
   quote:
     kind: answer
+    title: Quote · 摘录原文
     text: "{{ search.quotes }}"
   nothing:
     kind: answer
+    title: Not found · 未找到
     text: >-
       {% if start.language == 'zh' %}文档中没有找到相关内容。{% else %}The documents have nothing on this.{% endif %}

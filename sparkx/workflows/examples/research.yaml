@@ -7,11 +7,14 @@ max_seconds: 1200
 nodes:
   start:
     kind: start
+    title: Question · 问题
     next: [research]
   research:
     kind: research
+    title: Research · 研究
     question: "{{ input }}"
     next: [report]
   report:
     kind: answer
+    title: Report · 报告
     text: "{{ research.text }}"
