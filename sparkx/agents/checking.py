@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -11,14 +11,12 @@ from itertools import groupby
 import numpy as np
 
 from sparkx.agents.claims import Statement, statements_of
-from sparkx.agents.sentences import Sentence, sentences_of
+from sparkx.agents.sentences import Sentence
 from sparkx.agents.support import Evidence, Passage, Support, Wording
-from sparkx.agents.turn_state import Checked, Turn
-from sparkx.conversations import usage
+from sparkx.agents.turn_state import Checked
 from sparkx.core.errors import SparkXError
-from sparkx.core.events import Citation, Notice
+from sparkx.core.events import Citation
 from sparkx.core.tasks import after_the_answer
-from sparkx.core.text import Text, joined
 from sparkx.models.embedder import Embedder
 
 # A marker moves only to a source that is this much better.
@@ -29,7 +27,6 @@ _MOST_EMBEDDED = 96
 _LONGEST_EMBEDDED = 400
 _EMBEDDING_SECONDS = 10
 _LONGEST_QUOTE = 600
-_MOST_NAMED, _LONGEST_NAMED = 3, 120
 _CLAUSE = re.compile(r"[，；;]|, | (?=(?:and|but|while|whereas) )")
 _FINISHED = re.compile(r"[.。!！?？|][\W\d]*\Z")
 # Embedders differ in how alike they find unrelated texts. These sentences show where an embedder's zero lies.
@@ -42,34 +39,6 @@ _UNRELATED = (
 
 Sources = dict[int, Sentence]
 """The sentence that supports a claim, in each source that does."""
-
-
-async def check_turn(turn: Turn) -> Checked:
-    """Also sets the turn's citations, and its status and notices where the check changes them."""
-    if turn.checked:
-        return turn.checked
-    text = "".join(turn.pieces)
-    has_sources = turn.route == "knowledge" or (turn.route in ("tool", "flow") and turn.prompted)
-    if turn.citations or not turn.was_written or not has_sources or not text or turn.status == "no_evidence":
-        return Checked(text, tuple(turn.citations))
-    is_stopped = turn.status == "stopped"
-    with turn.trace.span("cite") as span, usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):
-        checked = await check(
-            text,
-            await sentences_of(turn.db, turn.scope, turn.prompted),
-            turn.question,
-            None if is_stopped else turn.embedder,
-            earlier=[*(said for exchange in turn.history for said in exchange), *turn.tool_results],
-            has_other_sources=bool(turn.pictures) or not turn.prompted or turn.route != "knowledge",
-            is_cut_off=is_stopped,
-        )
-        span.details |= {"checked": checked.checked, "unsupported": len(checked.unsupported)}
-    turn.checked, turn.citations = checked, list(checked.citations)
-    if checked.declined and turn.status == "answered" and turn.route == "knowledge":
-        turn.status = "no_evidence"
-    if checked.unsupported:
-        turn.note(_warning(checked.unsupported))
-    return checked
 
 
 async def check(
@@ -274,18 +243,3 @@ def _citation(n: int, quotes: Sequence[Sentence]) -> Citation:
     spans = [(at, at + len(each.text)) for each in quotes if (at := chunk.find(each.text)) >= 0]
     whole = chunk[min(spans)[0] : max(end for _, end in spans)] if spans else ""
     return replace(first.cited_as(n), quote=whole if 0 < len(whole) <= _LONGEST_QUOTE else first.text)
-
-
-def _warning(unsupported: Sequence[str]) -> Notice:
-    def quoted(sentences: Iterable[str]) -> Iterable[str]:
-        for sentence in sentences:
-            plain = re.sub(r"[*`]", "", sentence).strip("| ")
-            yield f"“{plain[:_LONGEST_NAMED]}{'…' * (len(plain) > _LONGEST_NAMED)}”"
-
-    lead = Text(
-        "The sources do not seem to say this, so check it before you rely on it:",
-        "来源中未找到以下说法的依据，使用前请核实：",
-    )
-    more = len(unsupported) - _MOST_NAMED
-    rest = [Text(f"and {more} more.", f"等 {len(unsupported)} 句。")] if more > 0 else []
-    return Notice("unsupported", joined([lead, *quoted(unsupported[:_MOST_NAMED]), *rest]))

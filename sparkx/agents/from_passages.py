@@ -5,10 +5,10 @@ from contextlib import aclosing
 
 from sparkx.agents import fallback, notices, quoting
 from sparkx.agents.acting.answering import answer_with_tools
-from sparkx.agents.checking import check_turn
 from sparkx.agents.followups import refers_back
 from sparkx.agents.generating import write_answer
 from sparkx.agents.sentences import Sentence, sentences_of
+from sparkx.agents.turn_checking import check_turn
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Unavailable
 from sparkx.core.events import Notice, Stage
@@ -34,7 +34,7 @@ async def answer_from(turn: Turn, found: Found) -> Events:
             if turn.was_written or turn.status != "answered":
                 return
     except Unavailable as error:
-        reason = Notice(error.code, error.message, is_error=True)
+        reason = Notice.of(error)
     async for event in without_a_model(turn, found, reason):
         yield event
 
@@ -54,7 +54,7 @@ async def answer_without_documents(turn: Turn) -> Events:
                 return
         reason = notices.NO_MODEL_AND_NO_DOCUMENTS
     except Unavailable as error:
-        reason = Notice(error.code, error.message, is_error=True)
+        reason = Notice.of(error)
     turn.status = "stopped" if turn.pieces else "no_evidence"
     yield turn.note(reason)
 

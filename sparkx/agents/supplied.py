@@ -10,11 +10,11 @@ from sparkx.access import standing
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope
 from sparkx.agents import notices
+from sparkx.agents.finishing import stored
 from sparkx.agents.from_passages import without_a_model
 from sparkx.agents.generating import write_answer
 from sparkx.agents.settings import AgentSettings
 from sparkx.agents.store import usable
-from sparkx.agents.turn import stored
 from sparkx.agents.turn_state import Events, Runtime, Turn
 from sparkx.conversations import usage
 from sparkx.core.errors import InvalidInput, Unavailable
@@ -97,7 +97,7 @@ async def _respond(turn: Turn, hits: Sequence[Hit]) -> Events:
                 yield turn.note(_left_out(hits, turn.prompted))
             return
     except Unavailable as error:
-        reason = Notice(error.code, error.message, is_error=True)
+        reason = Notice.of(error)
     async with aclosing(without_a_model(turn, await _ranked(turn, hits), reason)) as events:
         async for event in events:
             yield event

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing, nullcontext, suppress
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from uuid import UUID, uuid4
 
@@ -10,22 +10,19 @@ from sparkx.access import standing
 from sparkx.access.principal import Principal
 from sparkx.access.scope import load_scope
 from sparkx.agents import flows, unattended
-from sparkx.agents.acting import resuming, runs
+from sparkx.agents.acting import resuming
 from sparkx.agents.acting.transcript import Transcript
 from sparkx.agents.brought import Brought
-from sparkx.agents.checking import check_turn
+from sparkx.agents.finishing import stored
 from sparkx.agents.history import Exchange, recent_exchanges
-from sparkx.agents.memory import upkeep
-from sparkx.agents.paths import cited_with_paths
 from sparkx.agents.responding import respond
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn_state import Events, Runtime, Turn
-from sparkx.agents.watched import watched
-from sparkx.conversations import answers, pictures, store, traces, usage
+from sparkx.conversations import answers, pictures, store, usage
 from sparkx.conversations.ordering import own_turn
 from sparkx.core.errors import InvalidInput
-from sparkx.core.events import Answer, Notice, Stage, Started
+from sparkx.core.events import Answer
 from sparkx.core.text import Language, Text, language_of_text
 from sparkx.core.tracing import Span
 from sparkx.knowledge import bases
@@ -34,15 +31,9 @@ from sparkx.retrieval.search import checked_query
 from sparkx.runs import calls
 from sparkx.runs import store as run_store
 from sparkx.runs.decisions import Decision
-from sparkx.runs.lease import LeaseLost
 from sparkx.runs.store import FLOW, NotWaiting, Run
 from sparkx.storage.database import Database
 
-_CUT_OFF = Notice(
-    "shut_down",
-    Text("The server shut down before this answer was finished. Ask again.", "回答完成前服务器已关闭。请重新提问。"),
-    is_error=True,
-)
 _NOT_FOR_A_FLOW = Text("A flow takes no pictures. Choose an agent.", "流程不支持图片。请选择智能体。")
 
 
@@ -159,31 +150,6 @@ async def _go_on(
     yield event
 
 
-def stored(turn: Turn, events: Events, *, is_new: bool) -> Events:
-    """The events between `Started` and the `Answer`, which is stored however they end."""
-    return watched(turn, _stored(turn, events, is_new))
-
-
-async def _stored(turn: Turn, events: Events, is_new: bool) -> Events:
-    try:
-        try:
-            yield runs.logged(turn, Started(turn.stored_in, turn.message_id, turn.trace.id))
-            async with aclosing(events):
-                async for event in events:
-                    yield runs.logged(turn, event)
-        except (asyncio.CancelledError, GeneratorExit):
-            turn.status = "stopped"
-            turn.notices += [_CUT_OFF] * turn.db.peers.is_leaving
-            with suppress(LeaseLost):
-                await asyncio.shield(_finish(turn, is_new))
-            raise
-        finished = await asyncio.shield(_finish(turn, is_new))
-    finally:
-        if turn.lease:
-            await turn.lease.aclose()
-    yield finished
-
-
 async def store_question(db: Database, turn: Turn, question: Question) -> UUID:
     principal = turn.scope.principal
     async with db.transaction() as tx:
@@ -238,36 +204,3 @@ async def prepare(runtime: Runtime, principal: Principal, question: Question, co
         )
         turn.pictures = turn.pictures or earlier
     return turn
-
-
-async def _finish(turn: Turn, is_new: bool) -> Answer:
-    checked, principal = await check_turn(turn), turn.scope.principal
-    finished = Answer(
-        conversation_id=turn.stored_in,
-        message_id=turn.message_id,
-        trace_id=turn.trace.id,
-        text=checked.text,
-        status=turn.status,
-        route=turn.route,
-        citations=await cited_with_paths(turn),
-        notices=tuple(turn.notices),
-        stages=tuple(Stage(span.name, span.milliseconds) for span in turn.trace.spans),
-        usage=turn.usage,
-        reasoning="".join(turn.thoughts),
-        unsupported=checked.unsupported,
-        checked=checked.checked,
-        replies=tuple(turn.replies),
-        agent=turn.agent_name,
-    )
-    # Apart from the answer, so that deleting a conversation in mid-answer does not undo what it used.
-    await turn.record_usage()
-    if turn.question_id or turn.lease:
-        async with turn.db.transaction() as tx:
-            if turn.lease:
-                finished = await runs.settled(tx, turn, turn.lease, finished)
-            if turn.question_id:
-                await answers.save(tx, principal, finished, turn.question_id, turn.awaiting, turn.documents)
-                await traces.save(tx, principal, turn.trace, turn.question, turn.stored_in)
-                if is_new:
-                    await upkeep.after_turn(tx, turn, turn.stored_in)
-    return finished

@@ -4,16 +4,16 @@ import asyncio
 from contextlib import aclosing
 
 from sparkx.agents.acting.endings import AWAITED_RUN, over_budget
+from sparkx.agents.acting.runs import is_fatal
+from sparkx.agents.relaying import EventQueue, left_in, relayed
 from sparkx.agents.responding import respond
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import SparkXError
-from sparkx.core.events import Notice, TurnEvent
-from sparkx.core.tasks import end
+from sparkx.core.events import Notice
 from sparkx.runs import store
 from sparkx.runs.budget import Budget
-from sparkx.runs.lease import Lease, LeaseLost
+from sparkx.runs.lease import Lease
 from sparkx.runs.store import Run
-from sparkx.storage.database import DATABASE_DOWN
 
 
 async def from_the_start(turn: Turn, run: Run) -> Events:
@@ -28,7 +28,7 @@ async def from_the_start(turn: Turn, run: Run) -> Events:
 
 
 async def _until_halted(turn: Turn, lease: Lease, halted: asyncio.Event) -> Events:
-    budget, events = lease.budget, asyncio.Queue[TurnEvent | None]()
+    budget, events = lease.budget, EventQueue()
 
     async def watch() -> None:
         await asyncio.sleep(budget.left("seconds"))
@@ -39,30 +39,25 @@ async def _until_halted(turn: Turn, lease: Lease, halted: asyncio.Event) -> Even
     tasks = working, timing, _ = [
         asyncio.create_task(each) for each in (_respond_into(events, turn), watch(), halted.wait())
     ]
-    for task in tasks:
-        task.add_done_callback(lambda _: events.put_nowait(None))
     try:
-        while event := await events.get():
-            yield event
-        is_late = timing.done() and not halted.is_set()
+        async with aclosing(relayed(events, *tasks)) as passed:
+            async for event in passed:
+                yield event
     finally:
-        for task in tasks:
-            await end(task)
         if lease.budget is budget:
             budget.spend("model_calls", turn.usage.model_calls)
             budget.spend("tokens", turn.usage.input_tokens + turn.usage.output_tokens)
-    while not events.empty():
-        if event := events.get_nowait():
-            yield event
+    for event in left_in(events):
+        yield event
     if working.cancelled():
         turn.status = "stopped"
-        if is_late:
+        if not (timing.cancelled() or halted.is_set()):
             yield turn.note(over_budget(budget.error("seconds")))
     elif error := working.exception():
         yield _failure(turn, error)
 
 
-async def _respond_into(events: asyncio.Queue[TurnEvent | None], turn: Turn) -> None:
+async def _respond_into(events: EventQueue, turn: Turn) -> None:
     async with aclosing(respond(turn)) as source:
         async for event in source:
             events.put_nowait(event)
@@ -70,7 +65,7 @@ async def _respond_into(events: asyncio.Queue[TurnEvent | None], turn: Turn) -> 
 
 def _failure(turn: Turn, error: BaseException) -> Notice:
     """Raises what another attempt may get past."""
-    if not isinstance(error, SparkXError) or isinstance(error, LeaseLost) or error.message == DATABASE_DOWN:
+    if not isinstance(error, SparkXError) or is_fatal(error):
         raise error
     turn.status = "stopped"
-    return turn.note(Notice(error.code, error.message, is_error=True))
+    return turn.note(Notice.of(error))

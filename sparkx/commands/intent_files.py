@@ -19,7 +19,7 @@ from sparkx.commands.common import one_line
 from sparkx.commands.events import AskFiles, CommandEvent, Field, Form, Result, Row, Table
 from sparkx.commands.intent import LEARNING, commands, fitted_for, listed
 from sparkx.commands.parameters import Ask
-from sparkx.core.errors import Forbidden, InvalidInput, Unavailable
+from sparkx.core.errors import Forbidden, InvalidInput, Unavailable, naming_file
 from sparkx.core.text import Text, counted, joined
 
 Read = TypeVar("Read")
@@ -122,10 +122,11 @@ async def read_given(call: Call, file: str | None, read: Callable[[Path], Read])
     given = [(each.name, each.path) for each in call.attachments] + ([(file, _path(file))] if file else [])
     if len(given) > 1:
         raise InvalidInput(Text("Give one file at a time.", "请一次只提供一个文件。"))
-    try:
-        return await asyncio.to_thread(read, given[0][1]) if given else None
-    except InvalidInput as error:
-        raise type(error)(joined([given[0][0], error.message], ": ", "：")) from error
+    if not given:
+        return None
+    [(name, path)] = given
+    with naming_file(name):
+        return await asyncio.to_thread(read, path)
 
 
 def _merged(held: Intent | None, new: Intent) -> Intent:

@@ -112,6 +112,20 @@ class DiskFull(Unavailable):
         )
 
 
+def cannot_read(error: OSError) -> UnreadableFile:
+    cause = error.strerror
+    return UnreadableFile(Text(f"It cannot be read ({cause}). Check the path.", f"无法读取（{cause}），请检查路径。"))
+
+
+@contextmanager
+def naming_file(name: str) -> Iterator[None]:
+    """Puts the name before what is wrong with the file."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise type(error)(joined([name, error.message], ": ", "：")) from error
+
+
 def is_disk_full(error: BaseException | None) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 

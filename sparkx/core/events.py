@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from uuid import UUID
 
+from sparkx.core.errors import SparkXError
 from sparkx.core.text import Language, Text, say
 
 Status = Literal["answered", "no_evidence", "needs_input", "stopped"]
@@ -125,6 +126,10 @@ class Notice:
     is_error: bool = False
     command: str | None = None
     command_label: Text | None = None
+
+    @classmethod
+    def of(cls, error: SparkXError) -> "Notice":
+        return cls(error.code, error.message, is_error=True)
 
     def as_data(self, language: Language) -> dict[str, Any]:
         return {"code": self.code, "message": say(self.text, language)}

@@ -30,6 +30,16 @@ async def cancellable(work: Awaitable[Returned]) -> Returned:
         await end(task)
 
 
+async def to_its_end(work: Awaitable[Returned]) -> Returned:
+    """A cancellation of the caller waits for `work`, and does not reach it."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        raise
+
+
 async def side_by_side(works: Iterable[Awaitable[Returned]]) -> list[Returned]:
     """Like `gather`, but none outlives a failure or a cancellation."""
     tasks = [asyncio.ensure_future(work) for work in works]

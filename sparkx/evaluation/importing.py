@@ -2,13 +2,13 @@
 
 import asyncio
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import Mapping
+from contextlib import aclosing
 from pathlib import Path, PurePosixPath
 
-from sparkx.core.errors import InvalidInput, UnreadableFile
+from sparkx.core.errors import InvalidInput, UnreadableFile, cannot_read, naming_file
 from sparkx.core.settings import Settings
-from sparkx.core.text import Text, joined
+from sparkx.core.text import Text
 from sparkx.evaluation import beir, spreadsheet
 from sparkx.evaluation.cases import Case
 from sparkx.evaluation.labels import DocumentNames
@@ -30,7 +30,7 @@ async def keep_files(settings: Settings, items: Items, folder: Path) -> dict[str
     async with aclosing(items):
         async for item in items:
             name = PurePosixPath(item.name).name
-            with _blaming(item.name):
+            with naming_file(item.name):
                 if isinstance(item, Skipped):
                     raise UnreadableFile(item.error.message)
                 name = name.lower() if name.lower() in _BEIR_FILES else name
@@ -45,24 +45,16 @@ async def cases_in(child: ChildProcess, files: Mapping[str, Path], documents: Do
     """All the cases or none. A table must name documents that exist, while a BEIR corpus may be loaded later."""
     qrels = next((name for name in beir.QRELS if name in files), None)
     if qrels and beir.QUERIES in files:
-        with _blaming(qrels):
+        with naming_file(qrels):
             grades = await asyncio.to_thread(beir.grades_in, files[qrels])
-        with _blaming(beir.QUERIES):
+        with naming_file(beir.QUERIES):
             return await asyncio.to_thread(beir.cases_in, files[beir.QUERIES], grades)
     if len(files) != 1 or files.keys() & {beir.QUERIES, beir.CORPUS}:
         raise InvalidInput(_WHAT_TO_GIVE)
     [(name, path)] = files.items()
-    with _blaming(name):
+    with naming_file(name):
         rows = await read_table(child, path, spreadsheet.COLUMNS)
         return await asyncio.to_thread(spreadsheet.cases_in, rows, documents)
-
-
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise type(error)(joined([name, error.message], ": ", "：")) from error
 
 
 def _copied(settings: Settings, source: Path, target: Path) -> Path:
@@ -71,8 +63,4 @@ def _copied(settings: Settings, source: Path, target: Path) -> Path:
             raise file_too_large(settings.max_file_mb)
         return shutil.copyfile(source, target)
     except OSError as error:
-        raise UnreadableFile(
-            Text(
-                f"It cannot be read ({error.strerror}). Check the path.", f"无法读取（{error.strerror}），请检查路径。"
-            )
-        ) from None
+        raise cannot_read(error) from None

@@ -53,5 +53,9 @@ class Budget:
         if self.left(kind) < number:
             raise self.error(kind)
 
+    def take(self, kind: Kind, number: float = 1) -> None:
+        self.require(kind, number)
+        self.spend(kind, number)
+
     def error(self, kind: Kind) -> BudgetSpent:
         return BudgetSpent(kind, self.limits[kind])

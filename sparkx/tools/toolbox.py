@@ -32,17 +32,20 @@ class Toolbox:
         self._blobs = blobs
         self._quota = Quota(settings.workspace_mb, settings.workspace_files)
         self.mcp = McpServers(db, secrets, lambda project, path, data: self.workspace(project).write(path, data))
-        self._built_in: dict[str, BuiltIn] = {}
-        self._built_in["web"] = WebTools(db, secrets, settings)
-        self._built_in["tables"] = TableTools(db, blobs, settings, self.workspace)
-        self._built_in["knowledge"] = Knowledge(db, models)
-        self._built_in["graph"] = GraphTools(db, models)
-        self._built_in["person"] = Person()
-        self._built_in["files"] = FileTools(self.workspace)
         self.sandbox = Sandbox(settings)
         confined = SandboxTools(self.sandbox, self.workspace)
         self.skills = Skills(db, confined)
-        self._built_in |= {"sandbox": confined, "skills": self.skills, EXTENSIONS: ExtensionTools()}
+        self._built_in: dict[str, BuiltIn] = {
+            "web": WebTools(db, secrets, settings),
+            "tables": TableTools(db, blobs, settings, self.workspace),
+            "knowledge": Knowledge(db, models),
+            "graph": GraphTools(db, models),
+            "person": Person(),
+            "files": FileTools(self.workspace),
+            "sandbox": confined,
+            "skills": self.skills,
+            EXTENSIONS: ExtensionTools(),
+        }
         # Flows stand on a higher layer, so the services set this.
         self.flows: Personal | None = None
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from sparkx.agents.flows import Version
+from sparkx.agents.relaying import EventQueue
 from sparkx.agents.turn_state import Runtime, Turn
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import TurnEvent
 from sparkx.core.metering import ModelCall
 from sparkx.core.settings import Settings
 from sparkx.retrieval.found import Hit
-from sparkx.runs.lease import Lease, LeaseLost
-from sparkx.storage.database import DATABASE_DOWN, Database, id_array
+from sparkx.runs.lease import Lease
+from sparkx.storage.database import Database, id_array
 from sparkx.storage.secrets import Secrets
 from sparkx.workflows import steps, templates
 from sparkx.workflows.definition import INPUT
@@ -42,11 +43,6 @@ class NodeFailed(SparkXError):
     status = 502
 
 
-def is_fatal(error: SparkXError) -> bool:
-    """Nothing more can be recorded after it."""
-    return isinstance(error, LeaseLost) or error.message == DATABASE_DOWN
-
-
 @dataclass(frozen=True, slots=True)
 class Outcome:
     output: dict[str, Any]
@@ -63,7 +59,7 @@ class Execution:
     subflows: Mapping[str, Version]
     steps: dict[str, Step]
     said: list[str] = field(default_factory=list)
-    events: asyncio.Queue[TurnEvent | None] = field(default_factory=asyncio.Queue)
+    events: EventQueue = field(default_factory=asyncio.Queue)
     is_trial: bool = False
     # Whether its caller has left the conversation's own files out of its scope.
     is_narrowed: bool = False

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+from sparkx.agents.acting.runs import is_fatal
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Stage
 from sparkx.core.text import Text, say
 from sparkx.workflows import values
-from sparkx.workflows.execution import Visit, Waiting, is_fatal
+from sparkx.workflows.execution import Visit, Waiting
 from sparkx.workflows.kinds import ERROR, NEXT
 from sparkx.workflows.steps import Step
 

@@ -36,10 +36,6 @@ def header(source: str, variables: Mapping[str, Any]) -> str:
     return _CONTROL.sub(lambda found: quote(found[0]), templates.text(source, variables).strip())
 
 
-def plain(source: str, variables: Mapping[str, Any]) -> str:
-    return templates.text(source, variables)
-
-
 def form(source: str, variables: Mapping[str, Any]) -> str:
     return _escaped(source, variables).strip()
 

@@ -14,12 +14,14 @@ from sparkx.access.principal import Principal
 from sparkx.agents import flows
 from sparkx.agents.acting import endings, runs
 from sparkx.agents.acting.resuming import SOURCES_LOST
+from sparkx.agents.acting.runs import is_fatal
+from sparkx.agents.finishing import stored
 from sparkx.agents.flows import Begun, Version
-from sparkx.agents.turn import Question, Trial, prepare, stored
+from sparkx.agents.relaying import left_in, relayed
+from sparkx.agents.turn import Question, Trial, prepare
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Forbidden, NotFound, SparkXError
 from sparkx.core.events import Notice, Stage
-from sparkx.core.tasks import end
 from sparkx.core.text import Text, joined, say
 from sparkx.knowledge import sources
 from sparkx.retrieval.filters import Filters
@@ -30,7 +32,7 @@ from sparkx.runs.lease import Lease
 from sparkx.runs.store import FLOW, Run
 from sparkx.tools.workspace import projects
 from sparkx.workflows import pinning, steps
-from sparkx.workflows.execution import Execution, FlowRuntime, Frame, Waiting, is_fatal
+from sparkx.workflows.execution import Execution, FlowRuntime, Frame, Waiting
 from sparkx.workflows.shape import shape_of
 
 _SAID_NOTHING = Text("The flow ended without an answer.", "流程已结束，但没有给出回答。")
@@ -116,14 +118,9 @@ async def _events(run: Execution, begun: Begun) -> Events:
     run.show()
     with turn.trace.span(FLOW) as span:
         working, halted = asyncio.create_task(_within_time(run, begun)), asyncio.create_task(turn.halted.wait())
-        for task in (working, halted):
-            task.add_done_callback(lambda _: run.events.put_nowait(None))
-        try:
-            while event := await run.events.get():
+        async with aclosing(relayed(run.events, halted, working)) as events:
+            async for event in events:
                 yield event
-        finally:
-            await end(halted)
-            await end(working)
     yield Stage(FLOW, span.milliseconds)
     async with aclosing(_ending(run, working)) as events:
         async for event in events:
@@ -143,9 +140,8 @@ async def _within_time(run: Execution, begun: Begun) -> None:
 
 async def _ending(run: Execution, working: "asyncio.Task[None]") -> Events:
     turn, error = run.turn, None if working.cancelled() else working.exception()
-    while not run.events.empty():
-        if event := run.events.get_nowait():
-            yield event
+    for event in left_in(run.events):
+        yield event
     if working.cancelled():
         turn.status = "stopped"
     elif isinstance(error, Waiting):

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
+from sparkx.agents.acting.runs import is_fatal
 from sparkx.conversations.usage import QuotaExceeded
 from sparkx.core.errors import UNEXPECTED, SparkXError
 from sparkx.core.events import Stage
@@ -14,7 +15,7 @@ from sparkx.workflows import values
 from sparkx.workflows.actions import extended
 from sparkx.workflows.actions.calling import withdraw_inside
 from sparkx.workflows.actions.table import ACTIONS
-from sparkx.workflows.execution import Execution, Frame, NodeFailed, Outcome, Visit, Waiting, is_fatal
+from sparkx.workflows.execution import Execution, Frame, NodeFailed, Outcome, Visit, Waiting
 from sparkx.workflows.kinds import ERROR, Node
 from sparkx.workflows.steps import Step
 

@@ -21,9 +21,11 @@ BAD_FILES = {
     "- name: New\n  reply: Hi\n  kbs: [hr]": "takes no reply",
     "- name: New\n  kbs: [nowhere]": "“nowhere”",
     "- name: New\n  top_k: many": "top_k",
-    "- name: New\n  reply: a\n  reply: b": "Row 3",
-    "- name: New\n reply: [": "Row 2",
-    "- &a {name: New}\n- *a": "Row 2",
+    "- name: New\n  reply: a\n  reply: b": "Line 3",
+    "- name: New\n reply: [": "Line 2",
+    "- &a {name: New}\n- *a": "used twice",
+    "- &a {name: New, children: [*a]}": "aliases",
+    "#" * 11_000_000: "over 10 MB. Split it",
     "just words": "YAML list",
     " \n": "empty",
 }
@@ -39,6 +41,12 @@ async def test_a_bad_file_is_named_at_its_row_and_changes_nothing(product):
         with pytest.raises(InvalidInput, match=problem):
             await product.run("intent import default", files={"bad.txt": content})
     assert await intents(product) == before
+
+
+async def test_empty_values_in_a_tree_are_passed_over(product):
+    tree = "- name: Leave\n  kbs:\n  examples:\n    - no\n    -\n    - 007"
+    await product.run("intent import default", files={"tree.yaml": tree})
+    assert (await product.run("intent export default")).body.endswith("examples:\n  - 'no'\n  - '007'\n")
 
 
 async def test_an_export_and_an_untouched_form_keep_everything(product):

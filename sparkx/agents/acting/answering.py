@@ -14,10 +14,10 @@ from sparkx.agents.acting.transcript import Transcript
 from sparkx.agents.acting.work import Wanted, Work
 from sparkx.agents.memory.briefing import Briefing
 from sparkx.agents.prompts import tool_prompt
+from sparkx.agents.relaying import relayed
 from sparkx.agents.turn_state import Checked, Events, Turn
 from sparkx.core.errors import SparkXError, Unavailable
 from sparkx.core.events import Notice, Stage
-from sparkx.core.tasks import end
 from sparkx.core.text import Text, say
 from sparkx.core.tokens import estimate_tokens
 from sparkx.retrieval.found import Found, Hit, traced
@@ -98,14 +98,11 @@ async def going_on(work: Work) -> Events:
     yield Stage("act")
     with turn.trace.span("act") as span:
         working, halted = asyncio.create_task(_within_time(work)), asyncio.create_task(turn.halted.wait())
-        for task in (working, halted):
-            task.add_done_callback(lambda _: work.events.put_nowait(None))
         try:
-            while event := await work.events.get():
-                yield event
+            async with aclosing(relayed(work.events, halted, working)) as events:
+                async for event in events:
+                    yield event
         finally:
-            await end(halted)
-            await end(working)
             turn.tool_results = [call.result for call in work.calls.values() if not call.result.startswith("<source>")]
     yield Stage("act", span.milliseconds)
     error = None if working.cancelled() else working.exception()

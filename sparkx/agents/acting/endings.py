@@ -59,7 +59,7 @@ def cut_short(work: Work, error: SparkXError) -> Iterator[TurnEvent]:
     if isinstance(error, BudgetSpent):
         yield turn.note(over_budget(error))
     else:
-        yield turn.note(Notice(error.code, error.message, is_error=True))
+        yield turn.note(Notice.of(error))
 
 
 def over_budget(error: BudgetSpent) -> Notice:

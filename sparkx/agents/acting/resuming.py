@@ -4,6 +4,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from sparkx.agents.acting import answering, endings, runs
+from sparkx.agents.acting.offer import Offer
 from sparkx.agents.acting.transcript import Transcript
 from sparkx.agents.acting.work import Work
 from sparkx.agents.turn_state import Events, Turn
@@ -28,9 +29,7 @@ _STILL_WAITING = Text("Nothing was run, and you can approve it later.", "没有�
 
 async def after_a_pause(turn: Turn, run: Run, decision: Decision | None) -> Events:
     """Without a `decision`, the run's process has died. What cannot be done is raised before anything changes."""
-    transcript = Transcript.model_validate(run.state)
-    offer = await answering.offered(turn, transcript.direct)
-    work = await answering.new_work(turn, transcript, offer, Budget(run.limits, run.spent))
+    work, offer = await _work_of(turn, run)
     is_whole = await _restore(work, run)
     changed = [call for call in work.calls.values() if call.status == "running"]
     for call in changed:
@@ -55,19 +54,23 @@ async def after_an_answer(turn: Turn) -> Events | None:
         return None
     if run.status != "needs_input":
         return None
-    transcript = Transcript.model_validate(run.state)
-    offer = await answering.offered(turn, transcript.direct)
-    work = await answering.new_work(turn, transcript, offer, Budget(run.limits, run.spent))
+    work, _ = await _work_of(turn, run)
     is_whole = await _restore(work, run)
     if (asking := next((call for call in work.pending if call.status == "asking"), None)) is None:
         return None
     asking.status, asking.result = "done", turn.question
-    transcript.question_id = turn.question_id
+    work.transcript.question_id = turn.question_id
     moved = [call for call in work.calls.values() if call.status in UNSETTLED]
     for call in moved:
         call.message_id = turn.message_id
     await _take_up(work, run, [asking, *moved], None)
     return _events(work, is_whole)
+
+
+async def _work_of(turn: Turn, run: Run) -> tuple[Work, Offer]:
+    transcript = Transcript.model_validate(run.state)
+    offer = await answering.offered(turn, transcript.direct)
+    return await answering.new_work(turn, transcript, offer, Budget(run.limits, run.spent)), offer
 
 
 async def _restore(work: Work, run: Run) -> bool:

@@ -11,9 +11,9 @@ from sparkx.core.events import Answer, Notice, Route, ToolStep, TurnEvent, Usage
 from sparkx.core.text import Text
 from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, Kind
-from sparkx.runs.lease import Lease
+from sparkx.runs.lease import Lease, LeaseLost
 from sparkx.runs.store import Run, RunStatus
-from sparkx.storage.database import Database
+from sparkx.storage.database import DATABASE_DOWN, Database
 from sparkx.tools.workspace import projects
 
 LIMITS: dict[Kind, str] = {
@@ -34,6 +34,11 @@ UNDER_WAY = Notice(
 
 def limits_of(agent: AgentSettings) -> dict[Kind, int]:
     return {kind: getattr(agent, setting) for kind, setting in LIMITS.items()}
+
+
+def is_fatal(error: SparkXError) -> bool:
+    """Nothing more can be recorded after it."""
+    return isinstance(error, LeaseLost) or error.message == DATABASE_DOWN
 
 
 async def begin(turn: Turn, transcript: Transcript, budget: Budget) -> Lease:
@@ -101,7 +106,7 @@ async def end(db: Database, run: Run, error: SparkXError | None) -> bool:
             return False
         await calls.abandon(tx, run.id)
         if run.message_id:
-            notices = [Notice(error.code, error.message, is_error=True)] if error else []
+            notices = [Notice.of(error)] if error else []
             await answers.mark_stopped(tx, run.message_id, notices)
     return True
 

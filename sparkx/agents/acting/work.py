@@ -13,10 +13,12 @@ from uuid import UUID, uuid4
 from sparkx.agents.acting import results, runs
 from sparkx.agents.acting.kit import Kit
 from sparkx.agents.acting.transcript import Request, Round, Transcript
+from sparkx.agents.relaying import EventQueue
 from sparkx.agents.turn_state import Turn
 from sparkx.conversations import usage
 from sparkx.core.errors import InvalidInput, SparkXError
 from sparkx.core.events import CallStatus, TurnEvent
+from sparkx.core.tasks import to_its_end
 from sparkx.core.text import storable
 from sparkx.runs import calls, store
 from sparkx.runs.budget import Budget, Kind
@@ -51,7 +53,7 @@ class Work:
     calls: dict[UUID, ToolCall] = field(default_factory=dict)
     # From the first call on. Before that, only the turn of a submitted question has one.
     lease: Lease | None = None
-    events: asyncio.Queue[TurnEvent | None] = field(default_factory=asyncio.Queue)
+    events: EventQueue = field(default_factory=asyncio.Queue)
     _in_order: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -104,12 +106,7 @@ class Work:
                 span.exported["failed"] = output.is_error
             call.milliseconds = round(1000 * (time.perf_counter() - began), 1)
             # A Stop that lands now must not lose the result of a call that has taken effect.
-            keeping = asyncio.ensure_future(self._keep(tool, call, output))
-            try:
-                await asyncio.shield(keeping)
-            except asyncio.CancelledError:
-                await asyncio.wait([keeping])
-                raise
+            await to_its_end(self._keep(tool, call, output))
 
     async def save(self, *changed: ToolCall) -> None:
         if lease := self.lease:

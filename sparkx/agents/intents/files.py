@@ -10,9 +10,9 @@ import yaml
 
 from sparkx.agents.intents import portable
 from sparkx.agents.intents.tree import LONGEST_EXAMPLE, Intent, checked_path
-from sparkx.core.errors import InvalidInput, UnreadableFile
+from sparkx.core import yaml_text
+from sparkx.core.errors import InvalidInput, TooLarge, UnreadableFile, cannot_read
 from sparkx.core.text import Text, storable
-from sparkx.ingest.fetch.limits import file_too_large
 from sparkx.ingest.named_table import bad_row, json_lines
 from sparkx.ingest.parsers.decoding import decode_text, unfenced
 from sparkx.ingest.parsers.signatures import binary_kind
@@ -22,6 +22,7 @@ _MOST_ROWS = 50_000
 _JSON_TREE = re.compile(r'\s*\{\s*"intents"\s*:')
 _EMPTY = Text("The file is empty. Add some rows.", "文件为空，请添加内容。")
 _TOO_LONG = Text(f"There are more than {_MOST_ROWS:,} rows. Split the file.", f"超过 {_MOST_ROWS} 行，请拆分文件。")
+_TOO_LARGE = Text(f"The file is over {_LARGEST_MB} MB. Split it.", f"文件超过 {_LARGEST_MB} MB，请拆分。")
 _WRONG_FORMAT = Text(
     'Give a YAML list of intents, or JSON Lines such as {"text": "…", "label": "…"}.',
     '请提供 YAML 格式的意图列表，或每行形如 {"text": "…", "label": "…"} 的 JSON Lines。',
@@ -41,29 +42,6 @@ class Imported:
 
     intents: Sequence[Intent]
     only_examples: bool
-
-
-class _Loader(yaml.BaseLoader):
-    """Keeps every value as text, so that an example "no" or "007" stays as written."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        # Aliases can make a small file expand without end.
-        if self.check_event(yaml.AliasEvent):
-            problem = Text("aliases (*name) are not read. Write the value out.", "不支持别名（*name），请写出内容。")
-            raise bad_row(self.peek_event().start_mark.line + 1, problem)  # type: ignore[no-untyped-call]
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen:
-                problem = Text(f"{name} is given twice. Remove one.", f"{name} 出现了两次，请删除其中一个。")
-                raise bad_row(key.start_mark.line + 1, problem)
-            seen.add(name)
-        return super().construct_mapping(node, deep)
-
-    def construct_scalar(self, node: Any) -> Any:
-        return "" if not node.style and node.value in ("null", "~") else node.value
 
 
 def intents_in(path: Path) -> Imported:
@@ -88,36 +66,30 @@ def as_yaml(nodes: Sequence[dict[str, Any]]) -> str:
 def _text_of(path: Path) -> str:
     try:
         if path.stat().st_size > _LARGEST_MB * 2**20:
-            raise file_too_large(_LARGEST_MB)
+            raise TooLarge(_TOO_LARGE)
         if binary_kind(path):
             raise UnreadableFile(_WRONG_FORMAT)
         text = unfenced(decode_text(path.read_bytes())).rstrip("\x1a\x00")
     except OSError as error:
-        raise UnreadableFile(
-            Text(
-                f"It cannot be read ({error.strerror}). Check the path.", f"无法读取（{error.strerror}），请检查路径。"
-            )
-        ) from None
+        raise cannot_read(error) from None
     if not text.strip():
         raise UnreadableFile(_EMPTY)
     return text
 
 
 def _tree(text: str) -> Sequence[Intent]:
-    try:
-        data = yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        problem = Text(
-            "this is not valid YAML. Check its indentation and quotes.", "不是有效的 YAML，请检查缩进和引号。"
-        )
-        raise bad_row(mark.line + 1 if mark else 1, problem) from None
-    except (yaml.YAMLError, RecursionError):
-        raise UnreadableFile(_WRONG_FORMAT) from None
+    data = _with_blanks(yaml_text.parsed(text))
     nodes = data.get("intents") if isinstance(data, dict) else data
     if not nodes or not isinstance(nodes, list):
         raise UnreadableFile(_WRONG_FORMAT)
     return portable.checked(nodes).intents
+
+
+def _with_blanks(data: Any) -> Any:
+    """An empty value is an empty text, so that a stray dash among the examples is passed over."""
+    if isinstance(data, dict):
+        return {name: _with_blanks(value) for name, value in data.items()}
+    return list(map(_with_blanks, data)) if isinstance(data, list) else data or ""
 
 
 def _rows(text: str, *, needs_label: bool) -> list[Labelled]:

@@ -70,7 +70,7 @@ async def system_reply(turn: Turn, intent: Intent, question: str) -> Events:
             turn.checked = Checked("".join(turn.pieces))
             return
     except Unavailable as error:
-        yield turn.note(Notice(error.code, error.message, is_error=True))
+        yield turn.note(Notice.of(error))
         if turn.pieces and not turn.resettable:
             turn.status = "stopped"
             return

@@ -27,7 +27,6 @@ _INSTRUCTIONS: dict[Kind, str] = {
 # Last and in the question's language, because small models answer in the language that they read last.
 _REQUEST_LEADS = {"en": "Request: ", "zh": "请用中文回答。要求："}
 
-# Many chat models spend more tokens on Chinese and on figures than the estimate does.
 _FIXED_TOKENS = estimate_tokens(NOTE_INSTRUCTIONS) + 40
 _REPLY_TOKENS = 1500
 _LEAST_ROOM = 200

@@ -62,7 +62,7 @@ async def answer_from(turn: Turn, kind: Kind, question: str, entries: Sequence[E
             return
         reason = notices.quoted(turn.scope.principal)
     except Unavailable as error:
-        reason = Notice(error.code, error.message, is_error=True)
+        reason = Notice.of(error)
     async for event in _quote(turn, kind, documents):
         yield event
     yield turn.note(reason)

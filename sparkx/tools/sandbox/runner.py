@@ -9,22 +9,20 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from sparkx.core.errors import Unavailable
 from sparkx.core.settings import Settings
+from sparkx.core.tasks import to_its_end
 from sparkx.core.text import Text
 from sparkx.ingest.fetch.limits import MEGABYTE
 from sparkx.tools.sandbox import layout, system_calls
 from sparkx.tools.sandbox.caps import MOST_NEW_FILES, Ended
 from sparkx.tools.sandbox.process import Broken, finished
 from sparkx.tools.workspace.files import Workspace
-
-Outcome = TypeVar("Outcome")
 
 INPUTS = f"{layout.JOB}/inputs"
 
@@ -80,7 +78,8 @@ class Sandbox:
             async with finished(line, self.settings.sandbox_seconds + _SECONDS_TO_SET_UP) as (ended, folder):
                 if ended.cap:
                     return ended
-                return replace(ended, files=await _to_its_end(workspace.check_in(folder, before)))
+                # A thread cannot be cancelled, and must not outlive the descriptor that it reads through.
+                return replace(ended, files=await to_its_end(workspace.check_in(folder, before)))
 
     async def run_alone(
         self, command: Sequence[str], inputs: Mapping[str, bytes], result: str, most: int
@@ -123,7 +122,7 @@ class Sandbox:
                     if not kept.is_dir():
                         script = ("env", "MPLCONFIGDIR=/workspace", "python", f"{layout.SCRIPTS}/list_fonts.py")
                         async with self._own_run(*script) as folder:
-                            await _to_its_end(asyncio.to_thread(_keep, folder, kept))
+                            await to_its_end(asyncio.to_thread(_keep, folder, kept))
                 self._fonts = {"/opt/matplotlib": kept} if kept.is_dir() else {}
             return self._fonts
 
@@ -173,15 +172,6 @@ class Sandbox:
             with suppress(FileNotFoundError):
                 if time.time() - job.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     shutil.rmtree(job, ignore_errors=True)
-
-
-async def _to_its_end(work: Awaitable[Outcome]) -> Outcome:
-    """A thread cannot be cancelled, and must not outlive the descriptor that it reads through."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    finally:
-        await asyncio.wait([task])
 
 
 def _plain_file(path: Path, most: int) -> bytes:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from sparkx.core.errors import InvalidInput, TooLarge, UnreadableFile
-from sparkx.core.text import Text, joined
+from sparkx.core.errors import TooLarge, UnreadableFile, cannot_read, naming_file
+from sparkx.core.text import Text
 from sparkx.ingest.fetch.file_names import encoding_of, is_clutter
 from sparkx.ingest.fetch.limits import MEGABYTE
 from sparkx.tools.skills.manifest import Manifest, read_manifest
@@ -58,13 +58,11 @@ class _Entry:
 
 def packages_in(path: Path, name: str) -> list[Package]:
     """`name` is what the person calls it, and begins every error."""
-    try:
-        return _read(path, PurePosixPath(name).stem)
-    except OSError as error:
-        reason = Text(f"{error.strerror}. Check the path.", f"{error.strerror}。请检查路径。")
-        raise UnreadableFile(joined([name, reason], ": ", "：")) from None
-    except InvalidInput as error:
-        raise type(error)(joined([name, error.message], ": ", "：")) from None
+    with naming_file(name):
+        try:
+            return _read(path, PurePosixPath(name).stem)
+        except OSError as error:
+            raise cannot_read(error) from None
 
 
 def _read(path: Path, stem: str) -> list[Package]:
@@ -150,10 +148,8 @@ def _check(entries: Sequence[_Entry]) -> None:
 
 
 def _package(described: _Entry, entries: Sequence[_Entry], folder: str) -> Package:
-    try:
+    with naming_file(str(described.path)):
         manifest = read_manifest(described.read(), folder)
-    except InvalidInput as error:
-        raise type(error)(joined([str(described.path), error.message], ": ", "：")) from None
     root = described.path.parent
     return Package(manifest, {str(e.path.relative_to(root)): e.read() for e in entries if e is not described})
 

@@ -6,10 +6,9 @@ import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from io import BufferedReader
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from sparkx.core.errors import InvalidInput
 from sparkx.tools.workspace.paths import LONGEST_PATH, TOO_LONG, checked_path, usable_name
@@ -40,15 +39,13 @@ def scan(folder: Path, quota: Quota) -> dict[str, Found]:
     for path, place, size in sorted(listed, key=lambda each: folder / each[0] != each[1]):
         while path in found:
             path += "~"
-        digest = hashlib.sha256()
         with open_regular(place) as content:
-            for piece in iter(partial(content.read, 1 << 20), b""):
-                digest.update(piece)
+            digest = hashlib.file_digest(content, "sha256")
         found[checked_path(path)] = Found(place, size, digest.hexdigest())
     return found
 
 
-def open_regular(place: Path) -> BinaryIO:
+def open_regular(place: Path) -> BufferedReader:
     return os.fdopen(os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from sparkx.agents import store as agents
 from sparkx.agents.acting import answering, runs
 from sparkx.agents.acting.transcript import Transcript
-from sparkx.agents.checking import check_turn
 from sparkx.agents.responding import respond
+from sparkx.agents.turn_checking import check_turn
 from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.errors import Forbidden, InvalidInput
 from sparkx.core.events import ToolStep

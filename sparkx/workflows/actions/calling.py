@@ -107,8 +107,7 @@ async def once(
     if call.status in FOR_A_PERSON:
         await save(visit, call)
         raise Waiting
-    budget.require("tool_calls")
-    budget.spend("tool_calls")
+    budget.take("tool_calls")
     if is_idempotent:
         visit.turn.idempotent_tools.add(name)
     effect = await _made(visit, call, make)

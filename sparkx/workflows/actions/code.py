@@ -24,8 +24,7 @@ async def run_code(visit: Visit, node: kinds.Code) -> Outcome:
     if off := next(tool.off for tool in await tools.built_in("sandbox") if tool.name == "sandbox.python"):
         raise Unavailable(off)
     visit.step.input = inputs = values.stored({name: visit.value(source) for name, source in node.inputs.items()})
-    budget.require("tool_calls")
-    budget.spend("tool_calls")
+    budget.take("tool_calls")
     files = {"call.py": _CALLER, "node.py": node.code, "inputs.json": values.as_json(inputs)}
     encoded = {name: text.encode() for name, text in files.items()}
     ended, result = await tools.sandbox.run_alone(["python", f"{INPUTS}/call.py"], encoded, _RESULT, values.LONGEST)

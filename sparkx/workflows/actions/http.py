@@ -16,7 +16,7 @@ from sparkx.ingest.fetch.guard import Guard
 from sparkx.ingest.fetch.urls import parse_url, port_of
 from sparkx.ingest.fetch.web import AGENT, certificates, unreachable
 from sparkx.runs.calls import ToolCall
-from sparkx.workflows import kinds, placing, secrets, values
+from sparkx.workflows import kinds, placing, secrets, templates, values
 from sparkx.workflows.actions.calling import Effect, once
 from sparkx.workflows.execution import Outcome, Visit
 
@@ -24,7 +24,7 @@ _SECONDS = 60
 _BODIES = {
     "json": (placing.json_body, "application/json"),
     "form": (placing.form, "application/x-www-form-urlencoded"),
-    "text": (placing.plain, "text/plain; charset=utf-8"),
+    "text": (templates.text, "text/plain; charset=utf-8"),
 }
 _TOO_LONG = Text(
     f"The reply is longer than {values.LONGEST:,} bytes. Ask that system for less.",

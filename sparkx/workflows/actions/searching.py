@@ -26,8 +26,7 @@ _SOURCE_TOKENS = 3000
 async def search(visit: Visit, node: kinds.Search) -> Outcome:
     turn, budget = visit.turn, visit.run.lease.budget
     visit.step.input = {"query": (query := retrieval.checked_query(visit.text(node.query)))}
-    budget.require("searches")
-    budget.spend("searches")
+    budget.take("searches")
     changes = {"top_k": node.top_k} | ({"graph": node.mode} if isinstance(node, kinds.GraphSearch) else {})
     scope, settings = await bases.narrow(turn.db, turn.scope, node.kbs), turn.agent.model_copy(update=changes)
     with usage.charged_to(turn.scope.principal, turn.agent_name, turn.trace.id):

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from sparkx.agents import fallback, quoting
+from sparkx.agents.acting.runs import is_fatal
 from sparkx.agents.markers import MarkerFilter
 from sparkx.agents.markup import shortened
 from sparkx.agents.prompts import numbered_source, prompt_room
@@ -25,7 +26,7 @@ from sparkx.retrieval.graph_leads import with_needed
 from sparkx.retrieval.search import search
 from sparkx.tools.sandbox.runner import INPUTS
 from sparkx.workflows.allowance import Allowance
-from sparkx.workflows.execution import Visit, is_fatal
+from sparkx.workflows.execution import Visit
 from sparkx.workflows.research import web
 from sparkx.workflows.research.disagreements import differing_figures, origin_of
 from sparkx.workflows.research.planning import PROMPT_TOKENS, REPLY_TOKENS
@@ -95,8 +96,7 @@ class Researcher:
 
     async def _searched(self, visit: Visit, question: str) -> Found:
         turn, budget = visit.turn, visit.run.lease.budget
-        budget.require("searches")
-        budget.spend("searches")
+        budget.take("searches")
         scope = await bases.narrow(turn.db, turn.scope, self.kbs)
         found = with_needed(await search(turn.db, turn.models, scope, question, turn.agent, Trace(), turn.filters))
         # A term that no document has is given no weight by the search, and a web page may well have it.
@@ -145,8 +145,7 @@ async def _compute(visit: Visit, finding: Finding, code: str) -> None:
     """The sandbox has no network and none of the person's files, so this needs no approval."""
     budget, failed = visit.run.lease.budget, Text("A computation failed.", "一项计算失败。")
     try:
-        budget.require("tool_calls")
-        budget.spend("tool_calls")
+        budget.take("tool_calls")
         ended, _ = await visit.turn.tools.sandbox.run_alone(
             ["python", f"{INPUTS}/a.py"], {"a.py": code.encode()}, "-", 0
         )

@@ -33,8 +33,7 @@ async def gathered(visit: Visit, question: str) -> Gathered:
     """A page that cannot be read is stood in for by what the search engine showed of it."""
     runtime, budget = visit.run.runtime, visit.run.lease.budget
     try:
-        budget.require("searches")
-        budget.spend("searches")
+        budget.take("searches")
         await visit.run.save(visit.step)
         await visit.run.before_acting()
         results = (await search_web(runtime.db, runtime.secrets, question, _PAGES)).results

@@ -25,7 +25,7 @@ _HOW_TO_END = {
 
 def first_receivers(team: Team) -> list[str]:
     """Of the task. In a discussion everybody needs it."""
-    return [each.name for each in (team.members if team.pattern == "discussion" else team.members[:1])]
+    return team.names if team.pattern == "discussion" else team.names[:1]
 
 
 def instructions(team: Team, member: Member) -> str:
@@ -78,7 +78,7 @@ def _routed(team: Team, sender: str, text: str) -> list[str]:
 
 
 def _usual(team: Team, sender: str) -> list[str]:
-    names = [each.name for each in team.members]
+    names = team.names
     place = names.index(sender)
     if (team.pattern, place) in (("supervisor", 0), ("pipeline", len(names) - 1)):
         return [PERSON]
@@ -88,6 +88,5 @@ def _usual(team: Team, sender: str) -> list[str]:
 
 
 def _spelled_out(team: Team, sender: str, named: list[str]) -> list[str]:
-    everybody = [each.name for each in team.members]
-    listed = (name for each in named for name in (everybody if each == EVERYBODY else [each]))
+    listed = (name for each in named for name in (team.names if each == EVERYBODY else [each]))
     return [name for name in dict.fromkeys(listed) if name != sender]
