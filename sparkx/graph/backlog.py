@@ -28,6 +28,9 @@ _WAITING = """
     WHERE d.kb_id = %(base)s AND NOT c.is_hint
 """
 _NEW = "NOT EXISTS (SELECT FROM graph_extracted WHERE chunk_id = k.chunk_id)"
+_UNSUMMARISED = (
+    "SELECT count(*) FROM graph_communities WHERE kb_id = %s AND summary = '' AND (due_at IS NOT NULL OR %s)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +74,14 @@ async def waiting(db: Database, base_id: int, limit: int, *, only_paid: bool) ->
 
 
 async def estimate(db: Database, model: ChatModel, base_id: int, *, with_failed: bool) -> Estimate:
-    """The calls for chunks are counted. Their tokens come from a sample, and the summaries are an allowance."""
+    """The calls for chunks are counted. Their tokens come from a sample, and their summaries are an allowance."""
     unpaid = f"{_WAITING} AND " + ("r.reply IS NULL" if with_failed else "r.digest IS NULL")
     unpaid += " AND NOT EXISTS (SELECT FROM graph_extracted WHERE chunk_id = k.chunk_id AND NOT is_failed)"
     params, entity_types = {"base": base_id}, await types.of_base(db, base_id)
     chunks = await db.value(f"SELECT count(DISTINCT (document_id, digest)) FROM ({unpaid}) unpaid", params)
     sample = await db.records(Waiting, f"{unpaid} ORDER BY hashed.digest LIMIT {_SAMPLE}", params)
-    sizes, summaries = [each.expected_tokens(entity_types) for each in sample], math.ceil(chunks / CHUNKS_PER_SUMMARY)
+    sizes = [each.expected_tokens(entity_types) for each in sample]
+    summaries = math.ceil(chunks / CHUNKS_PER_SUMMARY) + await db.value(_UNSUMMARISED, [base_id, with_failed])
     tokens_in, tokens_out = (
         chunks * sum(size[side] for size in sizes) // max(1, len(sizes)) + summaries * _SUMMARY_TOKENS[side]
         for side in (0, 1)

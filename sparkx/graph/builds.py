@@ -8,6 +8,7 @@ from sparkx.access.scope import Scope, visible
 from sparkx.core.text import Text
 from sparkx.graph import communities, merging
 from sparkx.graph.budget import Amount
+from sparkx.graph.communities.reading import any_awaits_summary
 from sparkx.graph.reading import readable
 from sparkx.knowledge import bases
 from sparkx.storage import jobs
@@ -55,7 +56,8 @@ async def status(db: Database, scope: Scope, base_id: int) -> Status:
     if build is None:
         return Status("off", chunks, done, failed)
     state: State = build["state"]
-    if build["state"] != "stopped" and done == chunks:
+    lacks_summaries = state == "capped" and await any_awaits_summary(db, scope.narrowed_to({base_id}))
+    if state != "stopped" and done == chunks and not lacks_summaries:
         state = "ready"
     elif build["state"] == "on":
         state = "paused" if build["problem"] else "building"

@@ -1,6 +1,7 @@
 """The job that extracts a batch of a base's chunks, with one call for each, and then queues the next batch."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -25,6 +26,8 @@ MOST_MISFITS = 10
 _BATCH = 48
 _LONGEST_REPLY_TOKENS = 6000
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 15, 900
+# Finding what a halted build has paid for means hashing its whole backlog. Changes announce themselves anyway.
+_HALTED_SEARCH_SECONDS = 3600
 
 _MISFITS = Text(
     f"{MOST_MISFITS} replies in a row were of no use. Choose another model with /graph build --model.",
@@ -47,6 +50,7 @@ _PAUSE = f"""
         secs => least({_FIRST_PAUSE_SECONDS} * 2 ^ least(setbacks, 10), {_LONGEST_PAUSE_SECONDS})
     ) WHERE kb_id = %s AND state = 'on'
 """
+_CAUGHT_UP = "UPDATE graph_builds SET is_changed = false WHERE kb_id = %s AND is_changed AND due_at <= now()"
 _INDEXING = """
     SELECT 1 FROM documents d JOIN versions v ON v.id = latest_version_id
     WHERE d.kb_id = %s AND v.status IN ('queued', 'reading', 'embedding') LIMIT 1
@@ -68,6 +72,8 @@ class ExtractJob:
 
     db: Database
     models: Models
+    # For each base that may not pay: when a round next searches its backlog.
+    _next_search: dict[int, float] = field(default_factory=dict)
 
     @property
     def job_kinds(self) -> list[jobs.JobKind]:
@@ -88,20 +94,25 @@ class ExtractJob:
 
     async def queue_due(self) -> None:
         """Ends pauses, and finds the work that nobody announced or whose job was lost."""
-        for base_id in await self.db.column("SELECT kb_id FROM graph_builds"):
+        for base_id, may_pay in await self.db.tuples(f"SELECT kb_id, {_MAY_PAY} FROM graph_builds"):
             await merging.follow(self.db, base_id)
-            await self._go_on(base_id)
+            if may_pay or self._next_search.get(base_id, 0) <= time.monotonic():
+                await self._go_on(base_id)
+                self._next_search[base_id] = 0 if may_pay else time.monotonic() + _HALTED_SEARCH_SECONDS
+            else:
+                await self._settle(base_id)
 
     async def _go_on(self, base_id: int) -> None:
         if await self._waiting(base_id, 1):
             await builds.wake(self.db, base_id)
+        else:
+            await self._settle(base_id)
+
+    async def _settle(self, base_id: int) -> None:
         # During a bulk load it catches up again and again, and summaries would be paid for each time.
-        elif not await self.db.value(_INDEXING, [base_id]):
+        if not await self.db.value(_INDEXING, [base_id]):
             async with self.db.transaction() as tx:
-                settle = (
-                    "UPDATE graph_builds SET is_changed = false WHERE kb_id = %s AND is_changed AND due_at <= now()"
-                )
-                if await tx.execute(settle, [base_id]):
+                if await tx.execute(_CAUGHT_UP, [base_id]):
                     await communities.queue_refresh(tx, base_id)
 
     async def _waiting(self, base_id: int, limit: int) -> list[Waiting]:

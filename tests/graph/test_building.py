@@ -4,7 +4,7 @@ import pytest
 
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput
 from sparkx.core.text import Text
-from sparkx.graph import communities
+from sparkx.graph import backlog, communities
 from sparkx.graph.extract_job import CALLS_AT_ONCE, MOST_MISFITS, ExtractJob
 from tests.graph.extractor import extractor, reply_of, sections  # noqa: F401
 
@@ -123,6 +123,27 @@ async def test_stop_keeps_the_calls_under_way_and_twins_repeat_none(product):
     assert (await settled(product))["done"] == CALLS_AT_ONCE
     assert (await product.run("graph resume kb")).data["state"] == "ready"
     assert len(set(product.model.passages)) == len(product.model.passages) == 6
+
+
+async def test_rounds_do_not_keep_searching_a_halted_backlog(product, monkeypatch):
+    await product.add("kb", notes(3))
+    await product.run("graph build kb --max-calls 1 --yes")
+    assert (await settled(product))["state"] == "capped"
+    searchers, waiting = [], backlog.waiting
+
+    async def noted(*arguments, **options):
+        searchers.append(asyncio.current_task())
+        return await waiting(*arguments, **options)
+
+    monkeypatch.setattr(backlog, "waiting", noted)
+    rounds = ExtractJob(product.db, product.services.models)
+    for _ in range(3):
+        await rounds.queue_due()
+    assert searchers.count(asyncio.current_task()) == 1
+
+    await product.db.execute("UPDATE graph_builds SET state = 'on', most_calls = NULL")
+    await rounds.queue_due()
+    assert (await settled(product))["state"] == "ready"
 
 
 async def test_bad_replies_fail_alone_and_a_rate_limit_only_pauses(product):

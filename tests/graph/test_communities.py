@@ -112,13 +112,18 @@ async def test_summaries_wait_for_the_cap_and_for_a_model_that_fails(pottery, ch
     assert (await pottery.shown()).endswith("/ none")
     assert await db.value("SELECT calls FROM graph_builds") == 1
 
-    await db.execute("UPDATE graph_builds SET most_calls = NULL")
+    assert (await pottery.product.run("graph status pots")).data["state"] == "capped"
+    assert "1 call" in (await pottery.product.run("graph build pots")).text.en
+
+    await pottery.product.run("graph resume pots --max-calls 5", door="api")
+    await db.execute("UPDATE graph_builds SET is_changed = false")
     chat_server.fail(503, times=3)
     await Refresher(db, pottery.product.services.models).run(pottery.base_id)
     await pottery.refresh(calls=0)
     await db.execute("UPDATE graph_communities SET due_at = now() WHERE due_at IS NOT NULL")
     await pottery.refresh(calls=1)
     assert "none" not in await pottery.shown()
+    assert (await pottery.product.run("graph status pots")).data["state"] == "ready"
 
 
 async def test_a_refused_summary_holds_up_no_other_and_is_asked_for_only_once(pottery, chat_server):

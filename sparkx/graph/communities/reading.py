@@ -34,6 +34,11 @@ async def count(db: Database, scope: Scope) -> int:
     return int(await db.value(f"SELECT count(*) FROM graph_communities c WHERE {_READABLE}", scope.params))
 
 
+async def any_awaits_summary(db: Database, scope: Scope) -> bool:
+    query = f"SELECT 1 FROM graph_communities c WHERE due_at IS NOT NULL AND {_READABLE} LIMIT 1"
+    return bool(await db.value(query, scope.params))
+
+
 async def largest(db: Database, scope: Scope, limit: int, offset: int = 0) -> list[Community]:
     return await db.records(
         Community,

@@ -51,6 +51,11 @@ _OVERDUE = f"""
     SELECT kb_id FROM graph_builds b WHERE state = 'on' AND NOT is_changed AND {_IDLE}
     AND EXISTS (SELECT FROM graph_communities c WHERE c.kb_id = b.kb_id AND c.due_at <= now())
 """
+# Calls of an extraction that is under way may yet give back some of what was set aside for them.
+_CAPPED = """
+    UPDATE graph_builds SET state = 'capped', problem = NULL
+    WHERE kb_id = %s AND state = 'on' AND NOT is_changed AND (lease IS NULL OR leased_until < now())
+"""
 _UNWRITTEN = """
     SELECT id, material FROM graph_communities WHERE kb_id = %s AND due_at IS NOT NULL
     ORDER BY layer <> 0, cardinality(entity_ids) DESC, id LIMIT 1
@@ -89,6 +94,8 @@ class Refresher:
         except SparkXError as error:
             logger.info("Summaries of communities are put off: %s", error)
             await self._put_off(base_id)
+            if isinstance(error, budget.Withheld):
+                await self.db.execute(_CAPPED, [base_id])
         await self._embed(base_id)
 
     async def _write(self, base_id: int, community_id: int, material: str) -> None:
