@@ -6,15 +6,16 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 import httpx
 
 from sparkx.connectors.asking import over_limit, strange_reply
 from sparkx.connectors.connector import Connector, ConnectorFailure, Link
+from sparkx.core.hosts import is_on_this_machine
 from sparkx.core.tasks import end
 from sparkx.core.text import Text, joined, storable
+from sparkx.ingest.fetch.web import certificates
 
 Result = TypeVar("Result")
 
@@ -26,8 +27,6 @@ _BUSY = (429, 529)
 # Feishu has a header of its own, and some of its calls give this code with HTTP 400.
 _WAIT_HEADERS = ("retry-after", "x-ogw-ratelimit-reset")
 _FEISHU_RATE_LIMIT = 99991400
-
-_certificates = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,8 @@ class Session:
 
 @asynccontextmanager
 async def session_of(link: Link, headers: dict[str, str] | None = None) -> AsyncIterator[Session]:
-    verify = await asyncio.to_thread(_certificates)
-    async with httpx.AsyncClient(verify=verify, timeout=None, headers=headers) as client:
+    verify, proxied = await asyncio.to_thread(certificates), not is_on_this_machine(link.connector.url)
+    async with httpx.AsyncClient(verify=verify, trust_env=proxied, timeout=None, headers=headers) as client:
         yield Session(link.connector, client)
 
 

@@ -11,7 +11,7 @@ from sparkx.connectors import kept, store
 from sparkx.conversations import answers
 from sparkx.core.errors import Conflict, InvalidInput, NotFound
 from sparkx.knowledge import sources
-from tests.support.connector_servers import connect, id_of
+from tests.support.connector_servers import Dify, connect, id_of, serving
 
 pytestmark = pytest.mark.slow
 
@@ -252,3 +252,12 @@ async def test_nothing_can_be_added_to_it_or_frozen_from_it(connected):
     answer = await connected.ask(LEAVE)
     with pytest.raises(InvalidInput, match="cites a connected service"):
         await connected.run(f"sample add default --from-answer {answer.message_id}")
+
+
+async def test_a_service_on_this_machine_is_reached_without_the_proxy(connected, dify, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with serving(Dify()) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        assert await connected.search(LEAVE)
+    assert (len(dify.requests), len(proxy.requests)) == (1, 0)

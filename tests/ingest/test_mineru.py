@@ -215,3 +215,12 @@ async def test_results_are_bounded_as_sent_and_as_unpacked(serve, parse, monkeyp
 )
 def test_an_address_may_include_the_path_of_the_api(given, root):
     assert protocols.api_root(given) == root
+
+
+async def test_a_server_on_this_machine_is_reached_without_the_proxy(serve, parse, monkeypatch):
+    proxy = serve("3", first_page_says("3", "By the proxy."))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", proxy.url)
+    document = await parse(serve("3", first_page_says("3", "Directly.")))
+    assert document.blocks[0].text == "Directly."

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ValidationError
 
 from sparkx.core.errors import InvalidInput, Unavailable
+from sparkx.core.hosts import is_on_this_machine
 from sparkx.core.text import Text
 
 _WELL_KNOWN = "/.well-known/openid-configuration"
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PATIENCE_SECONDS = 10
 
 
@@ -65,8 +65,8 @@ async def discover(issuer: str) -> Endpoints:
 async def call(method: str, url: str, **request: Any) -> dict[str, Any]:
     import httpx
 
-    # A proxy cannot reach this machine's own ports, and a redirect would carry the secret to another server.
-    proxied = urlsplit(url).hostname not in _LOOPBACK
+    # A redirect would carry the secret to another server.
+    proxied = not is_on_this_machine(url)
     try:
         client = await asyncio.to_thread(httpx.AsyncClient, follow_redirects=False, trust_env=proxied, timeout=None)
         async with client, asyncio.timeout(_PATIENCE_SECONDS):
@@ -97,7 +97,7 @@ async def call(method: str, url: str, **request: Any) -> dict[str, Any]:
 def _checked(address: str) -> str:
     try:
         parts = urlsplit(address)
-        is_private = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)
+        is_private = parts.scheme == "https" or (parts.scheme == "http" and is_on_this_machine(address))
         is_usable = is_private and parts.hostname and parts.port != 0 and "@" not in parts.netloc
     except ValueError:
         is_usable = False

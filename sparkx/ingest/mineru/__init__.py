@@ -12,9 +12,11 @@ import httpx
 
 from sparkx.core.content import Block, ParsedDocument
 from sparkx.core.errors import Unavailable, UnreadableFile
+from sparkx.core.hosts import is_on_this_machine
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
 from sparkx.ingest.child_process import ChildProcess
+from sparkx.ingest.fetch.web import certificates
 from sparkx.ingest.mineru import original
 from sparkx.ingest.mineru.connection import NOT_MINERU, WRONG_TOKEN, Connection
 from sparkx.ingest.mineru.content import blocks_of
@@ -51,7 +53,7 @@ async def parse_pdf(
     count, metadata = await child.call(original.inspect, path)
     check_page_count(count, settings.max_pages)
     progress(0, count)
-    async with await asyncio.to_thread(httpx.AsyncClient, timeout=_TIMEOUT) as client:
+    async with await asyncio.to_thread(_client, url) as client:
         connection = Connection(client, url, token)
         reading = _Reading(child, path, _upload_name(name), count, progress)
         for first in range(1, count + 1, _PAGES_PER_TASK):
@@ -105,9 +107,15 @@ class _Reading:
 async def was_reached(settings: Settings) -> bool:
     """False for the cloud, which has nothing to ask but a job. Raises `Unavailable`."""
     url, token = _credentials(settings)
-    async with await asyncio.to_thread(httpx.AsyncClient, timeout=_TIMEOUT) as client:
+    async with await asyncio.to_thread(_client, url) as client:
         await detect(Connection(client, url, token))
     return not is_cloud(url)
+
+
+def _client(url: str) -> httpx.AsyncClient:
+    """An address that stands for the cloud leads on to other hosts, which may need the proxy."""
+    proxied = is_cloud(url) or not is_on_this_machine(url)
+    return httpx.AsyncClient(timeout=_TIMEOUT, verify=certificates(), trust_env=proxied)
 
 
 def _credentials(settings: Settings) -> tuple[str, str]:

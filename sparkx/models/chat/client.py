@@ -4,12 +4,12 @@ import asyncio
 import os
 from collections.abc import Callable
 from typing import Any, cast
-from urllib.parse import urlsplit
 
 import httpx2
 import langsmith
 import openai
 
+from sparkx.core.hosts import is_on_this_machine
 from sparkx.models.chat.failures import BAD_ADDRESS, CUT, EMPTY, FILTERED, NO_ROOM, Fault, explain, failure
 from sparkx.models.chat.reply import Piece, Reply
 from sparkx.models.chat.request import Request, body_for
@@ -118,12 +118,11 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
         if endpoint.key:
             request.headers["authorization"] = f"Bearer {endpoint.key}"
 
-    # A proxy cannot reach this machine's own ports, and a redirect would carry the key to another server.
-    on_this_machine = urlsplit(endpoint.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+    # A redirect would carry the key to another server.
     return httpx2.AsyncClient(
         event_hooks={"request": [set_headers]},
         follow_redirects=False,
-        trust_env=not on_this_machine,
+        trust_env=not is_on_this_machine(endpoint.base_url),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),
     )
 

@@ -5,10 +5,10 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
 
 from sparkx.conversations import usage
 from sparkx.core.errors import ModelFailure
+from sparkx.core.hosts import is_on_this_machine
 from sparkx.core.metering import ModelCall
 from sparkx.models.endpoint import Endpoint
 from sparkx.models.health import Health
@@ -138,8 +138,7 @@ class Servers:
             raise Mismatched(endpoint, failures.UNREADABLE) from None
 
     async def _client(self, endpoint: Endpoint) -> "httpx.AsyncClient":
-        # A proxy cannot reach this machine's own ports.
-        proxied = urlsplit(endpoint.base_url).hostname not in ("localhost", "127.0.0.1", "::1")
+        proxied = not is_on_this_machine(endpoint.base_url)
         async with self._connecting:
             if proxied not in self._clients:
                 try:
