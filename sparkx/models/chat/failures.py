@@ -1,9 +1,6 @@
 """Class what went wrong with a call to a chat model, and say it in one line that names the model and the fix."""
 
-import email.utils
-import math
 import re
-import time
 from enum import Enum, auto
 
 import httpx2
@@ -12,8 +9,8 @@ import openai
 from sparkx.core.errors import ModelFailure
 from sparkx.core.text import Text, storable
 from sparkx.models.endpoint import Endpoint
+from sparkx.models.faults import NO_CREDIT, UNPAID, out_of_reach, said_of, seconds_to_wait
 
-_USUAL_RETRY_AFTER = 2
 _LONGEST_RETRY_AFTER = 3600
 
 # The wordings of OpenAI, vLLM and DeepSeek, llama.cpp, and DashScope.
@@ -21,7 +18,6 @@ _OVERFLOW = re.compile(
     "context_length_exceeded|maximum context length|exceeds the available context|range of input length", re.IGNORECASE
 )
 _UNKNOWN_MODEL = re.compile(r"model_not_found|model\b.{0,80}\bnot (found|exist)", re.IGNORECASE)
-_UNPAID = re.compile("insufficient_quota|arrearage", re.IGNORECASE)
 
 EMPTY = Text(
     "sent no answer. Try again; if it lasts, check that the base URL is an OpenAI-compatible API, often ending in /v1.",
@@ -48,7 +44,6 @@ _WRONG_KEY = Text(
     "refused the API key. Give it a valid one, with /model set or SPARKX_LLM_API_KEY.",
     "拒绝了 API 密钥。请通过 /model set 或 SPARKX_LLM_API_KEY 提供有效的密钥。",
 )
-_NO_CREDIT = Text("has no credit left. Top up the account with its provider.", "的账户余额不足。请到服务商处充值。")
 RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
 NO_ROOM = Text(
     "used up its output limit before it answered. Raise its max_output_tokens with /model set.",
@@ -82,17 +77,17 @@ class CallFailure(ModelFailure):
 
 
 def failure(endpoint: Endpoint, what: Text, fault: Fault = Fault.OUTAGE, after: float | None = None) -> CallFailure:
-    return CallFailure(Text(f"The model {endpoint.name} {what.en}", f"模型 {endpoint.name} {what.zh}"), fault, after)
+    return CallFailure(said_of(endpoint, what), fault, after)
 
 
 def explain(endpoint: Endpoint, error: Exception, *, replying: bool) -> CallFailure:
     """`replying` says that part of the reply had come."""
     if isinstance(error.__cause__, httpx2.ConnectTimeout):
-        return failure(endpoint, _unreachable(endpoint), Fault.SILENCE)
+        return failure(endpoint, out_of_reach(endpoint), Fault.SILENCE)
     if isinstance(error, TimeoutError | openai.APITimeoutError | httpx2.TimeoutException):
         return failure(endpoint, SILENT, Fault.SILENCE)
     if isinstance(error, openai.APIConnectionError | httpx2.TransportError):
-        return failure(endpoint, CUT if replying else _unreachable(endpoint))
+        return failure(endpoint, CUT if replying else out_of_reach(endpoint))
     if isinstance(error, openai.APIError):
         what, fault = _refusal(endpoint, error)
         return failure(endpoint, what, fault, _retry_after(error) if fault is Fault.RATE_LIMIT else None)
@@ -100,21 +95,8 @@ def explain(endpoint: Endpoint, error: Exception, *, replying: bool) -> CallFail
 
 
 def _retry_after(error: openai.APIError) -> float:
-    """The header holds seconds or a date."""
     given = error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
-    try:
-        seconds = float(given)
-    except ValueError:
-        date = email.utils.parsedate_tz(given)
-        seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
-    return _USUAL_RETRY_AFTER if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_RETRY_AFTER)
-
-
-def _unreachable(endpoint: Endpoint) -> Text:
-    return Text(
-        f"cannot be reached at {endpoint.host}. Check that its server is running and that the base URL is right.",
-        f"无法连接（{endpoint.host}）。请确认其服务已启动，且接口地址正确。",
-    )
+    return seconds_to_wait(given, _LONGEST_RETRY_AFTER)
 
 
 def _refusal(endpoint: Endpoint, error: openai.APIError) -> tuple[Text, Fault]:
@@ -122,8 +104,8 @@ def _refusal(endpoint: Endpoint, error: openai.APIError) -> tuple[Text, Fault]:
     said = f"{error.code} {error.message}"
     if status == 413 or _OVERFLOW.search(said):
         return _TOO_LONG, Fault.OVERFLOW
-    if status == 402 or _UNPAID.search(said):
-        return _NO_CREDIT, Fault.SETUP
+    if status == 402 or UNPAID.search(said):
+        return NO_CREDIT, Fault.SETUP
     if status in (401, 403):
         return _WRONG_KEY, Fault.SETUP
     if status == 429:

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from sparkx.core.errors import ModelFailure
 from sparkx.core.text import Text, storable
 from sparkx.models.endpoint import Endpoint
+from sparkx.models.faults import NO_CREDIT, UNPAID, out_of_reach, said_of, seconds_to_wait
 
-_UNPAID = re.compile("insufficient_quota|arrearage", re.IGNORECASE)
 # llama.cpp reports an input that is larger than its batch as its own failure, with a 500.
 _TOO_LARGE = re.compile("too large to process|exceeds the (available|maximum) context|context length", re.IGNORECASE)
-_USUAL_COOLDOWN_SECONDS = 2
 _LONGEST_COOLDOWN_SECONDS = 600
 
 SLOW = Text("did not answer in time. Check the load on its server.", "未能及时响应。请检查其服务器的负载。")
@@ -28,7 +27,7 @@ class CallFailed(ModelFailure):
     def __init__(
         self, endpoint: Endpoint, what: Text, *, needs_admin: bool = False, retry_after: float | None = None
     ) -> None:
-        super().__init__(Text(f"The model {endpoint.name} {what.en}", f"模型 {endpoint.name} {what.zh}"))
+        super().__init__(said_of(endpoint, what))
         self.needs_admin = needs_admin
         self.retry_after = retry_after
 
@@ -46,23 +45,19 @@ class Mismatched(CallFailed):
 
 
 def unreachable(endpoint: Endpoint) -> CallFailed:
-    what = Text(
-        f"cannot be reached at {endpoint.host}. Check that its server is running and that the base URL is right.",
-        f"无法连接（{endpoint.host}）。请确认其服务已启动，且接口地址正确。",
-    )
-    return CallFailed(endpoint, what)
+    return CallFailed(endpoint, out_of_reach(endpoint))
 
 
 def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> CallFailed:
-    if status == 402 or _UNPAID.search(body):
-        unpaid = Text("has no credit left. Top up the account with its provider.", "的账户余额不足。请到服务商处充值。")
-        return CallFailed(endpoint, unpaid, needs_admin=True)
+    if status == 402 or UNPAID.search(body):
+        return CallFailed(endpoint, NO_CREDIT, needs_admin=True)
     if status in (401, 403):
         wrong_key = Text("refused the API key. Give it a valid one.", "拒绝了 API 密钥。请提供有效的密钥。")
         return CallFailed(endpoint, wrong_key, needs_admin=True)
     if status == 429:
         busy = Text("is getting too many requests. Wait a moment.", "收到的请求过多。请稍等片刻。")
-        return CallFailed(endpoint, busy, retry_after=_cooldown(headers.get("retry-after", "")))
+        wait = seconds_to_wait(headers.get("retry-after", ""), _LONGEST_COOLDOWN_SECONDS)
+        return CallFailed(endpoint, busy, retry_after=wait)
     if 300 <= status < 400 or status in (404, 405):
         missing = Text(
             f"was not found at {endpoint.host}. Check the model id {endpoint.model} and the base URL.",
@@ -79,8 +74,3 @@ def of_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], bod
         return Refused(endpoint, refused)
     broken = Text(f"failed on its server ({detail}). Check that server.", f"的服务器出错（{detail}）。请检查该服务器。")
     return CallFailed(endpoint, broken)
-
-
-def _cooldown(retry_after: str) -> float:
-    seconds = float(retry_after) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after) else _USUAL_COOLDOWN_SECONDS
-    return min(seconds, _LONGEST_COOLDOWN_SECONDS)
