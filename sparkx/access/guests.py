@@ -5,7 +5,6 @@ session. Each of these is sealed for one purpose and one widget, so none can sta
 """
 
 import hashlib
-import ipaddress
 import json
 import secrets as random
 import time
@@ -102,18 +101,9 @@ async def count_question(db: Database, widget: Widget, guest: Principal) -> None
 
 async def _new_id(db: Database, widget: Widget, address: str) -> str:
     bucket, settings = f"widget visitors {widget.id}", widget.settings
-    await rates.admit(db, f"{bucket} {_subscriber(address)}", settings.new_visitors_per_address, 3600, _BUSY)
+    await rates.admit(db, f"{bucket} {rates.network_of(address)}", settings.new_visitors_per_address, 3600, _BUSY)
     await rates.admit(db, bucket, settings.new_visitors, 3600, _BUSY)
     return f"anonymous:{random.token_hex(16)}"
-
-
-def _subscriber(address: str) -> str:
-    """One connection to the internet has a whole /64 of IPv6 addresses."""
-    try:
-        parsed = ipaddress.IPv6Address(address)
-    except ValueError:
-        return address
-    return str(parsed.ipv4_mapped or parsed.packed[:8].hex())
 
 
 def _subject(secrets: Secrets, widget: Widget, token: str) -> str:

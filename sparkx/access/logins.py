@@ -1,7 +1,6 @@
 """Logging in with a password, with a limit on wrong ones, and logging out."""
 
 import asyncio
-import ipaddress
 from collections.abc import Sequence
 from datetime import timedelta
 from weakref import WeakValueDictionary
@@ -28,7 +27,7 @@ _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 async def attempt(db: Database, name: str, password: str, address: str, known_as: int | None = None) -> Principal:
     """`known_as` is the user who last logged in with this browser. Strangers' failures never count against them."""
-    name, network = storable(name).strip(), _network(address)
+    name, network = storable(name).strip(), rates.network_of(address)
     user = await db.row(
         "SELECT id, password_hash FROM users WHERE lower(name) = lower(%s) AND realm IS NULL AND active", [name]
     )
@@ -90,14 +89,3 @@ async def _count(db: Database, limits: Sequence[tuple[str, int]]) -> None:
 async def _refund(db: Database, limits: Sequence[tuple[str, int]]) -> None:
     for bucket, _ in limits:
         await rates.refund(db, bucket)
-
-
-def _network(address: str) -> str:
-    """One IPv6 customer has a whole /64."""
-    try:
-        parsed = ipaddress.ip_address(address)
-    except ValueError:
-        return address
-    if isinstance(parsed, ipaddress.IPv6Address):
-        return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
-    return address

@@ -4,6 +4,7 @@ They are counted in Redis while it answers, and otherwise in PostgreSQL. A chang
 """
 
 import hashlib
+import ipaddress
 import math
 
 from sparkx.core.errors import TooFrequent
@@ -40,13 +41,17 @@ async def refund(db: Database, bucket: str) -> None:
         await db.execute("UPDATE rate_counts SET count = count - 1 WHERE bucket = %s AND count > 0", [_digest(bucket)])
 
 
-async def forget(db: Database, bucket: str) -> None:
-    await db.peers.ask("DEL", _key(db, bucket))
-    await db.execute("DELETE FROM rate_counts WHERE bucket = %s", [_digest(bucket)])
-
-
 async def sweep(db: Database) -> None:
     await db.execute("DELETE FROM rate_counts WHERE ends_at < now()")
+
+
+def network_of(address: str) -> str:
+    """What to count an address as: one IPv6 customer has a whole /64."""
+    try:
+        parsed = ipaddress.IPv6Address(address)
+    except ValueError:
+        return address
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
 
 
 def _key(db: Database, bucket: str) -> str:

@@ -163,8 +163,7 @@ async def delete(call: Call, kb: BaseName, name: DocumentName, *, yes: Yes = Fal
                 f"Delete “{name}” from “{kb}”? This cannot be undone.", f"要从“{kb}”中删除“{name}”吗？此操作无法撤销。"
             )
         )
-    await documents.delete(call.db, document)
-    await builds.document_changed(call.db, document.kb_id, document.id)
+    await managing.delete(call.db, document)
     await originals.sweep(call.db, call.services.blobs)
     return _done(document, Text(f"Deleted “{name}”.", f"已删除“{name}”。"))
 

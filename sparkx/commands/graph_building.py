@@ -23,7 +23,7 @@ from sparkx.graph import types as entity_types
 from sparkx.graph.budget import Amount
 from sparkx.knowledge import bases
 from sparkx.knowledge.bases import Base
-from sparkx.models.chats import ChatModel
+from sparkx.models.chats import NO_CHAT_MODEL, ChatModel
 from sparkx.models.options import read_option
 
 _LEAST_DEFAULT_CAP = 100
@@ -153,7 +153,7 @@ async def _owned(call: Call, kb: str) -> Base:
 async def _usable_model(call: Call, name: str | None, cap: Amount | None) -> ChatModel:
     model = await call.services.models.chats.get(name or await default_small_model(call.db))
     if model is None:
-        raise Conflict(budget.NO_MODEL)
+        raise Conflict(NO_CHAT_MODEL)
     budget.check_priced(model, cap.cost if cap else None)
     await usage.check_quota(call.db, call.principal)
     return model

@@ -16,11 +16,12 @@ from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest import queues
 from sparkx.ingest.describing import MOST_PICTURES, NO_VISION_MODEL
-from sparkx.ingest.enhance_job import NO_MODEL, calls_needed
+from sparkx.ingest.enhance_job import calls_needed
 from sparkx.ingest.read_job import chunk_settings
 from sparkx.knowledge import base_settings, bases, documents
 from sparkx.knowledge.base_settings import IngestSettings
 from sparkx.knowledge.bases import Base
+from sparkx.models.chats import NO_CHAT_MODEL
 
 Switch = Literal["on", "off"]
 
@@ -135,7 +136,7 @@ async def _ready_versions(call: Call, base: Base) -> list[int]:
 async def _cost(call: Call, version_ids: list[int], chosen: IngestSettings) -> Text:
     model = await call.services.models.chats.describe()
     if model is None:
-        raise Conflict(NO_MODEL)
+        raise Conflict(NO_CHAT_MODEL)
     model, calls = await default_small_model(call.db) or model, await calls_needed(call.db, version_ids, chosen)
     return Text(
         f"This takes {counted(calls, 'call')} to {model} for the {counted(len(version_ids), 'document')} here:"

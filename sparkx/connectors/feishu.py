@@ -9,9 +9,10 @@ from urllib.parse import quote
 
 from sparkx.connectors import store
 from sparkx.connectors.connector import Asked, Item, Link, Options
-from sparkx.connectors.http import Reply, Session, session_of, together
+from sparkx.connectors.http import Reply, Session, session_of
 from sparkx.connectors.words import keywords
 from sparkx.core.errors import InvalidInput
+from sparkx.core.tasks import side_by_side
 from sparkx.core.text import Text
 from sparkx.models.embedder import Embedder
 
@@ -119,7 +120,7 @@ async def _documents(app: _App, options: Options, query: str, count: int) -> lis
         waiting = listed.get("res_units") or []
         while waiting and (missing := count - len(items)):
             batch, waiting = waiting[:missing], waiting[missing:]
-            items += filter(None, await together(_read(app, unit) for unit in batch))
+            items += filter(None, await side_by_side(_read(app, unit) for unit in batch))
         if len(items) == count or not listed.get("has_more"):
             break
         request["page_token"] = listed["page_token"]

@@ -3,21 +3,18 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
 from sparkx.connectors.asking import over_limit, strange_reply
 from sparkx.connectors.connector import Connector, ConnectorFailure, Link
 from sparkx.core.hosts import is_on_this_machine
-from sparkx.core.tasks import end
 from sparkx.core.text import Text, joined, storable
 from sparkx.ingest.fetch.web import certificates
-
-Result = TypeVar("Result")
 
 _LARGEST_REPLY = 16 * 1024 * 1024
 _LONGEST_MESSAGE = 200
@@ -104,13 +101,3 @@ async def session_of(link: Link, headers: dict[str, str] | None = None) -> Async
     verify, proxied = await asyncio.to_thread(certificates), not is_on_this_machine(link.connector.url)
     async with httpx.AsyncClient(verify=verify, trust_env=proxied, timeout=None, headers=headers) as client:
         yield Session(link.connector, client)
-
-
-async def together(calls: Iterable[Awaitable[Result]]) -> list[Result]:
-    """The first failure is raised as it is, and ends the other calls."""
-    tasks = [asyncio.ensure_future(call) for call in calls]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            await end(task)

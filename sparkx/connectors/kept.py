@@ -9,7 +9,6 @@ from pgvector.psycopg import HalfVector
 
 from sparkx.connectors.passages import Part, Passage
 from sparkx.core.errors import NotFound
-from sparkx.core.text import Text
 from sparkx.knowledge import bases, chunks
 from sparkx.knowledge.sources import REMOTE_FORMAT
 from sparkx.models.embedder import Vectors
@@ -30,7 +29,7 @@ async def keep(db: Database, base_id: int, document_id: int, parts: Sequence[Par
     params = {"document": document_id, "digests": list(passages)}
     async with db.transaction() as tx:
         if not await bases.lock(tx, base_id):
-            raise NotFound(Text("The knowledge base has just been deleted.", "该知识库刚刚已被删除。"))
+            raise NotFound(bases.JUST_DELETED)
         known = await tx.column(f"UPDATE versions SET kept_until = {_A_DAY_ON} WHERE {these} RETURNING blob", params)
         for digest, passage in passages.items():
             if digest not in known:

@@ -1,16 +1,15 @@
 """The pages that are shared with a Notion integration. Notion searches titles only, so pages are found by theirs."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
 from sparkx.connectors.connector import Asked, Item, Link, Options
-from sparkx.connectors.http import Reply, Session, session_of, together
+from sparkx.connectors.http import Reply, Session, session_of
 from sparkx.connectors.notion_markdown import as_markdown
-from sparkx.connectors.words import keywords
+from sparkx.connectors.words import keywords, overlaps
 from sparkx.core.errors import InvalidInput
+from sparkx.core.tasks import side_by_side
 from sparkx.core.text import Text
 from sparkx.knowledge.terms import terms
 from sparkx.models.embedder import Embedder
@@ -47,10 +46,10 @@ async def find(link: Link, asked: Asked) -> list[Item]:
         session.authorise(link.key)
         pages, has_more = await _search(session, "", 1)
         words = keywords(asked.text)[:_WORDS_SEARCHED] if has_more else []
-        for more, _ in await together(_search(session, word, _LISTS_FOR_A_WORD) for word in words):
+        for more, _ in await side_by_side(_search(session, word, _LISTS_FOR_A_WORD) for word in words):
             pages += more
         chosen = _by_title(list({page["id"]: page for page in pages}.values()), asked.text)[:_PAGES_READ]
-        return [item for item in await together(_read(session, page) for page in chosen) if item]
+        return [item for item in await side_by_side(_read(session, page) for page in chosen) if item]
 
 
 async def _search(session: Session, word: str, lists: int) -> tuple[list[Page], bool]:
@@ -68,11 +67,9 @@ async def _search(session: Session, word: str, lists: int) -> tuple[list[Page], 
 
 
 def _by_title(pages: Sequence[Page], question: str) -> list[Page]:
-    """Those whose title shares a term with the question, best first. A term that few titles have counts most."""
-    asked = set(terms(question))
+    """Those whose title shares a term with the question, best first."""
     titles = [set(terms(_title(page))) for page in pages]
-    holding = Counter(term for title in titles for term in title & asked)
-    scores = [sum(math.log(1 + len(pages) / holding[term]) for term in title & asked) for title in titles]
+    scores = overlaps(question, titles)
     order = sorted(range(len(pages)), key=lambda index: (-scores[index], len(titles[index])))
     return [pages[index] for index in order if scores[index]]
 

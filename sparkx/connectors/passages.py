@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from sparkx.connectors.connector import Item
+from sparkx.connectors.words import overlaps
 from sparkx.core.content import Parent, ParsedDocument, Place, indexed_text
 from sparkx.ingest.chunking import ChunkSettings, chunk
 from sparkx.ingest.parsers import EXTENSIONS
@@ -59,10 +58,7 @@ class Part:
 def likeliest(items: Sequence[Item], question: str, count: int, unnamed: str) -> list[Part]:
     """Blocks. Embedding whole pages would take seconds, so words choose: the best chunk of each item, then the rest."""
     parts = [part for rank, item in enumerate(items) for part in _parts(item, rank, unnamed)]
-    asked = set(terms(question))
-    shared = [asked.intersection(part.terms) for part in parts]
-    holding = Counter(term for each in shared for term in each)
-    scores = [sum(math.log(1 + len(parts) / holding[term]) for term in each) for each in shared]
+    scores = overlaps(question, [part.terms for part in parts])
     order = sorted(range(len(parts)), key=lambda index: -scores[index])
     leaders = {parts[index].rank: index for index in reversed(order)}
     chosen = list(dict.fromkeys([*sorted(leaders.values()), *order]))[:count]

@@ -1,6 +1,9 @@
-"""The words of a question, for the services that search by keyword."""
+"""The words of a question, for the services that search by keyword and for choosing among what they return."""
 
+import math
 import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from sparkx.core.text import HAN
 from sparkx.knowledge.terms import terms
@@ -23,3 +26,11 @@ def keywords(question: str) -> list[str]:
     return sorted(
         dict.fromkeys([word for word in words if len(word) > 1] or words), key=lambda word: -len(word.encode())
     )
+
+
+def overlaps(question: str, texts: Sequence[Collection[str]]) -> list[float]:
+    """A score for the terms of each text: 0 if it shares none with the question. A term that few have counts most."""
+    asked = set(terms(question))
+    shared = [asked.intersection(each) for each in texts]
+    holding = Counter(term for each in shared for term in each)
+    return [sum(math.log(1 + len(texts) / holding[term]) for term in each) for each in shared]

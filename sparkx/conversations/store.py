@@ -51,14 +51,6 @@ async def get(db: Database, owner: Principal, conversation_id: UUID) -> Conversa
     return found
 
 
-async def owner_name(db: Database, conversation_id: UUID) -> str | None:
-    """For a door that checks ownership itself."""
-    name: str | None = await db.value(
-        "SELECT u.name FROM conversations c JOIN users u ON u.id = c.user_id WHERE c.id = %s", [conversation_id]
-    )
-    return name
-
-
 async def agent_of(db: Database, owner: Principal, conversation_id: UUID) -> str | None:
     """The name of the agent that last answered or took a command there. It may since be deleted or unshared."""
     name: str | None = await db.value(

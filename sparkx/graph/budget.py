@@ -10,14 +10,10 @@ from sparkx.conversations import usage
 from sparkx.core.errors import Conflict, ModelFailure, Unavailable
 from sparkx.core.metering import ModelCall
 from sparkx.core.text import Text
-from sparkx.models.chats import ChatModel
+from sparkx.models.chats import NO_CHAT_MODEL, ChatModel
 from sparkx.models.gateway import Models
 from sparkx.storage.database import Database
 
-NO_MODEL = Text(
-    "No chat model is set up. An admin can add one with /model add.",
-    "尚未配置对话模型。管理员可用 /model add 添加。",
-)
 _WITHHELD = Text(
     "The graph is stopped or has reached its cap. An owner can go on with /graph resume.",
     "图谱已停止构建或已达到上限。所有者可用 /graph resume 继续。",
@@ -96,7 +92,7 @@ async def paid_call(
     payer = await _payer(db, build["user_id"], build["key_id"])
     model = await models.chats.get(build["model"], meter=made.append)
     if model is None:
-        raise Unavailable(NO_MODEL)
+        raise Unavailable(NO_CHAT_MODEL)
     check_priced(model, build["most_cost"])
     tokens, cost = input_tokens + output_tokens, price(model, input_tokens, output_tokens) or 0.0
     if not await db.execute(_RESERVE, {"base": base_id, "tokens": tokens, "cost": cost}):

@@ -121,8 +121,7 @@ async def _forget_replies(tx: Database, base_id: int, which: str) -> None:
 
 
 async def has_job(db: Database, base_id: int) -> bool:
-    query = "SELECT 1 FROM procrastinate_jobs WHERE task_name = ANY(%s) AND args ->> 'base_id' = %s"
-    return bool(await db.value(query, [[EXTRACT, communities.REFRESH], str(base_id)]))
+    return await jobs.exists(db, EXTRACT, communities.REFRESH, base_id=base_id)
 
 
 async def wake(db: Database, base_id: int) -> None:

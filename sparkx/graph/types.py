@@ -48,15 +48,6 @@ def matching(word: str, types: Sequence[str]) -> str | None:
     return next(own, None) or next((each for each in types if key in words_for(each)), None)
 
 
-def named_in(question: str, types: Sequence[str]) -> list[str]:
-    """The types whose words a question holds, in its order. One character, such as 人, is too often part of a word."""
-    text, places = f" {key_of(question)} ", {}
-    for word in {word for each in types for word in words_for(each) if len(word) > 1}:
-        if (place := text.find(f" {word} ")) >= 0 and (found := matching(word, types)):
-            places[place, word] = found
-    return list(dict.fromkeys(places[each] for each in sorted(places)))
-
-
 def parse(typed: str) -> list[str]:
     """A list as a person writes it. A default type is known by its key or its label; any other word is a new type."""
     known = {form: each for each in DEFAULT for form in (*_forms(each), key_of(label(each).zh))} | {"people": "person"}

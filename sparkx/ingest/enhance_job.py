@@ -15,6 +15,7 @@ from sparkx.knowledge import base_settings, chunks, publishing, steps, versions
 from sparkx.knowledge.base_settings import IngestSettings
 from sparkx.knowledge.steps import Step
 from sparkx.knowledge.versions import Version
+from sparkx.models.chats import NO_CHAT_MODEL
 from sparkx.models.gateway import Models
 from sparkx.storage.database import Database
 
@@ -29,10 +30,6 @@ _QUESTIONS = "three questions that it answers, one on each line"
 _LONGEST_HINT = 350
 _MOST_SUMMARISED_TOKENS = 6000
 _LIST_MARK = re.compile(r"(?m)^\s*(?:[-*•#]+|\d+[.、)])\s*|\*\*")
-NO_MODEL = Text(
-    "No chat model is set up. An admin can add one with /model add.",
-    "尚未配置对话模型。管理员可用 /model add 添加。",
-)
 
 _UNENHANCED = "FROM parents WHERE version_id = ANY(%(versions)s) AND NOT enhanced AND text <> ''"
 
@@ -118,7 +115,7 @@ class EnhanceJob:
         calls: list[ModelCall] = []
         model = await self.models.chats.get(await self.preferred_model(), meter=calls.append)
         if model is None:
-            raise Unavailable(NO_MODEL)
+            raise Unavailable(NO_CHAT_MODEL)
         wanted = [ask for ask, is_on in ((_KEYWORDS, chosen.keywords), (_QUESTIONS, chosen.questions)) if is_on]
         request = _SUMMARY if task.is_summary else f"For this passage, write {'; then '.join(wanted)}."
         room = min(_MOST_SUMMARISED_TOKENS, model.context_tokens // 3)

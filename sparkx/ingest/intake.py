@@ -111,12 +111,16 @@ class Intake:
         except FileNotFoundError:
             raise UnreadableFile(Text("There is no such file. Check the path.", "文件不存在，请检查路径。")) from None
         except OSError as error:
-            raise UnreadableFile(
-                Text(
-                    f"It cannot be opened: {error.strerror}. Check its permissions.",
-                    f"无法打开：{error.strerror}。请检查权限。",
-                )
-            ) from None
+            raise unopened(error) from None
+
+
+def unopened(error: OSError) -> UnreadableFile:
+    return UnreadableFile(
+        Text(
+            f"It cannot be opened: {error.strerror}. Check its permissions.",
+            f"无法打开：{error.strerror}。请检查权限。",
+        )
+    )
 
 
 def _titled(title: str, text: str) -> BinaryIO:

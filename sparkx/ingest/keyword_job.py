@@ -14,8 +14,7 @@ KIND = "ingest.keywords"
 
 async def queue(tx: Database, base_id: int) -> None:
     """Unless one is waiting already."""
-    waiting = "SELECT 1 FROM procrastinate_jobs WHERE task_name = %s AND status = 'todo' AND args ->> 'kb_id' = %s"
-    if not await tx.value(waiting, [KIND, str(base_id)]):
+    if not await jobs.exists(tx, KIND, unstarted=True, kb_id=base_id):
         await jobs.enqueue(tx, KIND, kb_id=base_id)
 
 

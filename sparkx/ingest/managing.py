@@ -10,7 +10,7 @@ from sparkx.core.text import Text
 from sparkx.graph import builds
 from sparkx.ingest import queues
 from sparkx.ingest.queues import Urgency
-from sparkx.knowledge import bases, chunks, publishing, steps, versions
+from sparkx.knowledge import bases, chunks, documents, publishing, steps, versions
 from sparkx.knowledge.chunks import StoredChunk
 from sparkx.knowledge.documents import IN_PROGRESS, Document
 from sparkx.knowledge.steps import Step
@@ -36,6 +36,11 @@ async def cancel(db: Database, document: Document) -> bool:
         if latest.status in IN_PROGRESS:
             await publishing.withdraw(tx, latest)
         return latest.status in IN_PROGRESS
+
+
+async def delete(db: Database, document: Document) -> None:
+    await documents.delete(db, document)
+    await builds.document_changed(db, document.kb_id, document.id)
 
 
 async def set_enabled(db: Database, document: Document, enabled: bool) -> None:

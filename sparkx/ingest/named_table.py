@@ -18,7 +18,7 @@ from sparkx.core.text import Text, joined
 from sparkx.ingest.child_process import ChildProcess
 from sparkx.ingest.parsers.cleaning import clean_text, one_line
 from sparkx.ingest.parsers.decoding import decode_text, unfenced
-from sparkx.ingest.parsers.dialects import DELIMITERS, cell_reader
+from sparkx.ingest.parsers.dialects import DELIMITERS, EXCEL_TEXT, UNCLOSED_QUOTE, cell_reader, too_many_cells
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.signatures import binary_kind
 
@@ -30,7 +30,6 @@ _Grid = Iterator[tuple[int, list[str]]]
 
 _ROWS_BEFORE_HEADER = 30
 _MOST_COLUMNS = 200
-_EXCEL_TEXT = re.compile(r'="([^"]*)"')
 _HEADER_NOISE = re.compile(r"\(.*\)|[\W_]")
 _NOT_A_TABLE = Text("This is not a table. Save it as CSV or xlsx.", "这不是表格文件。请另存为 CSV 或 xlsx。")
 _NO_ROWS = Text("There are no rows under the header. Add some.", "表头下没有内容，请添加。")
@@ -133,11 +132,7 @@ def _csv_grid(text: str, delimiter: str) -> _Grid:
         for number, cells in enumerate(cell_reader(io.StringIO(tidy), delimiter, strict=True), 1):
             yield number, cells
     except csv.Error as error:
-        problem = Text(
-            'a quoted cell is not closed properly. Close it, and write "" for a quote inside it.',
-            '带引号的单元格没有正确结束。请补上引号，单元格内的引号写成 ""。',
-        )
-        raise bad_row(number + 1, problem) from error
+        raise bad_row(number + 1, UNCLOSED_QUOTE) from error
 
 
 def _xlsx_sheets(path: Path) -> list[list[tuple[int, list[str]]]]:
@@ -207,18 +202,14 @@ def _under_header(grid: _Grid, columns: Sequence[Column], delimiter: str = "") -
         if number <= start or [_name_of(cell, columns) for cell in cells] == names:
             continue
         if delimiter and any(map(one_line, cells[len(names) :])):
-            problem = Text(
-                f"there are more cells than columns. Put text that holds {delimiter!r} in double quotes.",
-                f"单元格比列多。请把含有 {delimiter!r} 的文字放在英文双引号中。",
-            )
-            raise bad_row(number, problem)
+            raise bad_row(number, too_many_cells(delimiter))
         given = dict(zip(names, map(_cell, cells), strict=False))
         yield NamedRow(number, {each.name: given.get(each.name, "") for each in columns})
 
 
 def _cell(text: str) -> str:
     text = clean_text(text).replace("\xa0", " ").strip()
-    if found := _EXCEL_TEXT.fullmatch(text):
+    if found := EXCEL_TEXT.fullmatch(text):
         return found[1]
     return unguarded(text)
 

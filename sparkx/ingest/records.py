@@ -13,7 +13,7 @@ from sparkx.core.errors import UnreadableFile
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.cleaning import clean_text, one_line
 from sparkx.ingest.parsers.decoding import decode_text
-from sparkx.ingest.parsers.dialects import DELIMITERS, cell_reader
+from sparkx.ingest.parsers.dialects import DELIMITERS, UNCLOSED_QUOTE, cell_reader, too_many_cells
 from sparkx.ingest.parsers.signatures import binary_kind
 
 _Rows = Iterator[tuple[int, object]]
@@ -56,8 +56,10 @@ def read_records(path: Path, name: str) -> list[Record]:
             first = lines[record.id]
             raise _bad_line(
                 line,
-                f'the id "{record.id}" is already used on line {first}. Give each record its own id.',
-                f"编号“{record.id}”已在第 {first} 行使用。请为每条记录设置不同的编号。",
+                Text(
+                    f'the id "{record.id}" is already used on line {first}. Give each record its own id.',
+                    f"编号“{record.id}”已在第 {first} 行使用。请为每条记录设置不同的编号。",
+                ),
             )
         lines[record.id] = line
         records.append(record)
@@ -66,8 +68,8 @@ def read_records(path: Path, name: str) -> list[Record]:
     return records
 
 
-def _bad_line(line: int, en: str, zh: str) -> UnreadableFile:
-    return UnreadableFile(Text(f"Line {line}: {en}", f"第 {line} 行：{zh}"))
+def _bad_line(line: int, problem: Text) -> UnreadableFile:
+    return UnreadableFile(Text(f"Line {line}: {problem.en}", f"第 {line} 行：{problem.zh}"))
 
 
 def _key(name: str) -> str:
@@ -77,7 +79,8 @@ def _key(name: str) -> str:
 def _record(row: object, line: int) -> Record:
     if not isinstance(row, Mapping):
         raise _bad_line(
-            line, 'this is not an object. Write {"_id": …, "text": …}.', '不是对象。请写成 {"_id": …, "text": …}。'
+            line,
+            Text('this is not an object. Write {"_id": …, "text": …}.', '不是对象。请写成 {"_id": …, "text": …}。'),
         )
     fields = {_key(name): value for name, value in row.items()}
 
@@ -85,15 +88,17 @@ def _record(row: object, line: int) -> Record:
         value = fields.get(name)
         if value is not None and not isinstance(value, str):
             raise _bad_line(
-                line, f"{name} is not text. Write it as one string.", f"{name} 不是文本。请写成一个字符串。"
+                line, Text(f"{name} is not text. Write it as one string.", f"{name} 不是文本。请写成一个字符串。")
             )
         return clean_text(value or "").strip()
 
     record = Record(one_line(field("_id") or field("id")), one_line(field("title")), field("text"))
     if not record.id:
-        raise _bad_line(line, "_id is missing. Give each record an id.", "缺少 _id。请为每条记录填写编号。")
+        raise _bad_line(line, Text("_id is missing. Give each record an id.", "缺少 _id。请为每条记录填写编号。"))
     if not record.text and not (record.title and "text" in fields):
-        raise _bad_line(line, "text is missing. Fill it in or remove the record.", "缺少 text。请补上或删除该记录。")
+        raise _bad_line(
+            line, Text("text is missing. Fill it in or remove the record.", "缺少 text。请补上或删除该记录。")
+        )
     return record
 
 
@@ -113,8 +118,10 @@ def _json_rows(text: str) -> _Rows:
         except (json.JSONDecodeError, RecursionError) as error:
             raise _bad_line(
                 line,
-                "the record that starts here is not valid JSON. Check its quotes, commas and brackets.",
-                "从这里开始的记录不是有效的 JSON。请检查引号、逗号和括号。",
+                Text(
+                    "the record that starts here is not valid JSON. Check its quotes, commas and brackets.",
+                    "从这里开始的记录不是有效的 JSON。请检查引号、逗号和括号。",
+                ),
             ) from error
         yield line, row
 
@@ -127,20 +134,12 @@ def _csv_rows(text: str) -> _Rows:
     try:
         for cells in reader:
             if any(map(one_line, cells[len(header) :])):
-                raise _bad_line(
-                    line,
-                    f"there are more cells than columns. Put text that holds {delimiter!r} in double quotes.",
-                    f"单元格比列多。请把含有 {delimiter!r} 的文字放在英文双引号中。",
-                )
+                raise _bad_line(line, too_many_cells(delimiter))
             if any(map(one_line, cells)) and list(map(_key, cells[: len(header)])) != header:
                 yield line, dict(zip(header, cells, strict=False))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
-        raise _bad_line(
-            line,
-            'a quoted cell is not closed properly. Close it, and write "" for a quote inside it.',
-            '带引号的单元格没有正确结束。请补上引号，单元格内的引号写成 ""。',
-        ) from error
+        raise _bad_line(line, UNCLOSED_QUOTE) from error
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
@@ -154,8 +153,10 @@ def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
                 if repeated := next((name for name in ("_id", "id", "title", "text") if names.count(name) > 1), ""):
                     raise _bad_line(
                         number,
-                        f"two columns are named {repeated}. Rename one.",
-                        f"有两列都叫 {repeated}。请给其中一列改名。",
+                        Text(
+                            f"two columns are named {repeated}. Rename one.",
+                            f"有两列都叫 {repeated}。请给其中一列改名。",
+                        ),
                     )
                 return number, delimiter, names
     raise UnreadableFile(_NO_HEADER)

@@ -14,6 +14,7 @@ from sparkx.knowledge.chunks import INDEXED_TEXTS, as_indexed
 from sparkx.models.embedder import Vectors
 from sparkx.models.embedders import Space
 from sparkx.models.gateway import Models
+from sparkx.storage import jobs
 from sparkx.storage.database import Database
 
 _DROPPED_AT_ONCE = 2000
@@ -66,8 +67,7 @@ async def under_way(db: Database, base_id: int) -> Move | None:
 
 async def has_job(db: Database, base_id: int) -> bool:
     """True too while the old vectors are being dropped."""
-    query = "SELECT 1 FROM procrastinate_jobs WHERE task_name = %s AND args ->> 'base_id' = %s LIMIT 1"
-    return bool(await db.value(query, [queues.REINDEX, str(base_id)]))
+    return await jobs.exists(db, queues.REINDEX, base_id=base_id)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from sparkx.core.names import checked_name, did_you_mean
 from sparkx.core.text import Text, joined, storable
 from sparkx.storage.database import Database
 
+JUST_DELETED = Text("The knowledge base has just been deleted.", "该知识库刚刚已被删除。")
+
 _COLUMNS = "id, coalesce(name, '') AS name, description, connector"
 
 

@@ -18,7 +18,7 @@ from sparkx.access.scope import Scope
 from sparkx.knowledge import bm25, expansion, phrases
 from sparkx.knowledge.folding import spelled
 from sparkx.knowledge.terms import SEGMENTER, terms
-from sparkx.storage.database import Database
+from sparkx.storage.database import Database, id_array
 
 MERGE_WIDTH = 8
 # Bounds the pause for a merge, and the bytes that a delete rewrites.
@@ -94,8 +94,8 @@ async def search(
     wanted = list(dict.fromkeys(asked))[:_MOST_QUERY_TERMS]
     hidden, only = scope.hidden_documents, scope.only_documents
     params = {
-        "scope_bases": _array(scope.levels),
-        "listed": _array(hidden if only is None else only - hidden),
+        "scope_bases": id_array(scope.levels),
+        "listed": id_array(hidden if only is None else only - hidden),
         "terms": "|".join(wanted),
         "spelled": spelling,
     }
@@ -119,11 +119,6 @@ async def search(
         chunk_count += unindexed.chunk_count
         total_length += unindexed.chunk_count * sum(lengths.values()) // len(lengths)
     return bm25.score(records, chunk_count, total_length, chunk_ids, are_shown=only is not None)
-
-
-async def add(tx: Database, base_id: int, document_id: int, terms_by_chunk: Mapping[int, Sequence[str]]) -> None:
-    """For chunks whose terms are known already, in a base with no lexicon."""
-    await add_entries(tx, base_id, [Entry(chunk_id, document_id, held) for chunk_id, held in terms_by_chunk.items()])
 
 
 async def add_entries(tx: Database, base_id: int, entries: Sequence[Entry]) -> None:
@@ -221,11 +216,6 @@ def newest_to_merge(sizes: Sequence[int]) -> int:
         if count >= MERGE_WIDTH and (3 * largest <= total or count >= 4 * MERGE_WIDTH):
             chosen = count
     return chosen
-
-
-def _array(ids: Collection[int]) -> str:
-    """As text, which is much quicker than having psycopg adapt a list."""
-    return "{" + ",".join(map(str, ids)) + "}"
 
 
 def _without(postings: Mapping[str, bytes], gone: bm25.Ids) -> dict[str, bytes]:

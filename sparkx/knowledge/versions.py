@@ -75,7 +75,7 @@ async def add(
 ) -> Addition:
     """The same bytes under the same name change nothing, unless they were not indexed last time."""
     if not await bases.lock(tx, base.id):
-        raise NotFound(Text("The knowledge base has just been deleted.", "该知识库刚刚已被删除。"))
+        raise NotFound(bases.JUST_DELETED)
     copies = count(2)
     free_name, known = name, await _latest(tx, base, name)
     while (

@@ -6,9 +6,8 @@ from urllib.parse import urlsplit
 
 from sparkx.core.errors import Forbidden, InvalidInput
 from sparkx.core.text import Text
-from sparkx.models.local.loading import LOCAL
+from sparkx.models.local.loading import HUB_NAME, LOCAL
 
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 # Ports 8000 and 8080 say nothing: vLLM and llama.cpp share them with any other server.
 _PROFILE_BY_HOST = {
     "openai": re.compile(r"(\w+\.)?api\.openai\.com"),
@@ -53,7 +52,7 @@ def checked_base_url(given: str, kind: str) -> str:
 
 def checked_source(source: str, *, by_operator: bool) -> str:
     """A hub name, or a folder as an absolute path. The server's files are the operator's alone."""
-    is_name = bool(_HUB_NAME.fullmatch(source))
+    is_name = bool(HUB_NAME.fullmatch(source))
     if by_operator or is_name:
         folder = Path(source).expanduser()
         if not folder.is_dir():

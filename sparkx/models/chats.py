@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sparkx.core.errors import Unavailable
 from sparkx.core.metering import Meter
+from sparkx.core.text import Text
 from sparkx.models.endpoint import Endpoint
 from sparkx.models.health import Health
 from sparkx.models.store import ModelRecord, ModelStore
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from sparkx.models.chat.client import ChatClient
     from sparkx.models.router.candidate import Candidate
     from sparkx.models.router.model import Router
+
+NO_CHAT_MODEL = Text(
+    "No chat model is set up. An admin can add one with /model add.",
+    "尚未配置对话模型。管理员可用 /model add 添加。",
+)
 
 
 @dataclass(frozen=True)

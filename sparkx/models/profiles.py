@@ -14,7 +14,6 @@ class Profile:
 
     label: Text
     base_url: str
-    needs_key: bool = False
     # Servers ignore the name they do not know, so the wrong one loses the cap without an error.
     output_cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     # The fields of a delta that may hold reasoning. vLLM renamed the first to the second, which Ollama uses too.
@@ -38,7 +37,6 @@ PROFILES = {
     "openai": Profile(
         Text("OpenAI", "OpenAI"),
         "https://api.openai.com/v1",
-        needs_key=True,
         output_cap_field="max_completion_tokens",  # Reasoning models refuse max_tokens.
         one_system_message=False,
         numbers_tool_calls=True,
@@ -46,7 +44,6 @@ PROFILES = {
     "deepseek": Profile(
         Text("DeepSeek", "DeepSeek"),
         "https://api.deepseek.com/v1",
-        needs_key=True,
         returns_reasoning=True,  # A 400 otherwise, even when the reasoning was empty.
         takes_tool_choice=False,  # Refused while thinking, which is on by default.
         json_mode="json_object",  # It has no json_schema.
@@ -54,7 +51,6 @@ PROFILES = {
     "dashscope": Profile(
         Text("DashScope", "阿里云百炼（DashScope）"),
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
-        needs_key=True,
         one_system_message=False,
         json_mode="json_object",  # Only some of its models take json_schema.
     ),

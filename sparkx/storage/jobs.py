@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from psycopg.types.json import Jsonb
+
 from sparkx.core.tasks import cancellable
 from sparkx.storage.database import Database
 
@@ -41,6 +43,17 @@ async def enqueue(db: Database, kind: str, *, priority: int = 0, lane: str | Non
     job = Job(queue=kind, task_name=kind, priority=priority, task_kwargs=arguments, lock=lane, queueing_lock=None)
     async with db.connection() as connection:
         await JobManager(PsycopgConnector()).defer_job_async(job, connection=connection)
+
+
+async def exists(db: Database, *kinds: str, unstarted: bool = False, **arguments: int) -> bool:
+    """Whether a job of one of these kinds has these arguments, and waits or, unless `unstarted`, runs."""
+    return bool(
+        await db.value(
+            "SELECT 1 FROM procrastinate_jobs WHERE task_name = ANY(%s) AND args @> %s AND (status = 'todo' OR NOT %s)"
+            " LIMIT 1",
+            [list(kinds), Jsonb(arguments), unstarted],
+        )
+    )
 
 
 async def worker_is_alive(db: Database) -> bool:

@@ -69,7 +69,6 @@ def test_types_have_one_key_in_both_languages():
     assert [types.matching(word, types.DEFAULT) for word in ("Policies", "部门", "cats")] == ["policy", "team", None]
     assert types.matching("drug", ["drugs"]) == "drugs"
     assert types.matching("suppliers", ["organization", "supplier"]) == "supplier"
-    assert types.named_in("人力资源部门负责哪些系统？", types.DEFAULT) == ["team", "system"]
     with pytest.raises(InvalidInput, match="1 to 20 types"):
         types.parse(", ;")
 

@@ -12,6 +12,11 @@ from sparkx.knowledge import bases, keyword_index
 WORDS = [f"w{number}" for number in range(40)]
 
 
+async def index_terms(db, base_id, document_id, terms_by_chunk):
+    entries = [keyword_index.Entry(chunk_id, document_id, held) for chunk_id, held in terms_by_chunk.items()]
+    await keyword_index.add_entries(db, base_id, entries)
+
+
 def exact_bm25(chunks, query):
     average = sum(map(len, chunks.values())) / len(chunks)
     scores = {}
@@ -54,7 +59,7 @@ async def test_scores_equal_exact_bm25_through_adds_merges_deletes_and_filters(n
             base = rng.choice(both)
             document, ids = await bare_chunks(db, base, str(step), rng.randint(1, 6))
             chunks = random_chunks(rng, ids)
-            await keyword_index.add(db, base.id, document, chunks)
+            await index_terms(db, base.id, document, chunks)
             documents[document] = base, chunks
 
         chosen = rng.sample(both, rng.randint(1, 2))
@@ -100,7 +105,7 @@ async def test_every_search_during_concurrent_writes_and_merges_is_exact_for_som
             async with db.transaction() as tx:
                 await bases.lock(tx, base.id)
                 state = states[-1] | {document: random_chunks(rng, ids)}
-                await keyword_index.add(tx, base.id, document, state[document])
+                await index_terms(tx, base.id, document, state[document])
                 if rng.random() < 0.3:
                     gone = rng.choice(list(state))
                     await keyword_index.remove_document(tx, base.id, gone)
@@ -138,7 +143,7 @@ async def test_someone_who_may_see_one_percent_gets_a_full_and_right_top_ten(new
     for count in (1000, 30, 1970):
         document, ids = await bare_chunks(db, base, str(count), count)
         documents[document] = random_chunks(rng, ids)
-        await keyword_index.add(db, base.id, document, documents[document])
+        await index_terms(db, base.id, document, documents[document])
     shown = {document for document, chunks in documents.items() if len(chunks) == 30}
     everything = Scope(admin, {base.id: Level.READER}, frozenset())
     for scope in (Scope(admin, everything.levels, frozenset(documents.keys() - shown)), everything.within(shown)):

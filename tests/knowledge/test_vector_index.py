@@ -5,8 +5,8 @@ import pytest
 
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope
-from sparkx.knowledge import bases, keyword_index, spaces, vector_index
-from tests.knowledge.test_keyword_index import bare_chunks
+from sparkx.knowledge import bases, spaces, vector_index
+from tests.knowledge.test_keyword_index import bare_chunks, index_terms
 
 
 @pytest.mark.parametrize("hide_most", [False, True])
@@ -20,7 +20,7 @@ async def test_the_hnsw_graph_finds_the_nearest_chunks_in_scope(new_product, hid
         document, ids = await bare_chunks(db, base, name, count)
         vectors = rng.normal(size=(count, 8)).astype(np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        await keyword_index.add(db, base.id, document, {chunk: ["word"] for chunk in ids})
+        await index_terms(db, base.id, document, {chunk: ["word"] for chunk in ids})
         await vector_index.stage(db, space, dict.fromkeys(ids, ""), vectors)
         await vector_index.publish(db, ids)
         stored = ({} if hide_most else stored) | dict(zip(ids, vectors, strict=True))

@@ -8,14 +8,12 @@ from pathlib import Path
 from sparkx.core.content import ParsedDocument
 from sparkx.core.text import Text
 from sparkx.ingest.parsers.decoding import decode_text, unfenced
-from sparkx.ingest.parsers.dialects import cell_reader, find_delimiter
+from sparkx.ingest.parsers.dialects import EXCEL_TEXT, cell_reader, find_delimiter
 from sparkx.ingest.parsers.limits import ROWS_BETWEEN_REPORTS, check_rows
 from sparkx.ingest.parsers.options import ParseOptions
 from sparkx.ingest.parsers.sheets import Sheet
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-# Exports write ="007" to keep Excel from dropping zeros.
-_GUARDED = re.compile(r'="([^"]*)"')
 
 
 def read(path: Path, options: ParseOptions) -> ParsedDocument:
@@ -35,7 +33,7 @@ def read(path: Path, options: ParseOptions) -> ParsedDocument:
 
 
 def _unguarded(cell: str) -> str:
-    return found[1] if (found := _GUARDED.fullmatch(cell)) else cell
+    return found[1] if (found := EXCEL_TEXT.fullmatch(cell)) else cell
 
 
 def _rows(text: str, delimiter: str, unclosed: list[int]) -> Iterator[list[str]]:

@@ -9,11 +9,21 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from sparkx.core.text import Text
+
 if TYPE_CHECKING:
     from _csv import Reader
 
 DELIMITERS = "\t;,|，"
 """The rarer a character is inside cells, the earlier it stands, and so it wins a tie."""
+
+UNCLOSED_QUOTE = Text(
+    'a quoted cell is not closed properly. Close it, and write "" for a quote inside it.',
+    '带引号的单元格没有正确结束。请补上引号，单元格内的引号写成 ""。',
+)
+
+# Exports write ="007" to keep Excel from dropping zeros.
+EXCEL_TEXT = re.compile(r'="([^"]*)"')
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.I)
 _SAMPLE_CHARACTERS = 200_000
@@ -31,6 +41,13 @@ def find_delimiter(text: str) -> tuple[str, str]:
     if named := _SEPARATOR_LINE.match(text):
         return named[1], text[named.end() :]
     return max(DELIMITERS, key=lambda delimiter: _evenness(text[:_SAMPLE_CHARACTERS], delimiter)), text
+
+
+def too_many_cells(delimiter: str) -> Text:
+    return Text(
+        f"there are more cells than columns. Put text that holds {delimiter!r} in double quotes.",
+        f"单元格比列多。请把含有 {delimiter!r} 的文字放在英文双引号中。",
+    )
 
 
 def _evenness(sample: str, delimiter: str) -> float:

@@ -10,11 +10,11 @@ from uuid import UUID
 from sparkx.access import users
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope, load_scope
-from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound, SparkXError, UnreadableFile
+from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound, SparkXError
 from sparkx.core.text import Text, joined
-from sparkx.graph import builds
+from sparkx.ingest import managing
 from sparkx.ingest.fetch.items import Fetched, Items, Skipped
-from sparkx.ingest.intake import Intake, document_name
+from sparkx.ingest.intake import Intake, document_name, unopened
 from sparkx.ingest.parsers import EXTENSIONS
 from sparkx.ingest.sync import claims, store
 from sparkx.ingest.sync.report import Report
@@ -127,8 +127,7 @@ class Mirror:
                 for document in await documents.by_ids(
                     self._db, scope, [holder.id] if holder and holder.is_own else []
                 ):
-                    await documents.delete(self._db, document)
-                    await builds.document_changed(self._db, document.kb_id, document.id)
+                    await managing.delete(self._db, document)
                     self._report.deleted += 1
 
     def _may_exist(self, name: str) -> bool:
@@ -166,9 +165,4 @@ def _digest(path: Path, largest: int) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() if path.stat().st_size <= largest else ""
     except OSError as error:
-        raise UnreadableFile(
-            Text(
-                f"It cannot be opened: {error.strerror}. Check its permissions.",
-                f"无法打开：{error.strerror}。请检查权限。",
-            )
-        ) from None
+        raise unopened(error) from None

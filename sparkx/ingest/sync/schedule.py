@@ -10,7 +10,7 @@ from sparkx.core.errors import Conflict
 from sparkx.core.names import checked_name
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
-from sparkx.graph import builds
+from sparkx.ingest import managing
 from sparkx.ingest.fetch.items import Items
 from sparkx.ingest.intake import Intake
 from sparkx.ingest.sync import claims, store
@@ -99,8 +99,7 @@ class Sync:
                 own = {} if keep_documents else await claims.owned(self._db, source)
                 remaining = await documents.by_ids(self._db, scope, list(own.values()))
                 for document in remaining[:_DELETIONS_PER_TURN]:
-                    await documents.delete(self._db, document)
-                    await builds.document_changed(self._db, document.kb_id, document.id)
+                    await managing.delete(self._db, document)
                     deleted += 1
                 if len(remaining) <= _DELETIONS_PER_TURN:
                     await self._db.execute("DELETE FROM sync_sources WHERE id = %s", [source.id])

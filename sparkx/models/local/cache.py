@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,12 +11,11 @@ from filelock import FileLock
 from sparkx.core.errors import Unavailable
 from sparkx.core.text import Text
 from sparkx.models.local.checkpoint import OPTIONAL_FILES, REQUIRED_FILES, Checkpoint, Pooling
+from sparkx.models.local.loading import HUB_NAME
 
 # Raise this when a change to the graph changes its vectors: it is part of cache keys and of each model's identity.
 GRAPH_VERSION = 1
 GRAPH_FILE, TOKENIZER_FILE, MANIFEST_FILE = "model.onnx", "tokenizer.json", "manifest.json"
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def reason_of(error: Exception) -> str:
 def _folder_named(source: str) -> Path | None:
     if (folder := Path(source).expanduser()).is_dir():
         return folder.resolve()
-    if _HUB_NAME.fullmatch(source):
+    if HUB_NAME.fullmatch(source):
         return None
     raise Unavailable(
         Text(

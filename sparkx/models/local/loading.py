@@ -1,6 +1,7 @@
 """Local models, each loaded once, when it is first needed."""
 
 import asyncio
+import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -8,6 +9,7 @@ from typing import Generic, Protocol, TypeVar
 
 # The base URL of a model that runs in this process.
 LOCAL = "local"
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 class Closable(Protocol):
