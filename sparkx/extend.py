@@ -115,7 +115,6 @@ class Provider:
     name: str
     base_url: str
     _: KW_ONLY
-    needs_key: bool = True
     output_cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     json_mode: Literal["json_schema", "json_object"] = "json_schema"
     takes_tool_choice: bool = True
