@@ -35,8 +35,10 @@ export function summaryOf(node, kind) {
   const [first] = listed(listed(node.cases)[0]?.when);
   if (first?.value) return `${first.value} ${kind?.schema.$defs?.Condition.properties.test.labels[first.test ?? "is"]?.[language] ?? ""} ${first.to ?? ""}`;
   const setting = look(node.kind)[2];
-  const value = setting && (node[setting] ?? kind?.schema.properties[setting].default);
-  return value ? `${node.kind === "http" ? `${node.method ?? "GET"} ` : ""}${value}` : (kind?.about ?? node.kind);
+  const value = setting ? (node[setting] ?? kind?.schema.properties[setting].default) : "";
+  // One line has room for a template's words, and not for its logic.
+  const words = String(value ?? "").replace(/\{%.*?%\}/gs, " ").trim();
+  return words ? `${node.kind === "http" ? `${node.method ?? "GET"} ` : ""}${words}` : (kind?.about ?? node.kind);
 }
 
 export function portsOf(node, kind) {

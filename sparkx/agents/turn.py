@@ -196,6 +196,8 @@ async def prepare(runtime: Runtime, principal: Principal, question: Question, co
         turn.is_trial, turn.history, turn.trace.spans = True, question.trial.history, question.trial.spans
     elif question.brought:
         turn.history, turn.agent = question.brought.window(settings), question.brought.over(settings)
+        if question.conversation_id:
+            turn.awaited = await answers.awaited(db, principal, conversation_id, agent.name)
     elif question.conversation_id:
         turn.history, earlier, turn.awaited = await asyncio.gather(
             recent_exchanges(db, readable, conversation_id, settings.history_turns),

@@ -24,7 +24,7 @@ _INCOMPLETE = Notice(
 def guest_answer_view(draft: Draft, language: Language) -> View:
     notices = [replace(notice, command=None) for notice in draft.notices if notice.code in _TOLD]
     if any(each.is_error or each.code.startswith(_LEAVE_A_GAP) for each in draft.notices if each.code not in _TOLD):
-        notices.append(_INCOMPLETE)
+        notices.append(_INCOMPLETE if draft.text else Notice("failed", _FAILED))
     replies = [reply for reply in draft.replies if not is_command(reply.message)]
     view = answer_view(replace(draft, notices=notices, replies=replies, trace_id=None, sample_for=None), language)
     # Timings, reasoning, which may repeat the agent's prompt, and tools' raw results.

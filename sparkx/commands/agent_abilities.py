@@ -48,10 +48,11 @@ async def advice(call: Call, agent: Agent, changes: Mapping[str, Any]) -> tuple[
             f"其他用户只有在获得 {names.zh} 的共享，或它通过此智能体发布后才能使用。",
         )
     )
-    return said, [
-        Button(Text(f"Publish {name}", f"发布 {name}"), command_line(f"{each.kind} publish", name, agent=agent.name))
-        for each, name in private.items()
-    ]
+    return said, [publish_button(each.kind, name, agent) for each, name in private.items()]
+
+
+def publish_button(noun: str, name: str, agent: Agent) -> Button:
+    return Button(Text(f"Publish {name}", f"发布 {name}"), command_line(f"{noun} publish", name, agent=agent.name))
 
 
 async def reachable_servers(call: Call) -> dict[str, int]:

@@ -83,7 +83,7 @@ async def create(
         ),
         {"key": secret, "name": key.name, "user": owner.name} | limits_data(limits),
         tone="success",
-        tables=[Table([], limits_rows(limits))],
+        tables=[Table([], [*limits_rows(limits), *_address_rows(call)])],
         secret=secret,
     )
 
@@ -174,3 +174,11 @@ async def _owner(call: Call, name: str | None) -> Principal:
             )
         )
     return (await users.get(call.db, name)).principal
+
+
+def _address_rows(call: Call) -> list[Row]:
+    address = call.services.settings.address
+    return [
+        Row([Text("For OpenAI's clients", "OpenAI 客户端地址"), f"{address}/v1"]),
+        Row([Text("For MCP clients", "MCP 客户端地址"), f"{address}/mcp"]),
+    ]

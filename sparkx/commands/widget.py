@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from sparkx.access import widgets
 from sparkx.access.widgets import Widget, WidgetSettings
 from sparkx.agents import store
-from sparkx.commands import widget_settings
+from sparkx.commands import widget_settings, widget_tools
 from sparkx.commands.agent import AgentOrFlow
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, DETAILS, NAME, Page, PageNumber
@@ -138,7 +138,9 @@ def _data(call: Call, widget: Widget) -> dict[str, Any]:
 
 
 async def _card(call: Call, widget: Widget, done: Text | None = None) -> Result:
-    published, _ = await published_bases(call, await store.usable(call.db, call.principal, widget.agent))
+    agent = await store.usable(call.db, call.principal, widget.agent)
+    published, _ = await published_bases(call, agent)
+    hindrances, remedies = await widget_tools.hindrances(call, agent)
     count = await widgets.visitor_count(call.db, widget)
     tokens, _ = await widgets.tokens_spent(call.db, widget, usage.start_of(usage.today()))
     data: dict[str, Any] = _data(call, widget) | {"published": published, "visitors": count, "tokens_today": tokens}
@@ -148,6 +150,7 @@ async def _card(call: Call, widget: Widget, done: Text | None = None) -> Result:
         f"还没有通过“{widget.agent}”发布任何知识库，访客无法获得基于文档的回答。请使用 {publish}。",
     )
     warnings = [unpublished] * (not published) + [_NOBODY] * (not (widget.settings.anonymous or widget.secret))
+    warnings += hindrances
     is_local = data["link"].startswith(("http://127.", "http://localhost:", "http://[::1]"))
     paste = _PASTE if widget.settings.anonymous else _PASTE_WITH_TOKEN
     facts = [
@@ -159,6 +162,7 @@ async def _card(call: Call, widget: Widget, done: Text | None = None) -> Result:
         Row([Text("Tokens today", "今日词元数"), f"{tokens:,} / {widget.settings.daily_tokens:,}"]),
     ]
     buttons = [
+        *remedies,
         Button(Text("Settings", "设置"), command_line("widget set", widget.name)),
         Button(Text("New signing secret", "生成签名密钥"), command_line("widget secret", widget.name)),
         Button(DELETE, command_line("widget delete", widget.name), "danger"),
@@ -167,7 +171,7 @@ async def _card(call: Call, widget: Widget, done: Text | None = None) -> Result:
         line = command_line("kb publish", agent=widget.agent)
         buttons.insert(0, Button(Text("Publish a base", "发布知识库"), line, "primary"))
     card = Result(
-        joined([*filter(None, [done]), *warnings, paste, *[_LOCAL] * is_local]),
+        joined([*filter(None, [done]), *warnings, joined([paste, *[_LOCAL] * is_local])], "\n", "\n"),
         data,
         tone="warning" if warnings else "success" if done else "plain",
         snippet=data["tag"],

@@ -12,6 +12,17 @@ async def shop(new_product):
     return product
 
 
+async def test_the_card_names_the_tools_that_visitors_cannot_call(shop, desk):
+    await desk.add_to(shop, "desk")
+    await shop.run("agent set help tools=desk.look_up_order")
+    made = await shop.run("widget create help --origin https://shop.example.com")
+    assert "needs approval: desk.look_up_order." in made.text.en
+    await shop.run(next(button.line for button in made.buttons if button.label.en == "Publish desk"))
+    assert "Visitors cannot use" in made.text.en
+    await shop.run("tool set desk.look_up_order safe=on")
+    assert "Visitors" not in (await shop.run("widget show help")).text.en
+
+
 async def test_a_widget_is_made_shown_changed_and_deleted(shop):
     made = await shop.run(
         "widget create help --origin HTTPS://Shop.Example.com:443/cart?a=1 --origin http://例子.cn:81"

@@ -53,7 +53,7 @@ class StreamOptions(BaseModel):
 class CompletionRequest(BaseModel):
     """Other parameters are ignored."""
 
-    model: str = Field(description="An agent's name.", examples=["default"])
+    model: str = Field(description="An agent's or a flow's name.", examples=["default"])
     messages: list[ChatMessage] = Field(min_length=1, max_length=2000)
     stream: bool | None = None
     stream_options: StreamOptions | None = None

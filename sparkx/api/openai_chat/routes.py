@@ -7,6 +7,7 @@ from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
+from sparkx.agents import waiting_flows
 from sparkx.agents.store import Agent, askable, usable
 from sparkx.agents.turn import Question, answer
 from sparkx.agents.turn_state import Events
@@ -55,6 +56,7 @@ async def complete_chat(request: Request, call: Asker, body: CompletionRequest) 
     call = await _for_user(call, body.user)
     question = Question(
         asked.text,
+        await waiting_flows.conversation_for(call.db, call.principal, body.model, body.kbs or (), brought.history),
         agent=body.model,
         kbs=body.kbs or (),
         pictures=await pictures_of(call.services, asked),
