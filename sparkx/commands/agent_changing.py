@@ -15,7 +15,7 @@ from sparkx.commands import agent_abilities, agent_preview, agent_settings
 from sparkx.commands.agent import EditableAgent, commands, saved, show
 from sparkx.commands.agent_settings import SETTINGS, shown, spelled
 from sparkx.commands.call import Call
-from sparkx.commands.common import Page, PageNumber, clears, one_line
+from sparkx.commands.common import Page, PageNumber, clears, moment, one_line
 from sparkx.commands.events import Button, CommandEvent, Confirm, Field, Form, Result, Row, Table, Words
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -52,7 +52,7 @@ async def versions(call: Call, name: EditableAgent, *, page: PageNumber | None =
     rows, data = [], []
     for each in kept[paged.rows]:
         changes = await _described(call, scope, each)
-        when = f"{each.at.astimezone():%Y-%m-%d %H:%M}"
+        when = moment(each.at)
         back = Button(Text("Roll back to this", "回滚到此"), command_line("agent rollback", agent.name, to=each.number))
         rows.append(Row([str(each.number), when, each.author or "—", _summary(changes)], [back] * (each != kept[0])))
         data.append({"number": each.number, "at": each.at.isoformat(), "author": each.author, "changes": changes})

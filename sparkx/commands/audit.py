@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 from sparkx.access import audit
 from sparkx.access.audit import Act, Filter
 from sparkx.commands.call import Call
-from sparkx.commands.common import USER, Page, PageNumber
+from sparkx.commands.common import USER, Page, PageNumber, moment
 from sparkx.commands.events import Button, Form, Result, Row, Table, Words
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
 from sparkx.commands.search_filters import first_day
-from sparkx.commands.table_files import File, check_target, in_reply, write_csv
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.commands.table_files import File, in_reply, write_csv
 from sparkx.core.csv_cells import as_csv
 from sparkx.core.errors import TooLarge
 from sparkx.core.text import Text, counted, joined
@@ -116,7 +117,7 @@ async def export(
     after: After | None = None,
     before: Before | None = None,
 ) -> Result:
-    check_target(call, file)
+    require_shell_for(call, file)
     wanted = _filter(user, action, containing, outcome, after, before)
     if file:
         total = await _write(call, wanted, file)
@@ -165,7 +166,7 @@ def _cells(act: Act) -> list[str]:
 
 def _row(act: Act) -> Row:
     details = [_detail(name, value) for name, value in act.details.items() if value is not False]
-    when, what = f"{act.at.astimezone():%Y-%m-%d %H:%M}", joined([act.line, *details], " · ", " · ")
+    when, what = moment(act.at), joined([act.line, *details], " · ", " · ")
     return Row(
         [when, act.actor, _DOORS.get(act.door, act.door), what, _OUTCOMES.get(act.outcome, act.outcome)],
         tone="plain" if act.outcome == "ok" else "warning",

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated, Any
 
 from sparkx.access import grants, groups, users
@@ -79,6 +80,15 @@ def one_line(text: str) -> str:
     """The start of a chunk, for a cell of a table."""
     line = " ".join(re.sub(r"(?m)^#{1,6} |^\|[-|]+$|^\| | \|$", "", text).replace(" | ", " · ").split())
     return line if len(line) <= _EXCERPT_CHARACTERS else line[:_EXCERPT_CHARACTERS] + "…"
+
+
+def first_names(names: Sequence[str], most: int) -> Text:
+    return joined([*names[:most], *["…"] * (len(names) > most)], ", ", "、")
+
+
+def moment(at: datetime) -> str:
+    """In the server's time zone."""
+    return f"{at.astimezone():%Y-%m-%d %H:%M}"
 
 
 def metadata_from(pairs: Sequence[str]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """/config: agents, models, MCP servers and connectors as one YAML file."""
 
 import asyncio
-from pathlib import Path
 from typing import Annotated
 
 from sparkx.commands.call import Call
@@ -10,7 +9,7 @@ from sparkx.commands.events import AskFiles, Button, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import Forbidden, InvalidInput
+from sparkx.commands.server_paths import one_file, path_on_server
 from sparkx.core.text import Text, counted, joined
 from sparkx.operations import config, config_file
 from sparkx.operations.config import SECTIONS, Change
@@ -21,10 +20,6 @@ commands = Noun("config", Text("Move the configuration as YAML", "以 YAML 迁�
 File = Annotated[str | None, Ask(Text("File", "文件"), in_form=False)]
 
 _APPLY = Text("Apply a file", "应用文件")
-_SHELL_ONLY = Text(
-    "A path on the server works only from its shell. Leave it out: here the file is shown, or attached.",
-    "服务器上的路径只能在其终端中使用。请去掉路径：在这里可直接查看内容或上传附件。",
-)
 _NO_KEYS = Text("Stored keys are left out.", "已保存的密钥不会导出。")
 _NEW_MODELS = Text(
     "New models were not tried. Enter any key with /model set, then use /model test.",
@@ -90,21 +85,6 @@ async def apply(
 
 async def _work(call: Call) -> Work:
     return Work(call.services, call.db, await call.scope(), by_operator=call.door == "shell")
-
-
-def one_file(call: Call, file: str | None) -> Path | None:
-    """Named in the shell, or attached."""
-    named = None if any(file == each.name for each in call.attachments) else path_on_server(call, file)
-    paths = [named] if named else [each.path for each in call.attachments]
-    if len(paths) > 1:
-        raise InvalidInput(Text("Attach one file at a time.", "每次请只上传一个文件。"))
-    return next(iter(paths), None)
-
-
-def path_on_server(call: Call, file: str | None) -> Path | None:
-    if file and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
-    return Path(file).expanduser() if file else None
 
 
 def _summary(changes: list[Change], dry_run: bool) -> Text:

@@ -14,7 +14,8 @@ from sparkx.commands.eval import AgentName, AnySetName, SetName, Target, command
 from sparkx.commands.events import AskFiles, Choice, CommandEvent, Field, Form, Progress, Result
 from sparkx.commands.indexing import Delivery, add_files
 from sparkx.commands.parameters import Ask
-from sparkx.commands.table_files import check_target, in_reply, write_csv
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.commands.table_files import in_reply, write_csv
 from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.evaluation import beir, cases, importing, sets, spreadsheet
@@ -71,7 +72,7 @@ async def import_cases(
 async def export(
     call: Call, name: SetName, file: Annotated[str | None, Ask(Text("File", "文件"), in_form=False)] = None
 ) -> Result:
-    check_target(call, file)
+    require_shell_for(call, file)
     scope = await call.scope()
     chosen = await sets.get(call.db, scope, name)
     held = await cases.of_set(call.db, scope, chosen)

@@ -15,7 +15,8 @@ from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.project import FILES, PROJECT, SIZE, size_label
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import Forbidden, InvalidInput
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.knowledge import originals
 from sparkx.tools.workspace import projects, serving
@@ -31,10 +32,6 @@ _ONLY_THE_START = Text(
     "Only the start is shown. Download it to see the rest.", "只显示了开头部分，完整内容请下载查看。"
 )
 _NO_PREVIEW = Text("This kind of file has no preview. Download it to open it.", "此类文件无法预览，请下载后打开。")
-_SHELL_ONLY = Text(
-    "Paths on the server work only in the shell. Attach files to the message, or download them by their link.",
-    "服务器上的路径只能在终端中使用。请把文件附在消息中，或通过链接下载。",
-)
 
 FilePath = Annotated[str, Ask(_FILE, rest=True)]
 Folder = Annotated[str, Ask(Text("Folder", "文件夹"), in_form=False)]
@@ -98,8 +95,7 @@ async def add(
     project: InProject | None = None,
     yes: Yes = False,
 ) -> Result | Confirm | AskFiles:
-    if path and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
+    require_shell_for(call, path)
     chosen, workspace = await _open(call, project)
     if not path and not call.attachments:
         if call.door == "shell":
@@ -134,8 +130,7 @@ async def download(
     to: Annotated[str | None, Ask(Text("Save as", "另存为"), in_form=False)] = None,
     project: InProject | None = None,
 ) -> Result:
-    if to and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
+    require_shell_for(call, to)
     chosen, workspace = await _open(call, project)
     file = await workspace.get(path)
     if call.door != "shell":

@@ -17,13 +17,15 @@ from sparkx.commands.common import (
     UserNames,
     ask_for_holders,
     key_from_environment,
+    moment,
     unshared,
 )
-from sparkx.commands.config import File, one_file, path_on_server
+from sparkx.commands.config import File
 from sparkx.commands.events import AskFiles, Button, Form, Result, Row, Table
 from sparkx.commands.flow import EditableFlow, FlowName, checked, commands
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
+from sparkx.commands.server_paths import one_file, path_on_server
 from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, joined
 from sparkx.operations import config_file
@@ -69,7 +71,7 @@ async def versions(call: Call, name: EditableFlow, *, page: PageNumber | None = 
     found = every[shown.rows]
     rows = [
         Row(
-            [str(each.number), f"{each.created_at.astimezone():%Y-%m-%d %H:%M}", each.author or ""],
+            [str(each.number), moment(each.created_at), each.author or ""],
             [Button(Text("Make it the draft", "恢复为草稿"), command_line("flow rollback", flow.name, to=each.number))],
             "success" if each.number == current else "plain",
         )

@@ -7,7 +7,7 @@ from typing import Annotated
 from sparkx.access import groups, users
 from sparkx.access.groups import Group, Tree
 from sparkx.commands.call import Call
-from sparkx.commands.common import DELETE, GroupName, NewName, Page, PageNumber, UserNames
+from sparkx.commands.common import DELETE, GroupName, NewName, Page, PageNumber, UserNames, first_names
 from sparkx.commands.events import Branch, Button, Confirm, Form, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -173,7 +173,7 @@ def _inheritance(above: Sequence[str]) -> list[Text]:
 
 
 def _some(names: Sequence[str]) -> Text:
-    return joined([*names[:_MOST_NAMED], *["…"] * (len(names) > _MOST_NAMED)], ", ", "、")
+    return first_names(names, _MOST_NAMED)
 
 
 def _branches(drawn: Sequence[Group], parent_id: int | None) -> list[Branch]:

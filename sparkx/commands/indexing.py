@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from sparkx.access.scope import Scope
 from sparkx.commands import states
 from sparkx.commands.call import Attachment, Call
-from sparkx.commands.common import DETAILS, DOCUMENT, PAGE_SIZE, STATUS, editable_bases
+from sparkx.commands.common import DETAILS, DOCUMENT, PAGE_SIZE, STATUS, editable_bases, first_names
 from sparkx.commands.events import Button, Choice, CommandEvent, Field, Form, Progress, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
@@ -109,7 +109,7 @@ async def _take(call: Call, scope: Scope, base: Base, delivery: Delivery, item: 
 
 def _replace_or_keep(call: Call, names: Sequence[str]) -> Form:
     """Answering runs the command again, to which the files that were added already are no change."""
-    listed = joined([*names[:_NAMES_SHOWN], *(["…"] if len(names) > _NAMES_SHOWN else [])], ", ", "、")
+    listed = first_names(names, _NAMES_SHOWN)
     choices = [
         Choice(
             "replace", Text("Replace it, and keep the old one as an earlier version", "替换，并将原文件保留为旧版本")

@@ -19,7 +19,8 @@ from sparkx.commands.common import one_line
 from sparkx.commands.events import AskFiles, CommandEvent, Field, Form, Result, Row, Table
 from sparkx.commands.intent import LEARNING, commands, fitted_for, listed
 from sparkx.commands.parameters import Ask
-from sparkx.core.errors import Forbidden, InvalidInput, Unavailable, naming_file
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.core.errors import InvalidInput, Unavailable, naming_file
 from sparkx.core.text import Text, counted, joined
 
 Read = TypeVar("Read")
@@ -30,10 +31,6 @@ _QUESTION = Text("Question", "问题")
 _CHOOSE_FILE = Text(
     "Choose a YAML tree of intents, or JSON Lines in which each row has a text and a label.",
     "请选择 YAML 格式的意图树，或每行含 text 和 label 的 JSON Lines 文件。",
-)
-_SHELL_ONLY = Text(
-    "A file on the server can be named only from its shell. Leave out the name, and attach any file in the chat.",
-    "只有在服务器终端中才能指定文件路径。请去掉路径；如需提供文件，请在聊天中添加附件。",
 )
 _NOTHING_TO_READ = Text("Give a file, or a question to test.", "请提供文件，或要测试的问题。")
 _BY_WORDING = Text(
@@ -73,8 +70,7 @@ async def import_intents(call: Call, agent: EditableAgent, file: FileName = None
 
 @commands.verb("export", Text("Export the intents as YAML", "把意图导出为 YAML"), role="member", changes=False)
 async def export(call: Call, agent: EditableAgent, file: FileName = None) -> Result:
-    if file and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
+    require_shell_for(call, file)
     chosen = await agents.editable(call.db, call.principal, agent)
     text = await asyncio.to_thread(files.as_yaml, await portable.exported(call.db, await call.scope(), chosen.id))
     if not file:
@@ -117,8 +113,7 @@ async def try_questions(
 
 async def read_given(call: Call, file: str | None, read: Callable[[Path], Read]) -> Read | None:
     """Reads the attached file or the one named in the shell, if there is one. An error gets the file's name."""
-    if file and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
+    require_shell_for(call, file)
     given = [(each.name, each.path) for each in call.attachments] + ([(file, _path(file))] if file else [])
     if len(given) > 1:
         raise InvalidInput(Text("Give one file at a time.", "请一次只提供一个文件。"))

@@ -17,8 +17,9 @@ from sparkx.commands.events import AskFiles, Button, CommandEvent, Download, For
 from sparkx.commands.files_on_disk import absolute, unreadable
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
+from sparkx.commands.server_paths import require_shell_for
 from sparkx.commands.table_files import File
-from sparkx.core.errors import Conflict, Forbidden, InvalidInput
+from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest import reindex_job
 from sparkx.knowledge import bases
@@ -26,10 +27,6 @@ from sparkx.knowledge.bases import Base
 from sparkx.operations.archive import exporting, importing
 from sparkx.operations.archive.records import EXTENSION, VERSION
 
-_PATHS_IN_A_SHELL = Text(
-    "Only the shell reads and writes the server's files. Leave the file's name out.",
-    "只有命令行可以读写服务器上的文件。请去掉文件名。",
-)
 _ONE_ARCHIVE = Text("Give one file that /kb export made.", "请提供一个由 /kb export 生成的文件。")
 _GUARD_IT = Text(
     "The file holds every document, restricted ones too, and is not encrypted.",
@@ -52,8 +49,7 @@ _GRAPH_STOPPED = Text(
     "export", Text("Save a knowledge base as one file", "把知识库导出为一个文件"), role="member", changes=False
 )
 async def export(call: Call, kb: BaseName, file: File = "") -> Result:
-    if file and call.door != "shell":
-        raise Forbidden(_PATHS_IN_A_SHELL)
+    require_shell_for(call, file)
     scope = await call.scope()
     base = await exporting.exportable(call.db, scope, kb)
     indexing = (await bases.contents(call.db, scope.narrowed_to({base.id})))[base.id].indexing
@@ -85,8 +81,7 @@ async def import_base(
     name: Annotated[str, Ask(NAME, Text("Leave empty to keep its own", "留空则沿用原名"))] = "",
     wait: Annotated[bool, Ask(Text("Wait for new vectors", "等待生成向量"), in_form=False)] = False,
 ) -> AsyncGenerator[CommandEvent, None]:
-    if file and call.door != "shell":
-        raise Forbidden(_PATHS_IN_A_SHELL)
+    require_shell_for(call, file)
     given = [each.path for each in call.attachments] + ([await asyncio.to_thread(_readable, file)] if file else [])
     if not given and call.door == "chat":
         yield AskFiles(_ONE_ARCHIVE, call.line)

@@ -11,7 +11,8 @@ from sparkx.commands.events import CommandEvent, Field, Form, Result, Row, Table
 from sparkx.commands.mcp import commands, open_button, server_data, status_of, tone_of
 from sparkx.commands.mcp_changing import CONNECTING
 from sparkx.commands.parameters import Ask
-from sparkx.core.errors import Forbidden, InvalidInput, SparkXError
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.core.errors import InvalidInput, SparkXError
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest.fetch.limits import file_too_large
 from sparkx.ingest.parsers.decoding import decode_text
@@ -22,10 +23,6 @@ _JSON = Text("mcpServers JSON", "mcpServers JSON")
 _PASTE = Text(
     "Paste the JSON of Claude Desktop, Cursor or VS Code, or send /mcp import with the file attached.",
     "请粘贴 Claude Desktop、Cursor 或 VS Code 的 JSON 配置，或在发送 /mcp import 时附上文件。",
-)
-_SHELL_ONLY = Text(
-    "A path on the server works only from its shell. Attach the file instead.",
-    "服务器上的路径只能在其终端中使用。请改为上传附件。",
 )
 _USE_THE_FORM = Text(
     "Send /mcp import alone, and paste the JSON into its form. That keeps its keys out of the history.",
@@ -45,8 +42,7 @@ async def import_servers(
     if file and "{" in file and call.door != "shell":
         raise InvalidInput(_USE_THE_FORM)
     if file and not any(file == each.name for each in call.attachments):
-        if call.door != "shell":
-            raise Forbidden(_SHELL_ONLY)
+        require_shell_for(call, file)
         paths = [Path(file)]
     if not (paths or text):
         if call.door == "shell":

@@ -5,11 +5,11 @@ from contextlib import aclosing
 from typing import Annotated
 
 from sparkx.commands.call import Call
-from sparkx.commands.config import path_on_server
 from sparkx.commands.events import CommandEvent, Progress, Result
 from sparkx.commands.maintenance import LongWork, conninfo_of, require_alone
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
+from sparkx.commands.server_paths import path_on_server
 from sparkx.core.errors import DiskFull, InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.knowledge import spaces

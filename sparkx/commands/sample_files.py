@@ -10,7 +10,8 @@ from sparkx.commands.call import Call
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Progress, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.sample import commands, embedding, switched_off
-from sparkx.commands.table_files import File, check_target, given_table, in_reply, write_csv
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.commands.table_files import File, given_table, in_reply, write_csv
 from sparkx.core.text import Text, counted, joined
 
 _CHOOSE_FILE = Text(
@@ -47,7 +48,7 @@ async def import_samples(
 
 @commands.verb("export", Text("Export samples as CSV", "把样例导出为 CSV"), role="member", changes=False)
 async def export(call: Call, agent: EditableAgent, file: File | None = None) -> Result:
-    check_target(call, file)
+    require_shell_for(call, file)
     chosen = await agents.editable(call.db, call.principal, agent)
     held = await store.readable(call.db, await call.scope(), chosen.id)
     text = portable.as_table(held)

@@ -17,7 +17,8 @@ from sparkx.commands.holders import holder_tables
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import Forbidden, InvalidInput
+from sparkx.commands.server_paths import require_shell_for
+from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.tools.skills import store
 from sparkx.tools.skills.packages import Package, packages_in
@@ -29,10 +30,6 @@ _DESCRIPTION = Text("Description", "描述")
 _ADD = Button(Text("Add a skill", "添加技能"), "skill add", "primary")
 _CHOOSE_FILE = Text("Choose a zip of a skill's folder, or a SKILL.md.", "请选择技能文件夹的 zip 压缩包，或 SKILL.md。")
 _GIVE_PATH = Text("Give a skill's folder, a zip of it, or a SKILL.md.", "请提供技能文件夹、其 zip 压缩包或 SKILL.md。")
-_SHELL_ONLY = Text(
-    "A path on the server can be named only from its shell. Leave it out, and attach a zip or a SKILL.md in the chat.",
-    "只有在服务器终端中才能指定路径。请去掉路径，改在聊天中附上 zip 压缩包或 SKILL.md。",
-)
 _NONE_YET = Text(
     "You have no skills yet. A skill is a SKILL.md with instructions for one kind of task, and any scripts it needs.",
     "您还没有技能。技能由一份说明某类任务做法的 SKILL.md 及其所需脚本组成。",
@@ -125,8 +122,7 @@ async def delete(call: Call, name: SkillName, *, yes: Yes = False) -> Result | C
 
 
 async def _given(call: Call, paths: Sequence[str]) -> list[Package]:
-    if paths and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
+    require_shell_for(call, paths)
     given = [(each.path, each.name) for each in call.attachments] + [(_expanded(path), path) for path in paths]
     packages = [package for path, name in given for package in await asyncio.to_thread(packages_in, path, name)]
     for name, count in Counter(package.manifest.name for package in packages).items():

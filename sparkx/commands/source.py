@@ -4,41 +4,31 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from sparkx.access.grants import Level
 from sparkx.commands.call import Call
-from sparkx.commands.common import BASE, DELETE, DOCUMENT, NAME, STATUS, EditableBase, Page, PageNumber
-from sparkx.commands.events import Button, CommandEvent, Confirm, Progress, Result, Row, Table, Tone
+from sparkx.commands.common import BASE, NAME, STATUS, EditableBase, Page, PageNumber, Wait
+from sparkx.commands.events import Button, CommandEvent, Confirm, Progress, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.progress import follow
 from sparkx.commands.registry import Noun
+from sparkx.commands.source_cards import BRANCH, EVERY, KINDS, as_data, card_of, documents_of, status_of
 from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest.sync import claims, store
-from sparkx.ingest.sync.plan import DEEPEST_CRAWL, Kind, interval_of, plan_for, spelled
+from sparkx.ingest.sync.plan import DEEPEST_CRAWL, Kind, interval_of, plan_for
 from sparkx.ingest.sync.store import Source
-from sparkx.knowledge import bases, documents, originals
-from sparkx.knowledge.documents import Document
+from sparkx.knowledge import bases, originals
 from sparkx.storage import jobs
 
 commands = Noun(
     "source", Text("Keep folders, sites and repositories in step", "同步目录、网站和代码仓库"), "refresh-cw"
 )
 
-_KINDS = {
-    "folder": Text("Folder", "目录"),
-    "site": Text("Site", "网站"),
-    "sitemap": Text("Sitemap", "站点地图"),
-    "git": Text("Git repository", "Git 仓库"),
-}
 _KIND = Text("Kind", "类型")
 _LOCATION = Text("Location", "位置")
-_EVERY = Text("Sync every", "同步间隔")
-_BRANCH = Text("Branch", "分支")
-_NOTHING_DELETED = Text("No document is deleted until this is put right.", "问题解决之前不会删除任何文档。")
 _NO_WORKER = Text(
     "No worker is running: start SparkX, or run source sync with --wait.",
     "当前没有后台任务进程：请启动 SparkX，或运行 source sync 并加上 --wait。",
@@ -53,7 +43,6 @@ SourceName = Annotated[str, Ask(Text("Source", "来源"), choices=_source_names)
 Location = Annotated[
     str, Ask(_LOCATION, Text("The address of a site, a sitemap or a git repository", "网站、站点地图或 Git 仓库的地址"))
 ]
-Wait = Annotated[bool, Ask(Text("Wait until indexed", "等待索引完成"), in_form=False)]
 
 
 @commands.verb("list", Text("List the sources you manage", "列出您管理的来源"), role="member", changes=False)
@@ -62,7 +51,7 @@ async def list_sources(call: Call, kb: EditableBase | None = None, *, page: Page
     found = await store.editable(call.db, await bases.narrow(call.db, await call.scope(), only))
     shown = Page.of(call, page, len(found), command_line("source list", *only))
     rows = [
-        Row([each.name, each.kb, each.location, _status(each)[1]], [_open_button(each)], _status(each)[2])
+        Row([each.name, each.kb, each.location, status_of(each)[1]], [_open_button(each)], status_of(each)[2])
         for each in found[shown.rows]
     ]
     empty = Text(
@@ -71,7 +60,7 @@ async def list_sources(call: Call, kb: EditableBase | None = None, *, page: Page
     )
     return Result(
         "" if found else empty,
-        {"sources": [_as_data(each) for each in found[shown.rows]]},
+        {"sources": [as_data(each) for each in found[shown.rows]]},
         title=Text("Sources", "来源"),
         tables=[Table([NAME, BASE, _LOCATION, STATUS], rows)] if rows else [],
         buttons=[
@@ -87,11 +76,11 @@ async def add(
     kb: EditableBase,
     location: Location,
     *,
-    every: Annotated[str, Ask(_EVERY, "30m, 6h, 7d")] = "1h",
-    kind: Annotated[Kind, Ask(_KIND, Text("Told from the location if left out", "留空则自动判断"), labels=_KINDS)]
+    every: Annotated[str, Ask(EVERY, "30m, 6h, 7d")] = "1h",
+    kind: Annotated[Kind, Ask(_KIND, Text("Told from the location if left out", "留空则自动判断"), labels=KINDS)]
     | None = None,
     name: Annotated[str, Ask(NAME)] = "",
-    branch: Annotated[str, Ask(_BRANCH, Text("For a repository", "用于代码仓库"))] = "",
+    branch: Annotated[str, Ask(BRANCH, Text("For a repository", "用于代码仓库"))] = "",
     depth: Annotated[int, Ask(Text("Links to follow in a row", "链接深度"), Text("For a site", "用于网站"))] = 3,
     wait: Wait = False,
 ) -> AsyncGenerator[CommandEvent, None]:
@@ -114,7 +103,7 @@ async def add(
 
 @commands.verb("show", Text("Show a source and its last sync", "查看来源及最近一次同步"), role="member", changes=False)
 async def show(call: Call, name: SourceName) -> Result:
-    return await _card(call, await store.get(call.db, await call.scope(), name))
+    return await card_of(call, await store.get(call.db, await call.scope(), name))
 
 
 @commands.verb("sync", Text("Sync a source now", "立即同步来源"), role="member")
@@ -135,7 +124,7 @@ async def delete(
     scope = await call.scope()
     source = await store.get(call.db, scope, name)
     if not yes:
-        count = len(await _documents_of(call, source))
+        count = len(await documents_of(call, source))
         return call.confirm(
             Text(f"Stop syncing “{source.name}”? Its documents stay.", f"要停止同步“{source.name}”吗？其文档会保留。")
             if keep_documents
@@ -160,7 +149,7 @@ async def _outcome(call: Call, source: Source, ticket: int, wait: bool) -> Async
     if not wait and call.door != "chat":
         queued = Text(f"“{source.name}” is queued to sync.", f"“{source.name}”已排队等待同步。")
         advice = [] if await jobs.worker_is_alive(call.db) else [_NO_WORKER]
-        yield Result(joined([queued, *advice]), _as_data(await _current(call, source)), tone="success")
+        yield Result(joined([queued, *advice]), as_data(await _current(call, source)), tone="success")
         return
     async with AsyncExitStack() as stack:
         last, working_here = None, False
@@ -176,7 +165,7 @@ async def _outcome(call: Call, source: Source, ticket: int, wait: bool) -> Async
             await asyncio.sleep(0.2)
         async for event in follow(call, list((await claims.owned(call.db, source)).values())):
             yield event
-    card = await _card(call, source)
+    card = await card_of(call, source)
     yield replace(card, tone="error" if source.report.error else "warning" if card.data["problems"] else "success")
 
 
@@ -184,87 +173,6 @@ async def _current(call: Call, source: Source) -> Source:
     if current := await store.by_id(call.db, source.id):
         return current
     raise NotFound(Text(f"The source “{source.name}” has just been deleted.", f"来源“{source.name}”刚刚已被删除。"))
-
-
-async def _documents_of(call: Call, source: Source) -> list[Document]:
-    return await documents.by_ids(call.db, await call.scope(), list((await claims.owned(call.db, source)).values()))
-
-
-async def _card(call: Call, source: Source) -> Result:
-    own, (_, status, tone) = await _documents_of(call, source), _status(source)
-    hidden = await call.db.column(
-        "SELECT name FROM documents WHERE kb_id = %s AND id = ANY(%s)",
-        [source.kb_id, list((await call.scope()).hidden_documents)],
-    )
-    problems = [(name, reason) for name, reason in source.report.problems if name not in hidden]
-    problems += [(each.name, each.error) for each in own if each.error]
-    facts = [
-        Row([BASE, source.kb]),
-        Row([_KINDS[source.kind], source.location]),
-        *([Row([_BRANCH, source.branch])] if source.branch else []),
-        Row([STATUS, status], tone=tone),
-        Row([Text("Documents", "文档"), f"{len(own):,}"]),
-        Row([_EVERY, spelled(source.every)]),
-        *([Row([Text("Last sync", "上次同步"), _moment(source.synced_at)])] if source.synced_at else []),
-        Row([Text("Added by", "添加者"), source.added_by or "—"]),
-    ]
-    troubled = [Row([name, reason], tone="warning") for name, reason in problems[:100]]
-    return Result(
-        _summary(source),
-        _as_data(source)
-        | {"documents": len(own), "problems": [{"document": name, "error": reason.en} for name, reason in problems]},
-        title=source.name,
-        tables=[Table([], facts), *([Table([DOCUMENT, Text("Problem", "问题")], troubled)] if troubled else [])],
-        buttons=[
-            Button(Text("Sync now", "立即同步"), command_line("source sync", source.name), "primary"),
-            Button(Text("Documents", "文档"), command_line("doc list", source.kb)),
-            Button(Text("Stop syncing", "停止同步"), command_line("source delete", source.name, keep_documents=True)),
-            Button(DELETE, command_line("source delete", source.name), "danger"),
-        ],
-    )
-
-
-def _summary(source: Source) -> Text:
-    report = source.report
-    if report.error:
-        return joined([report.error, _NOTHING_DELETED])
-    if source.synced_at is None:
-        return Text("Its first sync has not ended yet.", "首次同步尚未完成。")
-    return Text(
-        f"{report.added:,} added, {report.updated:,} updated, {report.deleted:,} deleted, "
-        f"{report.unchanged:,} unchanged, {report.skipped:,} skipped.",
-        f"新增 {report.added} 个，更新 {report.updated} 个，删除 {report.deleted} 个，"
-        f"未变 {report.unchanged} 个，跳过 {report.skipped} 个。",
-    )
-
-
-def _status(source: Source) -> tuple[str, Text, Tone]:
-    if source.is_running:
-        return "syncing", Text("Syncing", "正在同步"), "plain"
-    if source.requested > source.served:
-        return "queued", Text("Waiting", "排队中"), "plain"
-    if source.report.error:
-        return "failed", Text("Failed", "失败"), "error"
-    if source.report.skipped:
-        return "synced", Text("Synced, some files skipped", "已同步，部分文件被跳过"), "warning"
-    return "synced", Text("Synced", "已同步"), "plain"
-
-
-def _as_data(source: Source) -> dict[str, Any]:
-    return {
-        "source": source.name,
-        "kb": source.kb,
-        "kind": source.kind,
-        "location": source.location,
-        "every": spelled(source.every),
-        "status": _status(source)[0],
-        "synced_at": source.synced_at and source.synced_at.isoformat(),
-        "error": source.report.error and source.report.error.en,
-    } | source.report.counts
-
-
-def _moment(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _open_button(source: Source) -> Button:

@@ -9,18 +9,13 @@ from typing import Annotated, Any
 from sparkx.commands.call import Call
 from sparkx.commands.events import Result, Words
 from sparkx.commands.parameters import Ask
-from sparkx.core.errors import Forbidden, InvalidInput
+from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.evaluation.importing import keep_files
 from sparkx.ingest.fetch import gather
 from sparkx.ingest.named_table import Column, NamedRow, read_table
 
 File = Annotated[str, Ask(Text("File", "文件"), in_form=False)]
-
-_SHELL_ONLY = Text(
-    "A file on the server can be written only from its shell. Leave out the name to get the text here.",
-    "只有在服务器终端中才能写入文件。去掉文件名即可在这里得到内容。",
-)
 
 
 async def given_table(call: Call, file: str | None, columns: Sequence[Column], what_to_give: Text) -> list[NamedRow]:
@@ -32,11 +27,6 @@ async def given_table(call: Call, file: str | None, columns: Sequence[Column], w
         if len(paths) != 1:
             raise InvalidInput(what_to_give)
         return await read_table(call.services.child, paths[0], columns)
-
-
-def check_target(call: Call, file: str | None) -> None:
-    if file and call.door != "shell":
-        raise Forbidden(_SHELL_ONLY)
 
 
 def in_reply(name: str, text: str, data: Mapping[str, Any], said: Words = "") -> Result:

@@ -7,7 +7,7 @@ from typing import Annotated
 from sparkx.access import users
 from sparkx.commands.audit_names import Erased, strike_out
 from sparkx.commands.call import Call
-from sparkx.commands.common import PAGE_SIZE, Page, PageNumber, UserName
+from sparkx.commands.common import PAGE_SIZE, Page, PageNumber, UserName, moment
 from sparkx.commands.events import Button, Confirm, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -72,7 +72,7 @@ async def list_visitors(call: Call, *, via: Via | None = None, page: PageNumber 
     found = await erasing.find_visitors(call.db, via, None, shown.rows)
     rows = [
         Row(
-            [each.external_id, each.realm, f"{each.created_at.astimezone():%Y-%m-%d %H:%M}"],
+            [each.external_id, each.realm, moment(each.created_at)],
             [
                 Button(
                     Text("Erase", "清除"),

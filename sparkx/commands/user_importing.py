@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from sparkx.access import audit, groups, passwords, users
 from sparkx.access.principal import ROLE_LABELS
 from sparkx.commands.call import Call
+from sparkx.commands.common import first_names
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Progress, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.table_files import File, given_table
@@ -74,7 +75,7 @@ def _report(new: Sequence[Person], existing: list[str], new_groups: list[str], g
     made += [Text(counted(len(new_groups), "group"), f"{len(new_groups)} 个用户组")] * bool(new_groups)
     what, names = (
         joined(made, ", ", "、"),
-        joined([*existing[:_MOST_NAMED], *["…"] * (len(existing) > _MOST_NAMED)], ", ", "、"),
+        first_names(existing, _MOST_NAMED),
     )
     said = [Text(f"Created {what.en}.", f"已创建 {what.zh}。")] * bool(made)
     if existing:
