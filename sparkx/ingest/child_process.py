@@ -110,6 +110,9 @@ class ChildProcess:
         assert process.stdout is not None
         try:
             while True:
+                # Writing to a child that has died is an error of another kind on uvloop.
+                if process.stdin.is_closing():
+                    raise BrokenPipeError
                 process.stdin.write(framed(request))
                 await process.stdin.drain()
                 (size,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))

@@ -149,6 +149,11 @@ def _main() -> None:
     if os.getpid() != 1:
         sys.exit("This runs only as the first process of a sandbox.")
     _prctl(PR_SET_DUMPABLE, 0)
+    # uvloop passes on copies of the socket and the pipes, and whatever else the server has left inheritable.
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if descriptor > 2:
+            with contextlib.suppress(OSError):
+                os.close(descriptor)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with open(f"{JOB}/job.json", "rb") as file:
         job = json.load(file)
