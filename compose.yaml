@@ -70,7 +70,8 @@ services:
     command: [valkey-server, --save, "", --maxmemory, 256mb, --maxmemory-policy, volatile-lru, --requirepass, "${SERVICE_PASSWORD}"]
 
   s3:
-    image: ${S3_IMAGE:-minio/minio:RELEASE.2025-01-20T14-49-07Z}
+    # MinIO has withdrawn its images from Docker Hub, so there is no default.
+    image: ${S3_IMAGE:?name a MinIO image in .env, such as minio/minio on Quay}
     restart: unless-stopped
     command: [server, /data]
     environment:

@@ -33,7 +33,8 @@ def parsed_compose(**environment):
 
 def test_compose_reads_the_file_and_sparkx_knows_each_of_its_settings():
     assert "in .env" in parsed_compose().stderr
-    services = json.loads(parsed_compose(SPARKX_SECRET_KEY="k" * 40, SERVICE_PASSWORD="password").stdout)["services"]
+    required = {"SPARKX_SECRET_KEY": "k" * 40, "SERVICE_PASSWORD": "password", "S3_IMAGE": "minio"}
+    services = json.loads(parsed_compose(**required).stdout)["services"]
     assert set(services) == {"web-1", "web-2", "worker", "proxy", "postgres", "redis", "s3", "neo4j"}
     assert [name for name, each in services.items() if "ports" in each] == ["proxy"]
     given = services["worker"]["environment"].items()
