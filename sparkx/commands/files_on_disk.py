@@ -1,14 +1,17 @@
-"""What /files reads from this machine's disk and writes to it. These functions block."""
+"""What commands read from this machine's disk and write to it. These functions block."""
 
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from sparkx.commands.call import Attachment
-from sparkx.core.errors import Conflict, InvalidInput, TooLarge, UnreadableFile
+from sparkx.core.errors import Conflict, InvalidInput, TooLarge, UnreadableFile, reporting_full_disk
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
+from sparkx.storage.disk import written_whole
 from sparkx.tools.workspace.paths import checked_folder, checked_path, usable_name
 
 
@@ -38,36 +41,35 @@ def files_to_add(
 
 
 def save_as(blob: Path, location: str, name: str) -> Path:
-    """In a folder it is called `name`. No file is overwritten."""
+    """In a folder it is called `name`."""
     target = absolute(location)
     target = target / name if os.path.isdir(target) else target
-    try:
-        with blob.open("rb") as content, target.open("xb") as copy:
-            shutil.copyfileobj(content, copy)
-    except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"Cannot write {target}: {error.strerror}. Choose another place with --to.",
-                f"无法写入 {target}：{error.strerror}。请用 --to 指定其他位置。",
-            )
-        ) from error
+    with new_file(target) as copy, blob.open("rb") as content:
+        shutil.copyfileobj(content, copy)
     return target
 
 
 def write_file(location: str, content: bytes) -> Path:
-    """No file is overwritten."""
-    target = absolute(location)
+    with new_file(target := absolute(location)) as file:
+        file.write(content)
+    return target
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[BinaryIO]:
+    """It appears whole or not at all, only its owner may read it, and no file is overwritten."""
+    if os.path.lexists(path):
+        raise Conflict(Text(f"{path} exists. Choose another name.", f"{path} 已存在，请换一个名称。"))
     try:
-        with target.open("xb") as file:
-            file.write(content)
+        with reporting_full_disk(path.parent), written_whole(path) as file:
+            yield file
     except OSError as error:
         raise InvalidInput(
             Text(
-                f"Cannot write {target}: {error.strerror}. Choose another name.",
-                f"无法写入 {target}：{error.strerror}。请换一个名称。",
+                f"Cannot write {path}: {error.strerror}. Choose another place.",
+                f"无法写入 {path}：{error.strerror}。请换一个位置。",
             )
         ) from error
-    return target
 
 
 def _files_at(location: str) -> Iterator[tuple[str, Path]]:

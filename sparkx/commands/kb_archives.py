@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
@@ -14,7 +13,7 @@ from sparkx.commands import kb_reindex
 from sparkx.commands.call import Call
 from sparkx.commands.common import NAME, BaseName
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Download, Form, Progress, Result
-from sparkx.commands.files_on_disk import absolute, unreadable
+from sparkx.commands.files_on_disk import absolute, new_file, unreadable
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.server_paths import require_shell_for
@@ -23,7 +22,6 @@ from sparkx.core.errors import Conflict, InvalidInput
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest import reindex_job
 from sparkx.knowledge import bases
-from sparkx.knowledge.bases import Base
 from sparkx.operations.archive import exporting, importing
 from sparkx.operations.archive.records import EXTENSION, VERSION
 
@@ -63,7 +61,9 @@ async def export(call: Call, kb: BaseName, file: File = "") -> Result:
         data = {"kb": base.name, "address": address}
         return Result(joined(notes), data, title=base.name + EXTENSION, download=Download(address))
     path = await asyncio.to_thread(absolute, file or base.name + EXTENSION)
-    counts = await _save(call, base, path)
+    with new_file(path) as archive:
+        written = await exporting.write(call.db, call.services.blobs, base, archive)
+    counts = {part: written[part] for part in ("documents", "chunks")}
     return Result(
         joined([Text(f"Wrote {path}.", f"已写入 {path}。"), *notes]),
         {"kb": base.name, "file": str(path), "format": VERSION, **counts},
@@ -138,27 +138,6 @@ async def _report(call: Call, imported: importing.Imported) -> Result:
         tone="success",
         buttons=[Button(Text("Open", "打开"), command_line("kb show", name), "primary")],
     )
-
-
-async def _save(call: Call, base: Base, path: Path) -> dict[str, int]:
-    """The file appears whole or not at all, and only its owner may read it."""
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".sparkx-") as folder:
-            if os.path.lexists(path):  # noqa: ASYNC240
-                raise Conflict(Text(f"{path} exists. Choose another name.", f"{path} 已存在，请换一个名称。"))
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-                counts = await exporting.write(call.db, call.services.blobs, base, draft)
-                draft.flush()
-                await asyncio.to_thread(os.fsync, draft.fileno())
-            os.replace(draft.name, path)
-    except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"Cannot write {path}: {error.strerror}. Choose another place.",
-                f"无法写入 {path}：{error.strerror}。请换一个位置。",
-            )
-        ) from error
-    return {part: counts[part] for part in ("documents", "chunks")}
 
 
 def _readable(location: str) -> Path:

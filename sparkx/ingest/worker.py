@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
+from sparkx.core.errors import DiskFull
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
 from sparkx.ingest import keyword_job, queues
@@ -56,7 +58,7 @@ class Worker:
         reindexing, keywords = ReindexJob(self.db, self.models), keyword_job.KeywordJob(self.db)
         kinds = [
             # More than one, so that the embedder has work while another job writes its vectors.
-            jobs.JobKind(queues.EMBED, embedding.run, self._give_up, concurrency=4),
+            jobs.JobKind(queues.EMBED, partial(self._embed, embedding), self._give_up, concurrency=4),
             jobs.JobKind(queues.ENHANCE, enhancing.run, enhancing.give_up, concurrency=2),
             jobs.JobKind(queues.REINDEX, reindexing.run, reindexing.give_up),
             jobs.JobKind(keyword_job.KIND, keywords.run, keywords.give_up),
@@ -75,11 +77,20 @@ class Worker:
             for step in (lambda: originals.sweep(self.db, self.blobs), self._requeue_orphans, *self.other_rounds):
                 tasks.create_task(jobs.repeat(step, _ROUND_SECONDS))
 
+    async def _embed(self, job: EmbedJob, version_id: int, **arguments: int) -> None:
+        try:
+            await job.run(version_id, **arguments)
+        except DiskFull as error:
+            await self._fail(version_id, error.message)
+
     async def _give_up(self, version_id: int, **_: int) -> None:
+        await self._fail(version_id, _GAVE_UP)
+
+    async def _fail(self, version_id: int, cause: Text) -> None:
         if version := await versions.get(self.db, version_id):
             async with versions.locked(self.db, version) as (tx, current):
                 if current and current.status in IN_PROGRESS:
-                    await versions.end_early(tx, version_id, _GAVE_UP)
+                    await versions.end_early(tx, version_id, cause)
 
     async def _requeue_orphans(self) -> None:
         """A job is queued with its data, but can still be lost, say to a database outage on its last attempt."""

@@ -3,10 +3,9 @@
 import asyncio
 import hashlib
 import os
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -14,10 +13,12 @@ from typing import BinaryIO
 from sparkx.core.errors import reporting_full_disk
 from sparkx.core.settings import Settings
 from sparkx.storage.bucket import Bucket
+from sparkx.storage.disk import draft_in, sync_file, sync_folder
 
 # Held shared from storing a blob until its row commits, and through a backup, so that a sweep cannot take it.
 SWEEP_LOCK = 0x5358_424C_4F42
 
+_OWN_FOLDER = "blobs"
 _READ_SIZE = 1 << 20
 # Longer than it takes to open a file that was just fetched. Also how long a deleted one can outlast its document.
 _CACHED_SECONDS = 1800
@@ -38,12 +39,16 @@ class Blobs:
     def of(cls, settings: Settings) -> "Blobs":
         """The cache has a folder of its own, so that setting a bucket never puts an install's only copies in it."""
         if settings.s3_url is None:
-            return cls(settings.home / "blobs")
+            return cls(settings.home / _OWN_FOLDER)
         return cls(settings.home / "blob-cache", Bucket(settings.s3_url.get_secret_value()))
 
     def path(self, digest: str) -> Path:
         """Where it is kept here. To read it, use `fetch`."""
         return self._folder / digest[:2] / digest
+
+    def is_left_behind(self, digest: str) -> bool:
+        """Whether the data folder has it from before the bucket was set."""
+        return self.bucket is not None and Blobs(self._folder.with_name(_OWN_FOLDER)).path(digest).exists()
 
     async def fetch(self, digest: str) -> Path:
         """A file to read soon. It does not exist if the blob does not."""
@@ -73,9 +78,12 @@ class Blobs:
             blob = Blob(digest.hexdigest(), copy.tell())
             if self.bucket:
                 self.bucket.upload(blob.digest, draft)
+                self._place(draft, blob.digest)
             else:
-                os.fsync(copy.fileno())
-            self._place(draft, blob.digest)
+                sync_file(copy)
+                self._place(draft, blob.digest)
+                for folder in self.path(blob.digest).parents[:2]:
+                    sync_folder(folder)
         return blob
 
     def delete(self, digest: str) -> None:
@@ -99,15 +107,9 @@ class Blobs:
                 if path.stat().st_mtime < time.time() - _CACHED_SECONDS:
                     path.unlink()
 
-    @contextmanager
-    def _draft(self) -> Iterator[tuple[Path, BinaryIO]]:
+    def _draft(self) -> AbstractContextManager[tuple[Path, BinaryIO]]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=self._folder, suffix=".part")
-        try:
-            with os.fdopen(handle, "wb") as copy:
-                yield Path(name), copy
-        finally:
-            Path(name).unlink(missing_ok=True)
+        return draft_in(self._folder)
 
     def _place(self, draft: Path, digest: str) -> None:
         self.path(digest).parent.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all. Everything here blocks."""
 
 import os
 import tempfile
@@ -7,27 +7,43 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-DRAFT_SUFFIX = ".part"
+DRAFTS = ".sparkx-*.part"
+
+
+@contextmanager
+def draft_in(folder: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A file that only its owner may read. It goes at the end, unless it has been moved."""
+    prefix, _, suffix = DRAFTS.partition("*")
+    handle, name = tempfile.mkstemp(suffix, prefix, folder)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            yield Path(name), file
+    finally:
+        Path(name).unlink(missing_ok=True)
 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[BinaryIO]:
-    """Only its owner may read the file. One that is there already stays until the new one is safely on the disk."""
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".sparkx-", suffix=DRAFT_SUFFIX)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(handle)
-        move(Path(draft), path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    """A file that is there already stays until the new one is safely on the disk."""
+    with draft_in(path.parent) as (draft, file):
+        yield file
+        sync_file(file)
+        move(draft, path)
 
 
 def move(source: Path, target: Path) -> None:
-    """The new name outlasts a power cut."""
     source.replace(target)
-    folder = os.open(target.parent, os.O_RDONLY)
+    sync_folder(target.parent)
+
+
+def sync_file(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def sync_folder(path: Path) -> None:
+    """Until then, a power cut can take the folder's new names, however safe their contents are."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:

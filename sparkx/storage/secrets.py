@@ -4,7 +4,6 @@ import base64
 import hmac
 import os
 import secrets
-import tempfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from sparkx.core.errors import Unavailable
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
+from sparkx.storage.disk import draft_in, sync_file, sync_folder
 
 KEY_FILE = "secret.key"
 
@@ -91,9 +91,9 @@ def new_key() -> bytes:
 def _read_or_create(path: Path) -> bytes:
     if not path.exists():
         # Linking a finished file fails if another process got there first, so all of them read the same whole key.
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(new_key())
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
+        with draft_in(path.parent) as (draft, file), suppress(FileExistsError):
+            file.write(new_key())
+            sync_file(file)
+            os.link(draft, path)
+        sync_folder(path.parent)
     return path.read_bytes().strip()

@@ -99,7 +99,7 @@ async def test_only_the_shell_uses_paths_on_the_server(product, tmp_path):
     assert (await product.run(adding, door="shell")).data["added"] == ["data/2026/报表.txt", "报表.txt"]
     await product.run(saving, door="shell")
     assert (tmp_path / "data/报表.txt").read_text() == "data/2026/报表.txt"
-    with pytest.raises(InvalidInput, match="File exists"):
+    with pytest.raises(Conflict, match="exists"):
         await product.run(saving, door="shell")
     with pytest.raises(InvalidInput, match="no file to read"):
         await product.run(command_line("files add", str(tmp_path / "missing")), door="shell")

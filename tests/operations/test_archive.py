@@ -1,10 +1,11 @@
+import shutil
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
 
 from sparkx.commands.line import command_line
-from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from sparkx.core.settings import Settings
 from sparkx.models.local.loading import LocalModels
 from sparkx.models.remote.embedder import REMOTE_PREFIX
@@ -14,6 +15,7 @@ from sparkx.services import open_services
 from tests.support.archives import exported, furnish, idle, packed, refresh, unpacked
 from tests.support.neo4j import caught_up, forbid_fallback
 from tests.support.product import Product
+from tests.support.server import free_port
 
 QUERIES = (
     *("parking permits", "vacation", "星火平台 年假", "Who waters the plants?", "What does a permit cost?"),
@@ -104,6 +106,20 @@ async def test_an_imported_base_is_the_same_and_calls_no_model(
     await product.run("kb delete hr --yes")
     assert await results(product, "copy") == before
     assert unpacked(await exported(product, "copy"))["originals.bin"] == unpacked(archive)["originals.bin"]
+
+
+async def test_an_import_puts_its_originals_in_the_bucket_and_a_bucket_that_is_down_changes_nothing(
+    new_product, s3_url
+):
+    down = await new_product(embedder="none", worker=False, s3_url=f"http://key:secret@127.0.0.1:{free_port()}/files")
+    with pytest.raises(Unavailable, match="SPARKX_S3_URL"):
+        await load(down, FORMAT_1.read_bytes())
+    assert await down.db.column("SELECT name FROM knowledge_bases") == []
+
+    product = await new_product(embedder="none", s3_url=s3_url)
+    await load(product, FORMAT_1.read_bytes())
+    shutil.rmtree(product.services.settings.home / "blob-cache")
+    assert unpacked(await exported(product))["originals.bin"] == unpacked(FORMAT_1.read_bytes())["originals.bin"]
 
 
 async def test_format_1_opens_and_keeps_restricted_documents_shut(new_product):

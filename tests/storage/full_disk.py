@@ -66,6 +66,12 @@ async def main(small, roomy, url, empty_url):
         assert (small / "file").read_bytes() == earlier
         await product.run(f"backup {roomy}/file", door="shell")
 
+        await product.run("files add", files={"big.txt": BIG})
+        await product.run("doc add hr", door="api", files={"noise.txt": os.urandom(200_000).hex()})
+        for line in (f"files download big.txt --to {small}", f"kb export hr {small}/hr.sparkx-kb"):
+            with nearly_full(small), pytest.raises(DiskFull, match=f"{small} is full"):
+                await product.run(line, door="shell")
+
     with nearly_full(small), pytest.raises(DiskFull):
         await restore(roomy / "file", small / "new", empty_url)
     assert (await restore(roomy / "file", small / "new", empty_url)).data["originals"] == 6

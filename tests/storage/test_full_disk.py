@@ -10,7 +10,7 @@ from sparkx.core.errors import DiskFull
 FILL_TABLE = """
     CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN RAISE 'could not extend file' USING ERRCODE = 'disk_full'; END $$;
-    CREATE TRIGGER no_room BEFORE INSERT ON {} EXECUTE FUNCTION no_room()
+    CREATE TRIGGER no_room BEFORE INSERT ON {} FOR EACH ROW EXECUTE FUNCTION no_room()
 """
 
 
@@ -39,9 +39,9 @@ async def test_postgres_being_full_is_told_at_every_door(new_product):
         assert explain(refusal.value).en.startswith("The database's disk is full")
 
 
-async def test_a_document_that_met_a_full_disk_says_so_and_can_be_retried(new_product):
-    product = await new_product(embedder="none")
-    await product.db.execute(FILL_TABLE.format("chunks"))
+@pytest.mark.parametrize("table", ["chunks", "vectors"])
+async def test_a_document_that_met_a_full_disk_says_so_and_can_be_retried(product, table):
+    await product.db.execute(FILL_TABLE.format(table))
     assert "disk is full" in str(await product.add("hr", {"a.md": "Ten days of leave."}))
     await product.db.execute("DROP FUNCTION no_room CASCADE")
     await product.run("doc retry hr a.md")

@@ -4,7 +4,7 @@ import logging
 
 from sparkx.core.settings import Settings
 from sparkx.storage.backup.taking import write_snapshot
-from sparkx.storage.disk import DRAFT_SUFFIX
+from sparkx.storage.disk import DRAFTS
 from sparkx.storage.key_check import Connection
 from sparkx.storage.secrets import Secrets
 
@@ -18,7 +18,7 @@ def back_up_database(settings: Settings, connection: Connection, revision: str) 
     """No migration touches the originals, so they are left where they are."""
     folder = settings.home / FOLDER
     folder.mkdir(mode=0o700, exist_ok=True)
-    for abandoned in folder.glob(f".sparkx-*{DRAFT_SUFFIX}"):
+    for abandoned in folder.glob(DRAFTS):
         abandoned.unlink()
     # Named by the schema alone, so that an upgrade that keeps failing does not push the older copies out.
     path = folder / f"before-upgrade-{revision}.sparkx"
