@@ -25,10 +25,16 @@ from sparkx.monitoring.metrics import Metrics
 from sparkx.monitoring.watchers import monitored
 from sparkx.services import Services, open_services
 from sparkx.storage import jobs
-from sparkx.storage.startup import ready_database
+from sparkx.storage.startup import EMBEDDED_FOLDER, ready_database
 
 _CLOSING_SECONDS = 5
 _TIDYING_SECONDS = 300
+_NOT_MOVED = Text(
+    "This database is new, and the embedded one still holds what you had. To move that here, stop SparkX, run "
+    "`SPARKX_DATABASE_URL= sparkx backup FILE`, and then `sparkx restore FILE`.",
+    "这是一个新数据库，原有数据仍在内置数据库中。如需迁移，请停止 SparkX，"
+    "先运行 `SPARKX_DATABASE_URL= sparkx backup 文件`，再运行 `sparkx restore 文件`。",
+)
 
 
 class _WebServer(uvicorn.Server):
@@ -159,6 +165,8 @@ async def _announce(services: Services, language: Language) -> None:
         )
     for line in (Text(f"SparkX is running at {address}", f"SparkX 已启动：{address}"), login):
         print(say(line, language), flush=True)
+    if is_first_start and settings.database_url and (settings.home / EMBEDDED_FOLDER).exists():
+        print(f"sparkx: {say(_NOT_MOVED, language)}", file=sys.stderr)
 
 
 def _bound_socket(settings: Settings) -> socket.socket:

@@ -17,6 +17,12 @@ from sparkx.storage.backup import restoring
 
 commands = Noun("restore", Text("Fill an empty install from a backup", "从备份恢复到空的安装"), "archive-restore")
 
+_SHARED_BUCKET = Text(
+    "The bucket held files already. If another install still uses it, do not start this one, since each would delete "
+    "files that the other needs: restore again with a bucket or prefix of its own in SPARKX_S3_URL.",
+    "存储桶中原本已有文件。若另一个安装仍在使用它，请勿启动此安装，否则双方会删除对方所需的文件："
+    "请在 SPARKX_S3_URL 中改用独立的存储桶或前缀，重新恢复。",
+)
 _NO_ROOM_FOR_INDEX = Text(
     "The database's disk has no room for the vector index. Search is slower until you make room, and it is built.",
     "数据库的磁盘空间不足，无法建立向量索引。释放空间后会自动建立，在此之前检索较慢。",
@@ -67,7 +73,7 @@ def _warnings(restored: restoring.Restored) -> list[Text]:
         f"缺少 {count} 个原始文件，相应文档仍可检索。请运行 `sparkx doctor`。",
     )
     foreign = Text(f"Tables that are not SparkX's were left out: {tables}.", f"已跳过不属于 SparkX 的表：{tables}。")
-    return [*[missing] * bool(count), *[foreign] * bool(tables)]
+    return [*[missing] * bool(count), *[foreign] * bool(tables), *[_SHARED_BUCKET] * restored.bucket_was_used]
 
 
 def _report(restored: restoring.Restored, warnings: list[Text]) -> Result:

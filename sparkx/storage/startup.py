@@ -20,6 +20,7 @@ from sparkx.storage.migrate import migrate
 from sparkx.storage.startup_checks import prepare_database
 
 CONNECT_SECONDS = 10
+EMBEDDED_FOLDER = "postgres"
 
 # SQLAlchemy's URLs name a driver, which libpq does not know.
 _SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
@@ -73,7 +74,7 @@ def _join_embedded(home: Path, stack: ExitStack) -> str:
         raise Unavailable(_NOT_ON_WINDOWS)
     from sparkx.storage.embedded.sharing import embedded_postgres
 
-    return stack.enter_context(embedded_postgres(home / "postgres")).url()
+    return stack.enter_context(embedded_postgres(home / EMBEDDED_FOLDER)).url()
 
 
 def _conninfo(url: str) -> str:

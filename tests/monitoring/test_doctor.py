@@ -5,6 +5,7 @@ import pytest
 
 from sparkx.commands.events import Result
 from sparkx.monitoring.doctor import stored_data
+from tests.support.neo4j import caught_up
 from tests.support.server import free_port
 
 FILES = {
@@ -141,3 +142,18 @@ def test_the_shell_reports_without_a_database(new_server):
     assert (states["startup"], states["mineru"], states["redis"]) == ("broken", "broken", "off")
     assert "SPARKX_DATABASE_URL" in finished.stderr
     assert "hunter2" not in finished.stdout + finished.stderr
+
+
+async def test_originals_from_before_a_bucket_was_set_are_not_called_lost(new_product, s3_url):
+    await (await new_product(embedder="none")).add("hr", FILES)
+    [fault] = await data_faults(await new_product(embedder="none", worker=False, s3_url=s3_url))
+    assert "Unset SPARKX_S3_URL" in fault.detail.en
+
+
+@pytest.mark.slow
+async def test_neo4j_is_tried_and_a_wrong_address_is_named(new_product, neo4j_server):
+    product = await new_product(embedder="none", worker=False, **neo4j_server.settings())
+    await caught_up(product)
+    assert "neo4j" in faults(await product.run("doctor"), "ok")
+    astray = await new_product(embedder="none", worker=False, **neo4j_server.settings(free_port()))
+    assert "SPARKX_NEO4J_URL" in faults(await astray.run("doctor"))["neo4j"]["detail"]

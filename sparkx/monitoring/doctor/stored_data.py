@@ -15,8 +15,14 @@ REPAIR = "doctor --repair"
 _LISTED_AT_ONCE = 5000
 _MOST_NAMED = 20
 _RUN_REPAIR = Text(f"Run `sparkx {REPAIR}`.", f"请运行 `sparkx {REPAIR}`。")
+_LEFT_BEHIND = Text(
+    "Files that were added before the bucket was set are still in the data folder. Unset SPARKX_S3_URL, run "
+    "`sparkx backup FILE`, and restore that with the bucket and a new database.",
+    "设置存储桶之前添加的文件仍在数据目录中。请取消 SPARKX_S3_URL 后运行 `sparkx backup 文件`，"
+    "再使用存储桶和新的数据库恢复。",
+)
 _LOST_DOCUMENTS = """
-    SELECT b.name AS kb, d.name, v.number, count(*) OVER () AS total
+    SELECT b.name AS kb, d.name, v.number, blob, count(*) OVER () AS total
     FROM unseen JOIN versions v USING (blob) JOIN documents d ON d.id = v.document_id
     JOIN knowledge_bases b ON b.id = d.kb_id WHERE b.name IS NOT NULL ORDER BY 1, 2, 3 LIMIT %s
 """
@@ -72,6 +78,8 @@ async def examine_blobs(db: Database, blobs: Blobs) -> list[Finding]:
             )
     except Exception as error:  # noqa: BLE001 - such as a bucket that is down.
         return [Finding("blobs", "broken", cause_of(error))]
+    if any(blobs.is_left_behind(row["blob"]) for row in lost):
+        return [Finding("blobs", "broken", _LEFT_BEHIND)]
     findings = [Finding("blobs", "broken", _lost(row["name"], row["number"]), row["kb"]) for row in lost]
     if more := lost and lost[0]["total"] - len(lost):
         text = Text(

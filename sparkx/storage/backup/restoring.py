@@ -42,6 +42,7 @@ class Restored:
     rows: int = 0
     originals: int = 0
     missing_originals: int = 0
+    bucket_was_used: bool = False
     passed_over: list[str] = field(default_factory=list)
 
 
@@ -61,8 +62,8 @@ def restore(
         loading.require_empty(connection)
         reader = Reader(file, advance)
         old, new = _keys(settings, reader.manifest, reader.check(), lost_key=lost_key)
-        if blobs.bucket:
-            blobs.bucket.check()
+        # Listing also tries the bucket, before anything is changed.
+        bucket_was_used = blobs.bucket is not None and any(blobs.stored())
         with (
             reporting_full_disk(settings.home),
             ExitStack() as after_commit,
@@ -70,6 +71,7 @@ def restore(
             _undone_on_failure(blobs) as keep,
         ):
             restored = _fill(connection, upgrade, Reader(file, advance), keep)
+            restored.bucket_was_used = bucket_was_used
             restored.missing_originals = _count_missing(connection, blobs, restored)
             if old and old is not new:
                 key_rotation.encrypt_again(connection, old, new)

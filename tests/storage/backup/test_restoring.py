@@ -101,6 +101,12 @@ async def test_an_install_moves_to_a_plain_users_database_and_a_bucket_and_back(
         await contents.check(product, chat_server)
 
 
+async def test_a_restore_into_a_bucket_that_is_in_use_warns_of_sharing_it(small, new_database_url, tmp_path, s3_url):
+    first, second = [await restore(tmp_path / "file", tmp_path / n, new_database_url(), s3_url=s3_url) for n in "ab"]
+    assert (first.tone, second.tone) == ("success", "warning")
+    assert "another install" in second.text.en
+
+
 async def test_what_changes_during_a_backup_is_not_in_it(small, new_database_url, tmp_path):
     loop, services, waiting = asyncio.get_running_loop(), small.services, ["kb create late", "kb delete hr --yes"]
     await small.db.execute("INSERT INTO graph_mirror (stamp) VALUES ('current')")
