@@ -14,6 +14,7 @@ pytest_plugins = [
     "tests.support.product",
     "tests.support.server",
     "tests.support.outside",
+    "tests.support.packaging",
     "tests.support.browser",
     "tests.support.mcp_servers",
 ]

@@ -22,6 +22,7 @@ class Server:
     """One install. `run` works whether or not it has been started."""
 
     admin_password = ADMIN_PASSWORD
+    program = (sys.executable, "-m", "sparkx")
 
     def __init__(self, folder, **environment):
         self.folder, self.home, self.port = folder, folder / "home", free_port()
@@ -37,7 +38,7 @@ class Server:
 
     def spawn(self, *arguments):
         with (self.folder / "server.log").open("a") as log:
-            command = [sys.executable, "-m", "sparkx", *arguments]
+            command = [*self.program, *arguments]
             return subprocess.Popen(
                 command, env=self.environment, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
@@ -64,7 +65,7 @@ class Server:
 
     def shell(self, *arguments, **environment):
         return subprocess.run(
-            [sys.executable, "-m", "sparkx", *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             env=self.environment | environment,
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
