@@ -58,7 +58,8 @@ class ModelStore:
         )
 
     async def next_priority(self, kind: str) -> int:
-        return int(await self._db.value("SELECT coalesce(max(priority), 0) + 1 FROM models WHERE kind = %s", [kind]))
+        """Behind the model from the settings too, so that adding a backup never replaces it."""
+        return 1 + max((record.priority for record in await self.all() if record.kind == kind), default=0)
 
     async def ensure_free(self, name: str) -> None:
         if any(record.name == name for record in await self.all()):
