@@ -82,7 +82,9 @@ async def office(new_product, chat_server, tmp_path, monkeypatch):
     product = await new_product(embedder="none")
     chat_server.responder = lambda *_: "OK"
     await product.add("hr", {"leave.md": "Staff get 10 days of annual leave."})
-    await product.add("kb", {"sales.md": "Big Blue, IBM, Atlas, Roadrunner and 张伟.", "staff.md": "张伟 works here."})
+    await product.add(
+        "kb", {"sales.md": "Big Blue, IBM, Atlas, Roadrunner and 张伟.", "staff.md": "张伟 works at ATLAS."}
+    )
     for name in ("deepseek", "qwen-small"):
         line = f"model add {name} --base-url {chat_server.base_url} --model {chat_server.model} --no-check"
         await product.run(line, values={"key": chat_server.api_key})
@@ -109,9 +111,8 @@ async def office(new_product, chat_server, tmp_path, monkeypatch):
 )
 async def test_a_pages_commands_run_in_their_order(office, page):
     if page.stem == "graph-building":
-        types = {"Big Blue": "company", "IBM": "company", "Atlas": "project", "张伟": "person"}
+        types = {"Big Blue": "company", "IBM": "company", "Atlas": "project", "ATLAS": "place", "张伟": "person"}
         await plant(office.db, "kb", types, {}, {"Atlas": ["Roadrunner"]})
-        await plant(office.db, "kb", {"Atlas": "place"}, {})
     for door, line in commands_in(page):
         if not _NOT_RUN.search(line):
             outcome = await office.run(line, door=door)
