@@ -1,7 +1,6 @@
 """Builds the web application and runs it, or a worker alone."""
 
 import asyncio
-import errno
 import gc
 import logging
 import signal
@@ -16,7 +15,7 @@ from fastapi import FastAPI
 from sparkx.access import passwords, users
 from sparkx.api.application import build_api
 from sparkx.api.metrics import on_own_port
-from sparkx.core.errors import Unavailable
+from sparkx.core.listening import listen_on
 from sparkx.core.settings import Settings
 from sparkx.core.tasks import end
 from sparkx.core.text import Language, Text, say
@@ -70,7 +69,7 @@ def serve(settings: Settings, language: Language, *, with_worker: bool) -> None:
     sys.setswitchinterval(0.0005)
     # The port is taken first: a second start should fail before it touches anything.
     with (
-        _bound_socket(settings) as listener,
+        listen_on(settings.host, settings.port, "SPARKX_PORT") as listener,
         ready_database(settings) as conninfo,
         asyncio.Runner(loop_factory=_new_loop) as runner,
     ):
@@ -167,28 +166,3 @@ async def _announce(services: Services, language: Language) -> None:
         print(say(line, language), flush=True)
     if is_first_start and settings.database_url and (settings.home / EMBEDDED_FOLDER).exists():
         print(f"sparkx: {say(_NOT_MOVED, language)}", file=sys.stderr)
-
-
-def _bound_socket(settings: Settings) -> socket.socket:
-    """Listening already, so a visitor who comes during start-up waits instead of being refused."""
-    try:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise Unavailable(
-                Text(
-                    f"Port {settings.port} is in use. Stop the program that has it, or set SPARKX_PORT to another.",
-                    f"端口 {settings.port} 已被占用。请停止占用它的程序，或用 SPARKX_PORT 指定其他端口。",
-                )
-            ) from None
-        address = f"{settings.host}:{settings.port}"
-        raise Unavailable(
-            Text(
-                f"Cannot listen on {address}: {error.strerror}. Check SPARKX_HOST and SPARKX_PORT.",
-                f"无法监听 {address}：{error.strerror}。请检查 SPARKX_HOST 和 SPARKX_PORT。",
-            )
-        ) from None
-    # Connections inherit this. Without it, the last packet of a reply waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -1,7 +1,6 @@
 """GET /metrics, on the web process and on a worker's own port."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated
@@ -12,7 +11,8 @@ from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from sparkx.api.caller import Needs
 from sparkx.api.errors import report_errors
 from sparkx.commands.call import Call
-from sparkx.core.errors import Forbidden, Unavailable
+from sparkx.core.errors import Forbidden
+from sparkx.core.listening import listen_on
 from sparkx.core.text import Text
 from sparkx.monitoring.metrics import CONTENT_TYPE, Metrics
 from sparkx.services import Services
@@ -52,22 +52,10 @@ async def on_own_port(services: Services, metrics: Metrics) -> AsyncIterator[Non
     app.include_router(router)
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=1)
     server = _SideServer(config)
-    with _listener(services.settings.host, port) as listener:
+    with listen_on(services.settings.host, port, "SPARKX_METRICS_PORT") as listener:
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield
         finally:
             server.should_exit = True
             await serving
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise Unavailable(
-            Text(
-                f"Cannot serve metrics on {host}:{port}: {error.strerror}. Check SPARKX_HOST and SPARKX_METRICS_PORT.",
-                f"无法在 {host}:{port} 提供指标：{error.strerror}。请检查 SPARKX_HOST 和 SPARKX_METRICS_PORT。",
-            )
-        ) from None

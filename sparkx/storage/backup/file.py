@@ -74,6 +74,15 @@ _CUT_SHORT = Text("it ends too soon", "文件被截断")
 _ALTERED = Text("its checksum does not match", "校验和不符")
 _FOREIGN = Text("it holds something that a backup does not", "其中含有不属于备份的内容")
 
+# By their first two bytes.
+_OTHER_KINDS = {
+    b"\x1f\x8b": Text("The file is compressed. Unpack it with gunzip first.", "该文件已压缩，请先用 gunzip 解压。"),
+    b"PK": Text(
+        "This is a zip file, not a backup. Unpack it first or, if it is an exported knowledge base, use `kb import`.",
+        "这是 zip 文件，不是备份。请先解压；若是导出的知识库，请使用 `kb import`。",
+    ),
+}
+
 
 class Writer:
     def __init__(self, file: BinaryIO, manifest: Manifest, advance: Advance) -> None:
@@ -148,6 +157,9 @@ class Member:
 class Reader:
     def __init__(self, file: BinaryIO, advance: Advance) -> None:
         self._file, self._advance, self._sum = file, advance, hashlib.sha256()
+        file.seek(0)
+        if mistake := _OTHER_KINDS.get(file.read(2)):
+            raise InvalidInput(mistake)
         file.seek(0)
         first = self._member(self._take(_BLOCK))
         if first.name != MANIFEST:

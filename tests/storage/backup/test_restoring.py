@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import io
 import shutil
 import stat
@@ -107,6 +108,12 @@ async def test_a_restore_into_a_bucket_that_is_in_use_warns_of_sharing_it(small,
     assert "another install" in second.text.en
 
 
+def test_a_compressed_backup_and_an_exported_base_are_told_from_damage():
+    for content, fix in ((gzip.compress(bytes(999)), "gunzip"), (b"PK\x03\x04", "kb import")):
+        with pytest.raises(InvalidInput, match=fix):
+            Reader(io.BytesIO(content), lambda _: None)
+
+
 async def test_what_changes_during_a_backup_is_not_in_it(small, new_database_url, tmp_path):
     loop, services, waiting = asyncio.get_running_loop(), small.services, ["kb create late", "kb delete hr --yes"]
     await small.db.execute("INSERT INTO graph_mirror (stamp) VALUES ('current')")
@@ -134,7 +141,7 @@ async def test_a_bad_file_is_refused_and_a_good_one_then_restores(small, new_dat
     tables = Reader(io.BytesIO(good), lambda _: None).manifest.tables
     places = [place for each in members for place in (each.offset + 3, each.offset_data + 9)] + [len(good) - 1]
     bad = [good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :] for place in places]
-    bad += [b"", b"PK\x03\x04" * 999, good[:-1], good[: members[-1].offset], good + b"x"]
+    bad += [b"", b"text" * 999, good[:-1], good[: members[-1].offset], good + b"x"]
     bad += [forged(good, extra={name: b"x"}) for name in ("../escape", "blobs/../x", "blobs/" + "0" * 64)]
     bad += [
         forged(good, lambda table, rows: bytes(5 << 20)),
