@@ -106,8 +106,23 @@ function Entries({ table, chat }) {
   );
 }
 
+// Commands page their own lists. This is for a table beside one, such as who a base is shared with.
+const ROWS_AT_ONCE = 50;
+
 function Table({ table, chat }) {
-  const rows = table.listed ? <Entries table={table} chat={chat} /> : <Grid table={table} chat={chat} />;
+  const [count, setCount] = useState(table.columns.length ? ROWS_AT_ONCE : Infinity);
+  const Rows = table.listed ? Entries : Grid;
+  const left = table.rows.length - count;
+  const rows = (
+    <>
+      <Rows table={{ ...table, rows: table.rows.slice(0, count) }} chat={chat} />
+      {left > 0 && (
+        <button className="sx-button" onClick={() => setCount(count + ROWS_AT_ONCE)}>
+          {say(`Show more (${left} left)`, `显示更多（还有 ${left} 条）`)}
+        </button>
+      )}
+    </>
+  );
   if (table.folded) return <details onToggle={() => window.sparkx.relayout()}><summary>{table.title}</summary>{rows}</details>;
   return <section>{table.title && <h4>{table.title}</h4>}{rows}</section>;
 }

@@ -58,8 +58,9 @@ async def connect(
         # The Copilot names a conversation before it exists, and looks for it under that name after a reload.
         thread_id=str(greeting.threadId),
         user=PersistedUser(id=str(guest.id), identifier=guest.name, createdAt=datetime.now(UTC).isoformat()),
-        chat_profile=widget.agent,
     )
+    # Given to the constructor, it would have Chainlit list the profiles, which a guest has no login for.
+    session.chat_profile = widget.agent
     # Chainlit would otherwise keep it in memory long after the guest has left.
     session.to_clear = True
     return True

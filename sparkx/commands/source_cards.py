@@ -22,6 +22,7 @@ KINDS = {
 EVERY = Text("Sync every", "同步间隔")
 BRANCH = Text("Branch", "分支")
 _NOTHING_DELETED = Text("No document is deleted until this is put right.", "问题解决之前不会删除任何文档。")
+_MOST_PROBLEMS = 100
 
 
 async def documents_of(call: Call, source: Source) -> list[Document]:
@@ -46,7 +47,7 @@ async def card_of(call: Call, source: Source) -> Result:
         *([Row([Text("Last sync", "上次同步"), moment(source.synced_at)])] if source.synced_at else []),
         Row([Text("Added by", "添加者"), source.added_by or "—"]),
     ]
-    troubled = [Row([name, reason], tone="warning") for name, reason in problems[:100]]
+    troubled = [Row([name, reason], tone="warning") for name, reason in problems[:_MOST_PROBLEMS]]
     return Result(
         _summary(source),
         as_data(source)

@@ -175,7 +175,7 @@ async def test_the_shell_writes_whole_files_and_only_the_shell_names_them(new_pr
     await product.add("hr", {"a.md": "Ten days of leave."})
     for door in ("chat", "api"):
         for line in (f"kb export hr {target}", f"kb import {FORMAT_1}"):
-            with pytest.raises(Forbidden, match="Only the shell"):
+            with pytest.raises(Forbidden, match="only from its shell"):
                 await product.run(line, door=door)
     for line, said in ((f"kb export hr {target}", "Cannot write"), (f"kb import {target}", "no file")):
         with pytest.raises(InvalidInput, match=said):
