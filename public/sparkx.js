@@ -23,6 +23,15 @@ window.sparkx = {
     this.frame = requestAnimationFrame(() => dispatchEvent(new Event("resize")));
   },
 
+  // An element cannot import another, so it is given that one's code to render.
+  elementCode: (name) => fetch(`/public/elements/${name}.jsx`).then((reply) => reply.text()),
+
+  // Whether buttons must wait, given Chainlit's `useChatData()` and `useChatSession()`. After a reload the picker turns to
+  // the conversation's agent, and the page then replaces its connection. A click on the old one could be lost.
+  isBusy({ loading, connected }, { session, chatProfile }) {
+    return loading || !connected || (!this.isWidget && session.socket.auth.chatProfile !== encodeURIComponent(chatProfile ?? ""));
+  },
+
   // An address at which an <img> or a link finds one of the reader's files. A widget has another way.
   fetched: async (address) => address,
 

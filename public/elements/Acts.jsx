@@ -153,9 +153,9 @@ function FileLink({ name, url }) {
 }
 
 const Acts = window.sparkx.stable("Acts", ({ approvals, files }) => {
-  const { loading, connected } = useChatData();
-  const { session } = useChatSession();
-  const reply = (answer) => session.socket.emit("approval_reply", answer);
+  const page = useChatSession();
+  const busy = window.sparkx.isBusy(useChatData(), page);
+  const reply = (answer) => page.session.socket.emit("approval_reply", answer);
   return (
     <div className="sx-under">
       {files.map((file) => file.isPicture && <Picture key={file.url} {...file} />)}
@@ -166,7 +166,7 @@ const Acts = window.sparkx.stable("Acts", ({ approvals, files }) => {
       )}
       {approvals.map((call) => {
         const Card = call.plan ? Plan : Approval;
-        return <Card key={call.id + call.status} call={call} busy={loading || !connected} reply={reply} />;
+        return <Card key={call.id + call.status} call={call} busy={busy} reply={reply} />;
       })}
     </div>
   );

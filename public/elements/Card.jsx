@@ -1,14 +1,8 @@
 // Shows any command event. sparkx/chat/cards.py makes the props, and every string in them is plain text.
 import { useEffect, useRef, useState } from "react";
 import { useSetRecoilState } from "recoil";
-import { toast } from "sonner";
-import { AlertCircle, AlertTriangle, Check, CheckCircle2, ChevronRight, Copy, Download, Loader2, Upload } from "lucide-react";
-import {
-  sideViewState,
-  useChatData,
-  useChatInteract,
-  useChatSession,
-} from "@chainlit/react-client";
+import { AlertCircle, AlertTriangle, Check, CheckCircle2, Copy, Download, Loader2 } from "lucide-react";
+import { sideViewState, useChatData, useChatSession } from "@chainlit/react-client";
 import { Renderer } from "@/components/renderer";
 
 const { say } = window.sparkx;
@@ -127,69 +121,6 @@ function Table({ table, chat }) {
   return <section>{table.title && <h4>{table.title}</h4>}{rows}</section>;
 }
 
-// Round times, at most four of them, from 0 up to `total`.
-function ticksOf(total) {
-  const power = 10 ** Math.floor(Math.log10(total / 4));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => total / each <= 4);
-  return Array.from({ length: Math.ceil(total / step) }, (_, index) => Number((index * step).toPrecision(3)));
-}
-
-function Waterfall({ intervals, chat }) {
-  const total = Math.max(...intervals.map(({ start, milliseconds }) => start + milliseconds)) || 1;
-  const ticks = ticksOf(total);
-  const percent = (time) => `${(100 * time) / total}%`;
-  return (
-    <div className="sx-waterfall" style={{ "--tick": percent(ticks[1]) }}>
-      <div className="sx-axis" aria-hidden="true">
-        <div>
-          {ticks.map((tick) => (
-            <span key={tick} style={{ left: percent(tick) }}>{tick && (tick >= 1000 ? `${tick / 1000} s` : `${tick} ms`)}</span>
-          ))}
-        </div>
-      </div>
-      {intervals.map((each, index) => (
-        <details key={index} open={each.open} data-tone={each.tone} data-depth={each.depth} onToggle={() => window.sparkx.relayout()}>
-          <summary>
-            <span style={{ paddingLeft: `${each.depth * 0.75}rem` }}>
-              <ChevronRight className="sx-icon" />
-              <span>{each.label} <small>{each.summary}</small></span>
-            </span>
-            <div><i style={{ "--start": percent(each.start), width: percent(each.milliseconds) }} /></div>
-            <time>{each.duration}</time>
-          </summary>
-          <div>{each.tables.map((table, place) => <Table key={place} table={table} chat={chat} />)}</div>
-        </details>
-      ))}
-    </div>
-  );
-}
-
-function Chart({ chart }) {
-  const total = ({ parts }) => (chart.grouped ? Math.max(0, ...parts) : parts.reduce((sum, part) => sum + part, 0));
-  const size = (bar, part) => (chart.grouped ? { "--part": part / (total(bar) || 1) } : { flexGrow: part });
-  const largest = Math.max(...chart.bars.map(total)) || 1;
-  const crowded = chart.upright && chart.bars.length > 14;
-  const labelEvery = crowded ? Math.ceil(chart.bars.length / 6) : 1;
-  return (
-    <figure className="sx-chart" data-upright={chart.upright} data-crowded={crowded} data-grouped={Boolean(chart.grouped)}>
-      <ol>
-        {chart.bars.map((bar, index) => (
-          <li key={index} title={`${bar.label}: ${bar.text}`}>
-            <span>{(chart.bars.length - 1 - index) % labelEvery === 0 && bar.label}</span>
-            <div style={{ "--share": total(bar) / largest }}>
-              <div>{bar.parts.map((part, series) => <i key={series} data-series={series} style={size(bar, part)} />)}</div>
-              <small>{total(bar) > 0 && (!crowded || total(bar) === largest) && bar.text}</small>
-            </div>
-          </li>
-        ))}
-      </ol>
-      <figcaption>
-        {chart.series.map((name, series) => <span key={series}><i data-series={series} />{name}</span>)}
-      </figcaption>
-    </figure>
-  );
-}
-
 function Tree({ branches, chat }) {
   return (
     <ul className="sx-tree">
@@ -208,42 +139,17 @@ function Tree({ branches, chat }) {
   );
 }
 
-function Matrix({ matrix: { labels, counts, caption } }) {
-  const share = (row, count) => count / (row.reduce((sum, each) => sum + each, 0) || 1);
-  return (
-    <figure className="sx-matrix sx-scroll">
-      <table>
-        <thead>
-          <tr><td />{labels.map((label, column) => <th key={column} scope="col" title={label}>{column + 1}</th>)}</tr>
-        </thead>
-        <tbody>
-          {counts.map((row, index) => (
-            <tr key={index}>
-              <th scope="row" title={labels[index]}>{labels[index]} <small>{index + 1}</small></th>
-              {row.map((count, column) => (
-                <td key={column} title={`${labels[index]} → ${labels[column]}`} data-right={column === index} style={{ "--share": share(row, count) }}>
-                  {count || ""}
-                </td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-      <figcaption className="sx-hint">{caption}</figcaption>
-    </figure>
-  );
-}
-
 function Picture({ address, description }) {
   const [failed, setFailed] = useState(false);
   if (failed) return <p className="sx-hint">{say("This picture is gone or damaged.", "此图片已删除或已损坏。")}</p>;
   return <img className="sx-preview" src={address} alt={description} onLoad={() => window.sparkx.relayout()} onError={() => setFailed(true)} />;
 }
 
-function Element({ name, given, chat }) {
+// Another file of this folder. Each is fetched and compiled only by the cards that show it.
+function Element({ element, ...given }) {
   const [code, setCode] = useState();
-  useEffect(() => void fetch(`/public/elements/${name}.jsx`).then((reply) => reply.text()).then(setCode), []);
-  return <Renderer sourceCode={code} props={{ ...given, send: chat.send }} />;
+  useEffect(() => void window.sparkx.elementCode(element).then(setCode), []);
+  return <Renderer sourceCode={code} props={given} />;
 }
 
 function Secret({ secret }) {
@@ -292,11 +198,9 @@ function Result({ card, chat }) {
       {card.snippet && <Secret secret={card.snippet} />}
       {card.tree?.length > 0 && <div className="sx-scroll"><Tree branches={card.tree} chat={chat} /></div>}
       {card.picture && <Picture {...card.picture} />}
-      {card.graph && <Element name="Graph" given={card.graph} chat={chat} />}
-      {card.sequenceOf && <Element name="Sequence" given={{ run: card.sequenceOf }} chat={chat} />}
-      {card.matrix && <Matrix matrix={card.matrix} />}
-      {card.chart && <Chart chart={card.chart} />}
-      {card.waterfall?.length > 0 && <Waterfall intervals={card.waterfall} chat={chat} />}
+      {card.graph && <Element element="Graph" {...card.graph} send={chat.send} />}
+      {card.sequenceOf && <Element element="Sequence" run={card.sequenceOf} send={chat.send} />}
+      {(card.matrix || card.chart || card.waterfall?.length > 0) && <Element element="Charts" card={card} chat={chat} Table={Table} />}
       {card.tables.map((table, index) => <Table key={index} table={table} chat={chat} />)}
       {card.note && <p className="sx-hint">{card.note}</p>}
       {card.body && (card.saveAs ? <CsvFile text={card.body} name={card.saveAs} /> : <pre className="sx-body">{card.body}</pre>)}
@@ -320,151 +224,16 @@ function Progress({ text, done, total }) {
   );
 }
 
-// No value of a choice can be this, because the server drops NUL.
-const ANOTHER = "\0";
-
-function Control({ field }) {
-  const [typing, setTyping] = useState(false);
-  const common = { name: field.name, required: field.required, placeholder: field.placeholder };
-  const choose = ({ target }) => {
-    setTyping(target.value === ANOTHER);
-    const fills = field.choices.find(({ value }) => value === target.value)?.fills ?? {};
-    for (const [name, value] of Object.entries(fills)) target.form.elements[name].value = value;
-  };
-  if (typing) return <input {...common} type="text" autoComplete="off" autoFocus />;
-  if (field.kind === "flag") return <input type="checkbox" name={field.name} value="true" defaultChecked={field.value === "true"} />;
-  if (field.kind === "secret") return <input {...common} type="password" autoComplete="new-password" />;
-  if (field.kind === "number") return <input {...common} type="number" step="any" defaultValue={field.value} />;
-  if (field.kind === "lines") return <textarea {...common} rows={7} defaultValue={field.value} />;
-  if (field.kind === "text") return <input {...common} type="text" autoComplete="off" defaultValue={field.value} />;
-  return (
-    <select {...common} defaultValue={field.value || undefined} onChange={choose}>
-      {!field.value && (!field.required || field.choices.length > 1) && field.choices[0]?.value !== "" && <option value="" />}
-      {field.choices.map(({ value, label }) => <option key={value} value={value}>{label}</option>)}
-      {field.kind === "open choice" && <option value={ANOTHER}>{say("Type another…", "手动输入…")}</option>}
-    </select>
-  );
-}
-
-function Cancel({ chat }) {
-  return (
-    <button type="button" className="sx-button" disabled={chat.busy} onClick={() => chat.reply({ cancel: true })}>
-      {say("Cancel", "取消")}
-    </button>
-  );
-}
-
-function Fields({ fields }) {
-  return (
-    <div className="sx-fields">
-      {fields.map((field) => (
-        <label key={field.name} data-kind={field.kind}>
-          <span>
-            {field.label}
-            {!field.required && field.kind !== "flag" && <small> {say("optional", "选填")}</small>}
-          </span>
-          <Control field={field} />
-          {field.hint && <small>{field.hint}</small>}
-        </label>
-      ))}
-    </div>
-  );
-}
-
-function Form({ card, chat }) {
-  const hidden = card.fields.filter((field) => field.kind === "hidden");
-  const shown = card.fields.filter((field) => field.kind !== "hidden");
-  const folded = shown.filter((field) => field.folded);
-  const submit = (event) => {
-    event.preventDefault();
-    chat.reply({ values: Object.fromEntries(new FormData(event.target)) });
-  };
-  // The key gives the next step of a form fresh inputs.
-  return (
-    <form key={card.line} onSubmit={submit}>
-      <Heading {...card} />
-      {hidden.map(({ name, value }) => <input key={name} type="hidden" name={name} value={value} />)}
-      <Fields fields={shown.filter((field) => !field.folded)} />
-      {folded.length > 0 && (
-        <details onToggle={() => window.sparkx.relayout()}>
-          <summary>{say("More settings", "更多设置")}</summary>
-          <Fields fields={folded} />
-        </details>
-      )}
-      <div className="sx-buttons">
-        <button className="sx-button" data-style="primary" disabled={chat.busy}>{card.submit || say("Submit", "提交")}</button>
-        <Cancel chat={chat} />
-      </div>
-    </form>
-  );
-}
-
-function Confirm({ card, chat }) {
-  return (
-    <>
-      <Heading text={card.text} tone="warning" />
-      <div className="sx-buttons">
-        <button className="sx-button" data-style="danger" disabled={chat.busy} onClick={() => chat.reply({})}>
-          {say("Confirm", "确认")}
-        </button>
-        <Cancel chat={chat} />
-      </div>
-    </>
-  );
-}
-
-function AskFiles({ card, chat }) {
-  const { uploadFile } = useChatInteract();
-  const [sending, setSending] = useState();
-  const picker = useRef();
-  const upload = async (files) => {
-    const ids = [];
-    for (const file of files) {
-      try {
-        const report = (done) => setSending({ text: file.name, done, total: 100 });
-        ids.push((await uploadFile(file, report).promise).id);
-      } catch (reason) {
-        toast.error(`${file.name}: ${reason}`);
-      }
-    }
-    setSending(undefined);
-    if (ids.length) chat.reply({ files: ids });
-  };
-  const drop = (event) => {
-    event.preventDefault();
-    // Otherwise the chat around the card would take the files as attachments too.
-    event.stopPropagation();
-    upload([...event.dataTransfer.files]);
-  };
-  const pick = ({ target }) => {
-    upload([...target.files]);
-    target.value = "";
-  };
-  return (
-    <>
-      <Heading text={card.text} />
-      <input ref={picker} type="file" multiple hidden onChange={pick} />
-      {sending ? <Progress {...sending} /> : (
-        <button className="sx-drop" disabled={chat.busy} onDrop={drop} onClick={() => picker.current.click()}>
-          <Upload className="sx-icon" />
-          {say("Choose files, or drop them here", "选择文件，或拖到这里")}
-        </button>
-      )}
-    </>
-  );
-}
-
-const BODIES = { result: Result, form: Form, confirm: Confirm, files: AskFiles };
-
 const Card = window.sparkx.stable("Card", ({ card, send }) => {
-  const { loading, connected } = useChatData();
-  const { session } = useChatSession();
-  const reply = (answer) => session.socket.emit("card_reply", { card: card.id, ...answer });
-  const Body = BODIES[card.kind];
+  const page = useChatSession();
+  const reply = (answer) => page.session.socket.emit("card_reply", { card: card.id, ...answer });
+  const chat = { busy: window.sparkx.isBusy(useChatData(), page), send, reply };
+  const asks = card.kind && card.kind !== "result";
   useEffect(() => window.sparkx.relayout(), [card.kind, card.line, card.error]);
   return (
     <div className="sx-card" data-kind={card.kind} data-tone={card.tone}>
-      {Body && <Body card={card} chat={{ busy: loading || !connected, send, reply }} />}
+      {card.kind === "result" && <Result card={card} chat={chat} />}
+      {asks && <Element element="Asking" card={card} chat={chat} Heading={Heading} Progress={Progress} />}
       {card.error && <Heading text={card.error} tone="error" />}
       {card.progress && <Progress {...card.progress} />}
     </div>

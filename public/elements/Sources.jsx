@@ -2,7 +2,7 @@
 import { useEffect, useState } from "react";
 import { useRecoilState } from "recoil";
 import { AlertCircle, BookmarkPlus, GanttChart, Info, Waypoints } from "lucide-react";
-import { sideViewState, useChatData } from "@chainlit/react-client";
+import { sideViewState, useChatData, useChatSession } from "@chainlit/react-client";
 import { Renderer } from "@/components/renderer";
 
 const { say } = window.sparkx;
@@ -11,7 +11,7 @@ const MOST_PATHS_UNFOLDED = 4;
 // A widget has no room for a side panel.
 function InlineSource({ source }) {
   const [code, setCode] = useState();
-  useEffect(() => void fetch("/public/elements/Source.jsx").then((reply) => reply.text()).then(setCode), []);
+  useEffect(() => void window.sparkx.elementCode("Source").then(setCode), []);
   return <Renderer sourceCode={code} props={source} />;
 }
 
@@ -49,10 +49,10 @@ function Path({ path: { numbers, steps }, isShown, show }) {
 const Sources = window.sparkx.stable("Sources", ({ citations, paths, notices, replies, trace, save, send }) => {
   const { isWidget } = window.sparkx;
   const [sideView, setSideView] = isWidget ? useState() : useRecoilState(sideViewState);
-  const { loading, connected } = useChatData();
+  const busy = window.sparkx.isBusy(useChatData(), useChatSession());
   useEffect(() => window.sparkx.relayout(), []);
   const button = (style, message, label, icon) => (
-    <button key={message} className="sx-button" data-style={style} disabled={loading || !connected} onClick={() => send(message)}>
+    <button key={message} className="sx-button" data-style={style} disabled={busy} onClick={() => send(message)}>
       {icon}
       {label}
     </button>
@@ -92,7 +92,7 @@ const Sources = window.sparkx.stable("Sources", ({ citations, paths, notices, re
         <div key={index} className="sx-notice" data-error={isError} role={isError ? "alert" : "note"}>
           {isError ? <AlertCircle className="sx-icon" /> : <Info className="sx-icon" />}
           <span>{text}</span>
-          {line && <button className="sx-button" disabled={loading || !connected} onClick={() => send(line)}>{label}</button>}
+          {line && <button className="sx-button" disabled={busy} onClick={() => send(line)}>{label}</button>}
         </div>
       ))}
       {replies.length > 0 && (

@@ -145,7 +145,7 @@ class Reply:
                 await asyncio.sleep(_FOLLOWING_SECONDS)
                 run = await runs.get(db, self.principal, run.id)
                 if draft := await self._stored(run.message_id):
-                    await self.screen.show(self._view(draft))
+                    await self.screen.show(self._view(draft.as_followed()))
         except asyncio.CancelledError:
             if not db.peers.is_leaving:
                 await runs.ask_to_stop(db, run.id)

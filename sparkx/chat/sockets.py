@@ -214,9 +214,9 @@ class Sockets:
         agent = queue.agent if queue else await store.agent_of(db, tab.principal, conversation_id) or DEFAULT_AGENT
         tab.session.chat_profile = agent
         has_lost_agent = await is_gone(db, tab.principal, agent)
-        view.include(written)
+        view.overlay(written)
         if queue := self._queues.get(tab.room):
-            view.include(queue.written)
+            view.overlay(queue.written)
             view.include(queue.waiting)
         if has_lost_agent:
             view.include(error_view(AgentGone(agent), tab.language))
@@ -257,7 +257,9 @@ class Sockets:
     async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]], message: View | None = None) -> None:
         if tab.principal.is_guest:
             await guest_sockets.count_question(self._services, tab.session.environ)
-        await self._server.enter_room(tab.sid, tab.room)
+        # A page may lose its connection just after it has sent, and finds the reply when it is back.
+        if self._server.manager.is_connected(tab.sid, "/"):
+            await self._server.enter_room(tab.sid, tab.room)
         room, conversation_id, environ = tab.room, tab.conversation_id, tab.session.environ
         remembered = await store.agent_of(self._services.db, tab.principal, conversation_id)
         if room not in self._queues:

@@ -1,10 +1,11 @@
 """Messages as Chainlit's steps and elements. A live reply and a reloaded one are built by the same functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID, uuid4
 
+from sparkx.agents.acting.runs import UNDER_WAY
 from sparkx.chat import steps
 from sparkx.chat.cards import Props, as_typed
 from sparkx.chat.markdown import escape_markdown, literal, with_flags
@@ -29,7 +30,7 @@ ASSISTANT = "SparkX"
 _THINKING, _THOUGHT = Text("Thinking…", "正在思考…"), Text("Reasoning", "思考过程")
 _UNSUPPORTED = Text("⚠ not in the sources", "⚠ 来源中无依据")
 _STOPPED = Notice("stopped", Text("You stopped this answer.", "您已停止这个回答。"))
-_EXPLAIN_A_STOP = (_STOPPED.code, "budget_", "under_way")
+_EXPLAIN_A_STOP = (_STOPPED.code, "budget_", UNDER_WAY.code)
 
 
 @dataclass
@@ -43,6 +44,12 @@ class View:
     def include(self, other: "View") -> None:
         self.steps |= other.steps
         self.elements |= other.elements
+
+    def overlay(self, live: "View") -> None:
+        """What was stored under an answer, such as the notice that it is under way, gives way to the live reply."""
+        under_answers = {f"{step_id}-text" for step_id in live.steps}
+        self.elements = {key: each for key, each in self.elements.items() if each["forId"] not in under_answers}
+        self.include(live)
 
     def add_step(self, step_id: str, kind: str, **fields: Any) -> None:
         self.steps[step_id] = {"id": step_id, "type": kind, "name": ASSISTANT, "output": "", **fields}
@@ -106,6 +113,10 @@ class Draft:
                 self.is_light = event.route in ("smalltalk", "system") and "generate" not in self.stages
                 if event.status == "stopped":
                     self.stop()
+
+    def as_followed(self) -> "Draft":
+        """A page that follows the run shows by itself that the work goes on."""
+        return replace(self, notices=[notice for notice in self.notices if notice.code != UNDER_WAY.code])
 
     def stop(self) -> None:
         self.finished = True
