@@ -54,3 +54,29 @@ document.addEventListener("click", (event) => {
   const n = Number(marker.hash.slice("#cite-".length));
   marker.closest(".ai-message")?.querySelector(`.sx-chip[data-n="${n}"]`)?.click();
 });
+
+// Chainlit's icon buttons have no names for a screen reader, or only English ones.
+{
+  const names = [
+    ["#sidebar-trigger-button, [data-sidebar=rail]", "Conversations", "对话列表"],
+    ["#search-chats-button", "Find a conversation", "查找对话"],
+    ["#new-chat-button", "Start a conversation", "新建对话"],
+    ["#theme-toggle", "Light or dark", "浅色或深色"],
+    ["#upload-button", "Attach", "添加附件"],
+    ["#chat-submit", "Send", "发送"],
+    ["#stop-button", "Stop", "停止"],
+    [".positive-feedback-off, .positive-feedback-on", "Helpful", "有帮助"],
+    [".negative-feedback-off, .negative-feedback-on", "Not helpful", "没有帮助"],
+    ["button:not(.sx-button):has(> .lucide-copy)", "Copy this text", "复制这段文字"],
+    ["#side-view-title > button, [role=dialog] > button:has(> .sr-only)", "Close", "关闭"],
+    ["#thread-options", "Rename or remove", "重命名或移除"],
+  ];
+  let timer;
+  const name = () => {
+    timer = undefined;
+    for (const [selector, en, zh] of names) {
+      for (const button of document.querySelectorAll(selector)) button.ariaLabel = window.sparkx.say(en, zh);
+    }
+  };
+  new MutationObserver(() => (timer ??= setTimeout(name, 200))).observe(document.documentElement, { childList: true, subtree: true });
+}

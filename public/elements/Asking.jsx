@@ -1,6 +1,6 @@
 // The cards that ask for something: a form, a confirmation or files. Card.jsx loads this file, and lends it its
 // `Heading` and `Progress`.
-import { useEffect, useRef, useState } from "react";
+import { useEffect, useId, useRef, useState } from "react";
 import { toast } from "sonner";
 import { Upload } from "lucide-react";
 import { useChatInteract } from "@chainlit/react-client";
@@ -12,6 +12,7 @@ const ANOTHER = "\0";
 
 function Control({ field }) {
   const [typing, setTyping] = useState(false);
+  const list = useId();
   const common = { name: field.name, required: field.required, placeholder: field.placeholder };
   const choose = ({ target }) => {
     setTyping(target.value === ANOTHER);
@@ -23,7 +24,14 @@ function Control({ field }) {
   if (field.kind === "secret") return <input {...common} type="password" autoComplete="new-password" />;
   if (field.kind === "number") return <input {...common} type="number" step="any" defaultValue={field.value} />;
   if (field.kind === "lines") return <textarea {...common} rows={7} defaultValue={field.value} />;
-  if (field.kind === "text") return <input {...common} type="text" autoComplete="off" defaultValue={field.value} />;
+  if (field.kind === "text") {
+    return (
+      <>
+        <input {...common} type="text" autoComplete="off" defaultValue={field.value} list={field.choices.length ? list : undefined} />
+        {field.choices.length > 0 && <datalist id={list}>{field.choices.map(({ value }) => <option key={value} value={value} />)}</datalist>}
+      </>
+    );
+  }
   return (
     <select {...common} defaultValue={field.value || undefined} onChange={choose}>
       {!field.value && (!field.required || field.choices.length > 1) && field.choices[0]?.value !== "" && <option value="" />}

@@ -1,5 +1,6 @@
 """Agents and flows as Chainlit's chat profiles: the picker, and the welcome screen of each."""
 
+import re
 import unicodedata
 import zlib
 from html import escape
@@ -17,6 +18,7 @@ from sparkx.core.text import Language, Text, say
 from sparkx.services import Services
 
 _LOGO = "/public/favicon.svg"
+_IN_BOTH = re.compile(r"(?P<en>[ -~]+?)(?: · |(?<=\.) )(?P<zh>[\u4e00-\u9fff].*)")
 _INVITATION = Text("Ask a question, or type / for the commands.", "请提问，或输入 / 查看命令。")
 
 
@@ -51,6 +53,8 @@ async def _profile(services: Services, principal: Principal, language: Language,
         starters = starters or await welcome.starters(services, principal, language)
     # An indented line would be a code block.
     lines = [line.strip() for line in f"{settings.description}\n{greeting}".splitlines() if line.strip()]
+    if agent.is_flow:
+        title, *lines = (_half_for(language, each) for each in (title, *lines))
     return cl.ChatProfile(
         agent.name,
         "\n\n".join([f"# {literal(title)}", *map(literal, lines or [say(_INVITATION, language)])]),
@@ -58,6 +62,11 @@ async def _profile(services: Services, principal: Principal, language: Language,
         display_name=title,
         starters=[cl.Starter(label, message) for label, message in starters],
     )
+
+
+def _half_for(language: Language, words: str) -> str:
+    """The flows that come with SparkX say things twice, as "English · 中文" or "English. 中文。"."""
+    return both[language] if (both := _IN_BOTH.fullmatch(words)) else words
 
 
 def _drawable(text: str) -> str:

@@ -24,7 +24,7 @@ from sparkx.core.events import (
     TurnEvent,
 )
 from sparkx.core.text import Language, Text, say
-from sparkx.core.tracing import STAGES
+from sparkx.core.tracing import STAGES, duration
 
 ASSISTANT = "SparkX"
 _THINKING, _THOUGHT = Text("Thinking…", "正在思考…"), Text("Reasoning", "思考过程")
@@ -242,8 +242,4 @@ def _label(stage: Stage, language: Language) -> str:
 
 
 def _duration(stage: Stage) -> str:
-    if stage.milliseconds is None:
-        return ""
-    if stage.milliseconds >= 1000:
-        return f"{stage.milliseconds / 1000:.1f} s"
-    return f"{stage.milliseconds:.{0 if stage.milliseconds >= 10 else 1}f} ms"
+    return "" if stage.milliseconds is None else duration(stage.milliseconds)

@@ -107,9 +107,9 @@ async def show(call: Call, name: AgentName) -> Result:
     values = await chosen_knowledge.named(call.db, scope, agent.settings.model_dump())
     published, published_tables = await published_bases(call, agent)
     inherits = handed_down(agent.own, agent.parent)
-    rows = {each: agent_settings.row(each, _with_source(agent, each, values, inherits)) for each in SETTINGS}
+    rows = {each: agent_settings.row(each, _with_source(agent, each, values, inherits), call.door) for each in SETTINGS}
     if not can_rerank:
-        rows["rerank"] = agent_settings.row("rerank", _NO_RERANKER)
+        rows["rerank"] = agent_settings.row("rerank", _NO_RERANKER, call.door)
     # A setting that somebody changed explains the agent's behaviour, so it is not folded away.
     untouched = SETTINGS.keys() - agent.own.keys() - inherits.keys()
     folded = [each for each in SETTINGS if each in untouched and (SETTINGS[each].advanced or values[each] in ("", []))]
@@ -180,4 +180,7 @@ def _buttons(call: Call, agent: Agent) -> list[Button]:
         (Text("Share", "共享"), "share", owns and call.principal.has_role("editor")),
         (DELETE, "delete", owns),
     ]
-    return [Button(label, command_line(f"agent {verb}", agent.name)) for label, verb, may in offered if may]
+    buttons = [Button(label, command_line(f"agent {verb}", agent.name)) for label, verb, may in offered if may]
+    if agent.level >= Level.EDITOR:
+        buttons.insert(1, Button(Text("Samples (FAQ)", "样例（常见问题）"), command_line("sample list", agent.name)))
+    return buttons

@@ -7,14 +7,15 @@ from typing import Any, Literal, get_args, get_origin
 from sparkx.agents.chosen_knowledge import LISTS
 from sparkx.agents.settings import ABILITIES, AgentSettings
 from sparkx.commands.agent_labels import OFF, SETTINGS
+from sparkx.commands.call import Door
 from sparkx.commands.common import clears
 from sparkx.commands.events import Choice, Field, FieldKind, Row, Words
 from sparkx.commands.parameters import Ask, Parameter, text_option
 from sparkx.core.errors import InvalidInput
 from sparkx.core.names import did_you_mean
-from sparkx.core.text import Text, joined
+from sparkx.core.text import Text, joined, say
 
-__all__ = ["SETTINGS", "changes_from", "fields", "options", "row", "shown", "spelled"]
+__all__ = ["SETTINGS", "changes_from", "described", "fields", "options", "row", "shown", "spelled"]
 
 _SWITCH = {"true": Text("On", "开启"), "false": OFF}
 
@@ -58,9 +59,20 @@ def spelled(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else "" if value is None else str(value)
 
 
-def row(name: str, value: Words) -> Row:
-    """With the name to type in `/agent set`."""
-    return Row([joined([SETTINGS[name].label, f"({name})"], " ", " "), value])
+def described(values: Mapping[str, Any]) -> Text:
+    """In English as they are typed, and in Chinese as the form names them."""
+    each = (
+        Text(f"{name}={spelled(value)}", f"“{SETTINGS[name].label.zh}：{say(shown(name, value), 'zh')}”")
+        for name, value in values.items()
+        if name in SETTINGS
+    )
+    return joined(each, " ", "、")
+
+
+def row(name: str, value: Words, door: Door) -> Row:
+    """With the name to type in `/agent set`, which a Chinese chat leaves to its form."""
+    label = joined([SETTINGS[name].label, f"({name})"], " ", " ")
+    return Row([Text(label.en, SETTINGS[name].label.zh) if door == "chat" else label, value])
 
 
 def fields(own: Mapping[str, Any], fallback: Mapping[str, Any], chat_models: Sequence[str]) -> list[Field]:

@@ -2,15 +2,18 @@
 
 from typing import Annotated, Literal
 
-from sparkx.access import grants
+from sparkx.access import grants, publications
 from sparkx.access.grants import Level
 from sparkx.agents import store
+from sparkx.agents.store import Agent
 from sparkx.commands.agent import EditableAgent, commands, sharing_tables
 from sparkx.commands.call import Call
 from sparkx.commands.common import ROLE, GroupNames, UserNames, ask_for_holders, unshared
-from sparkx.commands.events import Form, Result
+from sparkx.commands.events import Button, Form, Result
+from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.core.text import Text, joined
+from sparkx.knowledge import bases
 
 _ROLES = {"reader": Text("May use it", "可使用"), "editor": Text("May use and change it", "可使用和更改")}
 
@@ -42,6 +45,7 @@ async def share(
         {"name": agent.name, "role": role, "users": list(user), "groups": list(group)},
         tone="success",
         tables=await sharing_tables(call, agent),
+        buttons=await _publishing_buttons(call, agent),
     )
 
 
@@ -56,3 +60,19 @@ async def unshare(call: Call, name: EditableAgent, *, user: UserNames = (), grou
         {"name": agent.name, "users": list(user), "groups": list(group)},
         tone="success",
     )
+
+
+async def _publishing_buttons(call: Call, agent: Agent) -> list[Button]:
+    """For the caller's own bases among those chosen for the agent, as sharing it does not open them."""
+    if agent.settings.knowledge != "chosen":
+        return []
+    searched = await store.scope_of(call.db, await call.scope(), agent.settings)
+    published = await publications.bases_of(call.db, agent.id)
+    return [
+        Button(
+            Text(f"Publish “{base.name}” through it", f"通过它发布“{base.name}”"),
+            command_line("kb publish", base.name, agent=agent.name),
+        )
+        for base in await bases.readable(call.db, searched, Level.OWNER)
+        if base.id in agent.settings.kbs and base.id not in published
+    ]

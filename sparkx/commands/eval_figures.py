@@ -22,7 +22,12 @@ _ANSWER_MEASURES = {
     "refused_unanswerable": Text("Rightly refused", "正确拒答"),
     "refused_answerable": Text("Wrongly refused", "误拒答"),
 }
-_RANKING_MEASURES = {"hit": "Hit", "recall": "Recall", "mrr": "MRR", "ndcg": "nDCG"}
+_RANKING_MEASURES = {
+    "hit": Text("Hit", "命中率"),
+    "recall": Text("Recall", "召回率"),
+    "mrr": Text("MRR", "平均倒数排名"),
+    "ndcg": Text("nDCG", "排序质量"),
+}
 _MEANINGS = {
     "hit": Text("A right document was found", "找到了至少一个正确文档"),
     "recall": Text("Share of the right documents found", "找到的正确文档所占比例"),
@@ -46,7 +51,7 @@ _TONES: dict[str, Tone] = {"better": "success", "worse": "warning", "unclear": "
 
 
 def measure_name(measure: str, k: int) -> Words:
-    return _ANSWER_MEASURES.get(measure) or f"{_RANKING_MEASURES[measure]}@{k}"
+    return _ANSWER_MEASURES.get(measure) or joined([_RANKING_MEASURES[measure], f"@{k}"], "")
 
 
 def assignments(changes: Mapping[str, Any]) -> list[str]:
@@ -106,7 +111,7 @@ def comparison_tables(comparison: Comparison, k: int, sides: Sequence[Words]) ->
         Text("95% interval", "95% 置信区间"),
         Text("Verdict", "结论"),
     ]
-    latency = Text("Latency p50 / p95, less embedding", "耗时 p50 / p95（不含向量化）")
+    latency = Text("Latency p50 / p95, less embedding", "耗时中位数 / 95 分位（不含向量化）")
     effort = Table([Text("Effort", "开销"), *sides], effort_rows([comparison.before, comparison.after], latency))
     return [Table(columns, rows), effort] if rows else [effort]
 

@@ -148,7 +148,7 @@ async def report(
         "error" if figures.errors == figures.cases > 0 else "warning" if figures.errors else "plain",
         [
             *[figures_table(figures, stored.k)] * bool(figures.means),
-            Table([], effort_rows([figures], Text("Latency p50 / p95", "耗时 p50 / p95"))),
+            Table([], effort_rows([figures], Text("Latency p50 / p95", "耗时中位数 / 95 分位"))),
             *[_failure_table(chosen, stored, len(failed), shown)] * bool(shown),
         ],
         buttons=[*paged.buttons, *_next_steps(chosen, stored)],
@@ -185,7 +185,10 @@ def _summary(stored: Run, held: Sequence[Case], ran: Sequence[Case], figures: Fi
         sentences.append(Text("The run was stopped, or is still going.", "本次运行已中止，或仍在进行。"))
     if not stored.judges_answers and any(not case.grades for case in held):
         sentences.append(
-            Text("Cases with no right document need --answers.", "没有正确文档的用例需加上 --answers 才会运行。")
+            Text(
+                "Cases with no right document need --answers.",
+                "没有正确文档的用例只在“同时评估回答”（--answers）时运行。",
+            )
         )
     if lost := len({name for case in ran for name in case.grades} - known.names):
         sentences.append(

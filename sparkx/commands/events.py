@@ -209,7 +209,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Field:
-    """An "open choice" also takes a typed value. A `folded` field is out of sight until the person asks for more."""
+    """An "open choice" also takes a typed value, and a "text" suggests its `choices` as one types.
+
+    A `folded` field is out of sight until the person asks for more.
+    """
 
     name: str
     label: Words

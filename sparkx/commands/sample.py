@@ -49,9 +49,10 @@ FromAnswer = Annotated[str, Ask(Text("The id of one of your answers", "您的某
 async def list_samples(
     call: Call, agent: EditableAgent | None = None, *, page: PageNumber | None = None
 ) -> Result | Form:
-    if agent is None and not call.principal.is_admin and call.door == "chat":
+    if agent is None and call.door == "chat":
         form = await commands.verbs["list"].form(call, {})
-        return replace(form, fields=[replace(each, required=True) for each in form.fields])
+        if [choice.value for choice in form.fields[0].choices] != [DEFAULT_AGENT]:
+            return replace(form, fields=[replace(each, required=True) for each in form.fields])
     chosen = await agents.editable(call.db, call.principal, agent or DEFAULT_AGENT)
     held = await store.readable(call.db, await call.scope(), chosen.id)
     held.sort(key=lambda sample: sample.state != "suspended")

@@ -80,7 +80,7 @@ def _overview(call: Call, waterfall: Waterfall) -> Text:
     stored, calls = waterfall.stages.trace, waterfall.calls
     tokens = sum(each.input_tokens + each.output_tokens for each in calls)
     used = Text(
-        f"{counted(len(calls), 'model call')}, {counted(tokens, 'token')}", f"{len(calls)} 次模型调用，{tokens:,} token"
+        f"{counted(len(calls), 'model call')}, {counted(tokens, 'token')}", f"{len(calls)} 次模型调用，{tokens:,} 词元"
     )
     asker = Text(f"Asked by {stored.user_name}", f"提问者：{stored.user_name}")
     parts: list[Text | str] = [asker] if stored.user_id != call.principal.id else []

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+from sparkx.access.grants import Level
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, load_scope
+from sparkx.agents.settings import DEFAULT_AGENT
+from sparkx.agents.store import usable_agents
 from sparkx.core.text import Language, Text, joined, say
 from sparkx.knowledge import bases
 from sparkx.knowledge.bases import Base
@@ -19,6 +22,7 @@ DEMO_QUESTIONS = (
     Text("What should I do if I lose my laptop?", "笔记本电脑丢了怎么办？"),
 )
 TRY_DEMO = Text("Try the demo handbook", "试用示例手册")
+_AGENTS_NAMED = 3
 
 
 class Starter(NamedTuple):
@@ -48,7 +52,8 @@ async def welcome_text(services: Services, principal: Principal, language: Langu
         "Ask about your team's documents, or drop a file here. Every answer shows its sources.",
         "就团队的文档提问，或把文件拖到这里。每个回答都附有来源。",
     )
-    lines = [invitation if (await load_scope(services.db, principal)).levels else no_bases(principal)]
+    has_bases = bool((await load_scope(services.db, principal)).levels)
+    lines = [invitation if has_bases else await _shared_agents(services.db, principal) or no_bases(principal)]
     if principal.is_admin and (problems := await needing_admin(services.models)):
         names = joined(problems, ", ", "、")
         lines.append(
@@ -57,6 +62,18 @@ async def welcome_text(services: Services, principal: Principal, language: Langu
             )
         )
     return say(joined(lines), language)
+
+
+async def _shared_agents(db: Database, principal: Principal) -> Text | None:
+    """Their bases may be published through them, and then nothing else is shared with the person."""
+    usable = await usable_agents(db, principal)
+    shared = [each for each in usable if each.name != DEFAULT_AGENT and each.level < Level.OWNER][:_AGENTS_NAMED]
+    names = joined((f"“{each.settings.title or each.name}”" for each in shared), " or ", "或")
+    said = Text(
+        f"Choose {names.en} at the top of the page and ask, or drop a file here.",
+        f"请在页面顶部选择{names.zh}后提问，或把文件拖到这里。",
+    )
+    return said if shared else None
 
 
 async def starters(services: Services, principal: Principal, language: Language) -> list[Starter]:

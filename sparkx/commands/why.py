@@ -1,8 +1,8 @@
 """/why: the stage at which a question lost a document, and what would have kept it."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from sparkx.access import users
@@ -10,10 +10,10 @@ from sparkx.access.grants import Level
 from sparkx.access.scope import Scope, history_scope, visible
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
-from sparkx.commands.agent_settings import spelled
+from sparkx.commands.agent_settings import described
 from sparkx.commands.call import Call
 from sparkx.commands.common import BaseName, DocumentName, one_line
-from sparkx.commands.events import Button, CommandEvent, Progress, Result, Row, Table
+from sparkx.commands.events import Button, Choice, CommandEvent, Form, Progress, Result, Row, Table
 from sparkx.commands.inspecting import stages
 from sparkx.commands.inspecting.diagnosis import Case, Verdict, diagnose
 from sparkx.commands.inspecting.remedies import Changes, ladders_from, smallest_change
@@ -31,7 +31,7 @@ from sparkx.retrieval.filters import Filters, filtered
 
 commands = Noun("why", Text("Find out why a document was not used", "查明文档为何未被采用"), "search-x")
 
-_NAMES_COMPARED = 2000
+_NAMES_COMPARED, _NAMES_OFFERED = 2000, 200
 _KEPT = ("found", "cited")
 # No search, however it is set, can mend these.
 _BEYOND_SETTINGS = (*_KEPT, "not_cited", "failed", "disabled", "not_indexed", "not_shared", "duplicate")
@@ -59,7 +59,15 @@ def why_button(trace_id: UUID) -> Button:
     return Button(Text("Missing a document?", "少了某份文档？"), command_line("why", trace=str(trace_id)))
 
 
-@commands.verb("", commands.summary, role="member", changes=False)
+async def _ask_which(call: Call, given: Mapping[str, Any]) -> Form:
+    form = await commands.verbs[""].form(call, given)
+    known = await documents.in_scope(call.db, await call.scope(), limit=_NAMES_OFFERED)
+    names = [Choice(name, name) for name in sorted({each.name for each in known})]
+    fields = [replace(each, choices=names) if each.name == "document" else each for each in form.fields]
+    return replace(form, fields=fields, text=Text("Which document has the answer?", "答案在哪份文档里？"))
+
+
+@commands.verb("", commands.summary, role="member", changes=False, guide=_ask_which)
 async def why(
     call: Call,
     document: DocumentName,
@@ -144,7 +152,7 @@ async def _advice(call: Call, case: Case, verdict: Verdict) -> Advice:
         return Advice(joined([text, _wording(missing)]), None, missing, _teaching(case))
     # A search may have had options of its own, and the agent may have changed since.
     applies = bool(changes) and agent.changed(changes) != agent and await replay.keeps(agent.changed(changes))
-    line = " ".join([command_line("agent set", name), _assignments(changes)])
+    line = " ".join([command_line("agent set", name), described(changes).en])
     apply = Button(Text(f"Apply to “{name}”", f"应用到“{name}”"), line, "primary")
     if applies and not may_edit:
         text = joined([text, Text("An admin can set that.", "可请管理员修改此设置。")])
@@ -167,14 +175,14 @@ def _remedy(changes: Changes | None, widened: bool) -> Text:
         if widened:
             return Text("Even with that lifted, no setting keeps it.", "即使取消该限制，也没有设置能保留它。")
         return Text("No setting that was tried keeps it.", "试过的设置都无法保留它。")
-    typed = _assignments(changes)
+    tried = described(changes)
     if widened:
         return Text(
-            f"Searched again with that lifted{typed and ' and '}{typed}, it is kept.",
-            f"取消该限制{typed and '并使用 '}{typed}{typed and ' '}后重新检索，即可保留它。",
+            f"Searched again with that lifted{tried.en and ' and '}{tried.en}, it is kept.",
+            f"取消该限制{tried.zh and '并使用'}{tried.zh}后重新检索，即可保留它。",
         )
     if changes:
-        return Text(f"Searched again with {typed}, it is kept.", f"使用 {typed} 重新检索，即可保留它。")
+        return Text(f"Searched again with {tried.en}, it is kept.", f"使用{tried.zh}重新检索，即可保留它。")
     return Text("The same search keeps it now, so ask again.", "现在用同样的设置检索已能保留它，请再问一次。")
 
 
@@ -189,10 +197,6 @@ def _wording(missing: Sequence[str]) -> Text:
         f"The document lacks {words.en}. Add synonyms for the words it uses, or a question-and-answer pair.",
         f"文档中没有{words.zh}。可为文档所用的词添加同义词，或添加问答对。",
     )
-
-
-def _assignments(changes: Changes) -> str:
-    return " ".join(f"{name}={spelled(value)}" for name, value in changes.items())
 
 
 def _may_edit(case: Case) -> bool:

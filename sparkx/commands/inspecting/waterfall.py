@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sparkx.commands import agent_settings, search_filters
-from sparkx.commands.agent_settings import SETTINGS
+from sparkx.commands import search_filters
+from sparkx.commands.agent_settings import SETTINGS, described
 from sparkx.commands.common import DOCUMENT, THIS_CONVERSATION
 from sparkx.commands.events import Interval, Row, Table, Tone, Words
 from sparkx.commands.inspecting.stages import FAILURES, SKIPS, UNREADABLE, Placed, Stages, label_of, name_of
@@ -115,7 +115,7 @@ class Waterfall:
         if read := {
             name: value for name, value in search.get("settings", {}).items() if name in _READS.get(span.name, ())
         }:
-            yield Row([_LABELS["settings"], _assignments(read)])
+            yield Row([_LABELS["settings"], described(read)])
 
     def _facts(self, details: Mapping[str, Any]) -> Iterator[Row]:
         for key, value in details.items():
@@ -125,7 +125,7 @@ class Waterfall:
     def _value(self, key: str, value: Any) -> Words:
         match key, value:
             case "settings", dict():
-                return _assignments({name: value[name] for name in value if _is_worth_showing(name, value[name])})
+                return described({name: value[name] for name in value if _is_worth_showing(name, value[name])})
             case "bases" | "left_out", list():
                 return joined((self._base_name(each) for each in value), ", ", "、")
             case "filters", dict():
@@ -167,10 +167,6 @@ def _encloses(outer: Span, inner: Span) -> bool:
 def _is_worth_showing(name: str, value: Any) -> bool:
     declared = RetrievalSettings.model_fields.get(name)
     return name in ("mode", "top_k", "rerank") or declared is None or value != declared.default
-
-
-def _assignments(settings: Mapping[str, Any]) -> str:
-    return "  ".join(f"{name}={agent_settings.spelled(value)}" for name, value in settings.items())
 
 
 def _summary(details: Mapping[str, Any]) -> Words:
@@ -232,6 +228,4 @@ def _calls_table(calls: Sequence[TracedCall]) -> Table:
         )
         for call in calls
     ]
-    return Table(
-        [Text("Model call", "模型调用"), Text("Tokens in", "输入 token"), Text("Tokens out", "输出 token")], rows
-    )
+    return Table([Text("Model call", "模型调用"), Text("Tokens in", "输入词元"), Text("Tokens out", "输出词元")], rows)
