@@ -34,9 +34,7 @@ _APPLYING = Text(
 )
 
 NewWords = Annotated[str, Ask(_LABEL, Text("With commas between them", "多个词语用逗号分隔"), rest=True)]
-Group = Annotated[
-    str, Ask(_SYNONYMS, Text("Such as: PTO, annual leave, 年假", "例如：年假，年休假，带薪假"), rest=True)
-]
+Group = Annotated[str, Ask(_SYNONYMS, Text("Such as: PTO, annual leave, 年假", "例如：年假，年休假，休假"), rest=True)]
 
 
 @commands.verb(
