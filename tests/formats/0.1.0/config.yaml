@@ -2,7 +2,7 @@ version: 1
 models:
 - name: big
   kind: chat
-  base_url: http://127.0.0.1:37881/v1
+  base_url: http://127.0.0.1:40167/v1
   model: scripted-model
   priority: 1
 mcp: []
