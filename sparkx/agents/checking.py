@@ -16,7 +16,7 @@ from sparkx.agents.support import Evidence, Passage, Support, Wording
 from sparkx.agents.turn_state import Checked
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation
-from sparkx.core.tasks import after_the_answer
+from sparkx.core.paced_thread import PacedThread
 from sparkx.models.embedder import Embedder
 
 # A marker moves only to a source that is this much better.
@@ -27,6 +27,7 @@ _MOST_EMBEDDED = 96
 _LONGEST_EMBEDDED = 400
 _EMBEDDING_SECONDS = 10
 _LONGEST_QUOTE = 600
+_THREAD = PacedThread("check")
 _CLAUSE = re.compile(r"[，；;]|, | (?=(?:and|but|while|whereas) )")
 _FINISHED = re.compile(r"[.。!！?？|][\W\d]*\Z")
 # Embedders differ in how alike they find unrelated texts. These sentences show where an embedder's zero lies.
@@ -39,6 +40,7 @@ _UNRELATED = (
 
 Sources = dict[int, Sentence]
 """The sentence that supports a claim, in each source that does."""
+Doubts = list[tuple[Wording, list[int]]]
 
 
 async def check(
@@ -55,13 +57,22 @@ async def check(
 
     With `has_other_sources`, such as a picture, a sentence that cites nothing is left as it is.
     """
-    review = await after_the_answer(_Review, answer, sentences, question, earlier, has_other_sources, is_cut_off)
-    if embedder and (doubtful := await after_the_answer(review.doubtful)):
+
+    def by_words() -> Checked | tuple[_Review, Doubts]:
+        review = _Review(answer, sentences, question, earlier, has_other_sources, is_cut_off)
+        return (review, doubtful) if embedder and (doubtful := review.doubtful()) else review.result()
+
+    # A check joins the queue once. If it went to the back after each step, answers that end near each other would all
+    # finish at the same moment, and their next questions would come in a burst.
+    if isinstance(outcome := await _THREAD.run(by_words), Checked):
+        return outcome
+    review, doubtful = outcome
+    if embedder:
         # If the embedder has just gone down, figures and words will do.
         with suppress(SparkXError, TimeoutError):
             async with asyncio.timeout(_EMBEDDING_SECONDS):
                 await _compare_meanings(embedder, review.evidence, doubtful)
-    return await after_the_answer(review.result)
+    return await asyncio.to_thread(review.result)
 
 
 class _Review:
@@ -88,7 +99,7 @@ class _Review:
         if is_cut_off and self._statements and not _FINISHED.search(self._statements[-1].written):
             self._claims.pop(self._statements[-1], None)
 
-    def doubtful(self) -> list[tuple[Wording, list[int]]]:
+    def doubtful(self) -> Doubts:
         """The claims that words do not settle, each with the passages worth comparing by meaning, likeliest first."""
         found = []
         for statement, claim in self._claims.items():
@@ -210,9 +221,7 @@ def _size(text: str) -> int:
     return len(wording.terms) + len(wording.firm)
 
 
-async def _compare_meanings(
-    embedder: Embedder, evidence: Evidence, doubtful: Sequence[tuple[Wording, Sequence[int]]]
-) -> None:
+async def _compare_meanings(embedder: Embedder, evidence: Evidence, doubtful: Doubts) -> None:
     """A claim whose likeliest passage is beyond the budget is left uncompared."""
     wanted: dict[str, str] = {}
     said: dict[str, str] = {}

@@ -1,14 +1,12 @@
 """Running asyncio tasks, and ending them for certain."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Iterable
 from typing import Any, TypeVar
 
 Returned = TypeVar("Returned")
 
 _GRACE_SECONDS = 2
-_ONE_THREAD = ThreadPoolExecutor(1, "after-answers")
 
 
 async def end(task: "asyncio.Future[Any]") -> None:
@@ -50,8 +48,3 @@ async def side_by_side(works: Iterable[Awaitable[Returned]]) -> list[Returned]:
             task.cancel()
         for task in tasks:
             await end(task)
-
-
-async def after_the_answer(work: Callable[..., Returned], *arguments: object) -> Returned:
-    """On one thread for all turns. More would not be faster, and each takes the GIL from answers that are starting."""
-    return await asyncio.get_running_loop().run_in_executor(_ONE_THREAD, work, *arguments)

@@ -18,12 +18,14 @@ from sparkx.models.embedder import Vectors
 from sparkx.models.local.cache import GRAPH_FILE, TOKENIZER_FILE, Manifest
 from sparkx.models.local.runtime import load_model, open_session
 
+_FEW_QUERIES = 4
+
 
 class LocalEmbedder:
     """Belongs to no event loop.
 
     Each thread embeds one text at a time, which is faster than spreading a text over the threads. Queries have
-    threads of their own, so they never queue behind passages.
+    threads of their own, so they never queue behind passages, or behind a long list such as an answer's sentences.
     """
 
     def __init__(self, model: str, entry: Path, threads: int) -> None:
@@ -33,6 +35,7 @@ class LocalEmbedder:
         self._pooling = manifest.pooling
         self._session = open_session(entry / GRAPH_FILE)
         self._query_threads = ThreadPoolExecutor(threads, "embed-query")
+        self._list_threads = ThreadPoolExecutor(threads, "embed-list", _give_way)
         self._passage_threads = ThreadPoolExecutor(threads, "embed-passage", _give_way)
         self.model = model
         self.identity = manifest.identity
@@ -44,13 +47,13 @@ class LocalEmbedder:
         return len(self._tokenizer.encode(storable(text), add_special_tokens=False, padding=None, truncation=None))
 
     async def embed_queries(self, texts: Sequence[str]) -> Vectors:
-        return await self._embed_on(self._query_threads, texts)
+        return await self._embed_on(self._query_threads if len(texts) <= _FEW_QUERIES else self._list_threads, texts)
 
     async def embed_passages(self, texts: Sequence[str]) -> Vectors:
         return await self._embed_on(self._passage_threads, texts)
 
     def close(self) -> None:
-        for threads in (self._query_threads, self._passage_threads):
+        for threads in (self._query_threads, self._list_threads, self._passage_threads):
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def _embed_on(self, threads: ThreadPoolExecutor, texts: Sequence[str]) -> Vectors:
