@@ -1,6 +1,8 @@
 """Agents as chat profiles, through the chat's own protocol and in Chromium."""
 
 from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
 from urllib.parse import quote, unquote
 from uuid import uuid4
 from xml.etree import ElementTree
@@ -16,7 +18,7 @@ pytestmark = pytest.mark.slow
 async def profiles(client):
     """Those of agents."""
     listed = (await client.http.get("/project/settings")).json()["chatProfiles"]
-    examples = ("expense-approval", "handbook-answer", "support-triage")
+    examples = {Path(each.name).stem for each in (files("sparkx.workflows") / "examples").iterdir()}
     return {profile["name"]: profile for profile in listed if profile["name"] not in examples}
 
 

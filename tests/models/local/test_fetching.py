@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 # Loaded by every Python process of the install. It notes and refuses whatever would leave the machine.
 UNPLUGGED = """
-import os, sys
+import asyncio, os, sys, types
 
 def refuse(event, arguments):
     host = arguments[0] if event == "socket.getaddrinfo" else None
@@ -17,6 +17,8 @@ def refuse(event, arguments):
         raise OSError("no internet")
 
 sys.addaudithook(refuse)
+# uvloop connects in C, where no audit hook sees it.
+sys.modules["uvloop"] = types.SimpleNamespace(new_event_loop=asyncio.new_event_loop)
 open(os.path.join(os.path.dirname(__file__), "asked"), "a").close()
 """
 

@@ -1,7 +1,9 @@
 """Loaded first by the server under test: it can look up and reach its chat model, and nothing else."""
 
+import asyncio
 import os
 import sys
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 # A parser's process is not given the variable, and so reaches nothing.
@@ -21,3 +23,5 @@ def _refuse_other_addresses(event, arguments):
 
 
 sys.addaudithook(_refuse_other_addresses)
+# uvloop connects in C, where no audit hook sees it.
+sys.modules["uvloop"] = SimpleNamespace(new_event_loop=asyncio.new_event_loop)
