@@ -22,7 +22,7 @@ DEEPEST_NESTING = 3
 
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
 _UNICODE_PATH_FIELD = 0x7075
-_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, struct.error, OverflowError)
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, struct.error, OverflowError)
 
 _DAMAGED = Text(
     "The archive is damaged or is not a zip file. Pack it again and retry.",
@@ -79,7 +79,7 @@ class Unpacker:
                         yield item
         except InvalidInput as error:
             yield Skipped(archive.name, error, hides_others=not prefix)
-        except _FAULTS:
+        except ZIP_FAULTS:
             yield Skipped(archive.name, UnreadableFile(_DAMAGED), hides_others=not prefix)
         except OSError as error:
             yield Skipped(archive.name, _unopened(error), hides_others=not prefix)
@@ -116,7 +116,7 @@ class Unpacker:
             with opened.open(entry) as source, to.path.open("wb") as target:
                 while piece := source.read(MEGABYTE):
                     target.write(piece)
-        except _FAULTS:
+        except ZIP_FAULTS:
             return Skipped(to.name, UnreadableFile(_DAMAGED))
         return Fetched(to.name, to.path, to.origin, (time.perf_counter() - started) * 1000)
 

@@ -2,10 +2,8 @@
 
 import os
 import stat
-import struct
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +11,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from sparkx.core.errors import TooLarge, UnreadableFile, cannot_read, naming_file
 from sparkx.core.text import Text
+from sparkx.ingest.fetch.archives import ZIP_FAULTS
 from sparkx.ingest.fetch.file_names import encoding_of, is_clutter
 from sparkx.ingest.fetch.limits import MEGABYTE
 from sparkx.tools.skills.manifest import Manifest, read_manifest
@@ -21,7 +20,6 @@ LARGEST_MB = 20
 MOST_FILES = 2000
 
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, struct.error, OverflowError)
 _BUILT_FOLDERS = ("__pycache__", "node_modules")
 # Other programs keep their skills in these, though they are hidden.
 _SKILL_FOLDERS = (".agents", ".claude")
@@ -77,7 +75,7 @@ def _read(path: Path, stem: str) -> list[Package]:
     try:
         with zipfile.ZipFile(path) as archive:
             return _packages(list(_zip_entries(archive)), stem)
-    except _ZIP_FAULTS:
+    except ZIP_FAULTS:
         raise UnreadableFile(_BAD_ZIP) from None
 
 
