@@ -20,7 +20,7 @@ from sparkx.core.logs import configure_logs
 from sparkx.core.settings import Settings, load_settings
 from sparkx.core.text import Language, Text, language_of_locale, say
 from sparkx.services import open_services
-from sparkx.shell.door import Terminal, line_from
+from sparkx.shell.door import Terminal, line_from, printable
 from sparkx.shell.fetching import fetch_models
 from sparkx.storage.startup import ready_database
 
@@ -47,7 +47,7 @@ def main() -> NoReturn:
     try:
         sys.exit(_dispatch(sys.argv[1:], language))
     except SparkXError as error:
-        sys.exit(f"sparkx: {say(error.message, language)}")
+        sys.exit(f"sparkx: {printable(error.message, language)}")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
 

@@ -1,7 +1,10 @@
 """The `sparkx` program, as an operator meets it."""
 
 import json
+import os
+import pty
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -73,6 +76,7 @@ def test_failures_are_one_line_with_the_fix(new_server):
     assert "hunter2" not in unreachable
     assert "SPARKX_PORT" in only_line(server.shell("status", SPARKX_PORT="eighty"))
     assert "Did you mean /kb" in only_line(server.shell("kv", "list"))
+    assert "\x1b" not in only_line(server.shell("kv\x1b[2J", "list"))
     server.run("kb", "create", "hr")
     assert "--yes" in only_line(server.shell("kb", "delete", "hr", "--json"))
 
@@ -84,6 +88,38 @@ def test_a_failed_file_sets_the_exit_status_and_json_stands_alone(new_server):
     assert finished.returncode == 1
     assert json.loads(finished.stdout)["documents"][0]["status"] == "failed"
     assert "[red]missing.pdf" in finished.stderr
+
+
+def at_a_prompt(server, line, prompt, typed=None):
+    """Runs a command at a terminal, and types when the prompt shows. Without `typed` it presses Ctrl-C."""
+    keyboard, terminal = pty.openpty()
+    command = [*server.program, *line.split()]
+    with subprocess.Popen(command, env=server.environment, stdin=terminal, stderr=subprocess.PIPE) as process:
+        try:
+            shown = b""
+            while prompt not in shown:
+                shown += (more := process.stderr.read1())
+                assert more, shown
+            if typed:
+                os.write(keyboard, typed)
+            else:
+                process.send_signal(signal.SIGINT)
+            assert b"Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+            os.close(keyboard)
+            os.close(terminal)
+    return process.returncode
+
+
+def test_a_prompt_shows_its_choices_and_can_be_left_with_ctrl_c_or_ctrl_d(new_server):
+    server = new_server(SPARKX_EMBEDDER="none")
+    server.run("kb", "create", "hr")
+    server.run("eval", "create", "leave")
+    assert at_a_prompt(server, "kb delete hr", b"[y/n]") == 130
+    assert at_a_prompt(server, "kb delete hr", b"[y/n]", b"\x04") == 1
+    assert at_a_prompt(server, "eval set leave", b"[hr]", b"hr\n\n") == 0
+    assert server.run("eval", "show", "leave")["kb"] == "hr"
 
 
 def test_plain_commands_import_neither_chainlit_nor_a_model():

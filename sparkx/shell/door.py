@@ -1,9 +1,10 @@
 """Runs one command as the operator, and shows its events in the terminal."""
 
 import json
+import signal
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
 
 from rich import box
 from rich.console import Console
@@ -16,7 +17,7 @@ from rich.text import Text as RichText
 
 from sparkx.access import users
 from sparkx.commands.call import Call
-from sparkx.commands.events import Confirm, Form, Outcome, Progress, Result, Table, Words
+from sparkx.commands.events import Confirm, Field, Form, Outcome, Progress, Result, Table, Words
 from sparkx.commands.line import quote
 from sparkx.commands.plain import entry_lines, result_or_error, tables_of
 from sparkx.commands.registry import Registry
@@ -39,6 +40,20 @@ def line_from(arguments: Sequence[str]) -> str:
     return " ".join(words)
 
 
+def printable(words: Words, language: Language) -> str:
+    return say(words, language).translate(_CONTROLS)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """On Ctrl-C asyncio only cancels its task, which a blocking prompt would not notice."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 class Terminal:
     """With `as_json`, standard output holds the command's data and nothing else."""
 
@@ -53,9 +68,8 @@ class Terminal:
         call = Call(services, await users.operator(services.db), "shell", self._language)
         outcome = await self._follow(registry, call, line, {})
         while sys.stdin.isatty() and isinstance(outcome, Confirm | Form):
-            if isinstance(outcome, Confirm) and not ConfirmPrompt.ask(self._text(outcome.text), console=self._err):
+            if (values := self._ask(outcome)) is None:
                 return 1
-            values = self._fill(outcome) if isinstance(outcome, Form) else {}
             outcome = await self._follow(registry, call, outcome.line, values)
         result = result_or_error(outcome)
         self.show(result)
@@ -86,18 +100,27 @@ class Terminal:
                     bar.update(task, description=description, completed=event.done, total=event.total, visible=True)
         raise RuntimeError("The command ended without an outcome")
 
-    def _fill(self, form: Form) -> dict[str, str]:
-        self._err.print(self._text(form.text or form.title))
-        return {
-            field.name: Prompt.ask(
-                self._text(field.label),
-                console=self._err,
-                password=field.kind == "secret",
-                default=field.value,
-                show_default=bool(field.value),
-            )
-            for field in form.fields
-        }
+    def _ask(self, asked: Confirm | Form) -> dict[str, str] | None:
+        """None if the person says no, or ends the input with Ctrl-D."""
+        try:
+            with _interruptible():
+                if isinstance(asked, Confirm):
+                    return {} if ConfirmPrompt.ask(self._text(asked.text), console=self._err) else None
+                self._err.print(self._text(asked.text or asked.title))
+                return {field.name: self._entry(field) for field in asked.fields}
+        except EOFError:
+            self._err.print()
+            return None
+
+    def _entry(self, field: Field) -> str:
+        offered = "/".join(choice.value for choice in field.choices if choice.value) if field.kind == "choice" else ""
+        return Prompt.ask(
+            self._text(field.label) + self._text(offered and f" [{offered}]"),
+            console=self._err,
+            password=field.kind == "secret",
+            default=field.value,
+            show_default=bool(field.value),
+        )
 
     def _draw(self, console: Console, result: Result) -> None:
         if result.title and not result.body:
@@ -127,4 +150,4 @@ class Terminal:
         return RichText("\n").join(lines)
 
     def _text(self, words: Words, style: str = "") -> RichText:
-        return RichText(say(words, self._language).translate(_CONTROLS), style)
+        return RichText(printable(words, self._language), style)
