@@ -13,8 +13,9 @@ from sparkx.agents.store import scope_of, usable
 from sparkx.agents.turn import Question, answer
 from sparkx.api.caller import Asker, Searcher
 from sparkx.api.hanging_up import while_connected
-from sparkx.api.replies import STREAMED, AskReply, NoticeReply, Streamable, reply_with
+from sparkx.api.replies import AskReply, NoticeReply, Streamable, reply_with
 from sparkx.api.retries import Data, RetryKey, answered_once
+from sparkx.api.streams import STREAMED
 from sparkx.commands.call import Call
 from sparkx.conversations import outcomes, store
 from sparkx.core.events import Started, TurnEvent

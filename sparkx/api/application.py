@@ -1,9 +1,6 @@
 """The HTTP application, less the chat."""
 
-from typing import Any
-
 from fastapi import Depends, FastAPI, Request
-from pydantic import BaseModel
 
 from sparkx import __version__
 from sparkx.api import (
@@ -22,27 +19,15 @@ from sparkx.api import (
 )
 from sparkx.api.body_limit import BodyLimit
 from sparkx.api.caller import open_to_all
-from sparkx.api.errors import report_errors
+from sparkx.api.errors import ERRORS, SEE_SPECIFICATION, report_errors
 from sparkx.api.mcp_server import routes as mcp_routes
 from sparkx.api.openai_chat import routes as openai_routes
 from sparkx.commands.catalogue import build_registry
 from sparkx.core.errors import NotFound
-from sparkx.core.text import Text
+from sparkx.core.text import Text, joined
 from sparkx.services import Services
 
 _METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-
-
-class ErrorDetail(BaseModel):
-    code: str
-    message: str
-
-
-class ErrorReply(BaseModel):
-    error: ErrorDetail
-
-
-_ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
 
 
 def build_api(services: Services) -> FastAPI:
@@ -53,11 +38,9 @@ def build_api(services: Services) -> FastAPI:
     app.state.services, app.state.registry = services, build_registry()
     app.add_middleware(BodyLimit, settings=services.settings)
     report_errors(app)
-    for part in (commands, answers, passages, runs, approvals, conversations, memory, documents, files):
-        app.include_router(part.router, prefix="/api/v1", responses=_ERRORS)
-    app.include_router(archives.router, prefix="/api/v1", responses=_ERRORS)
-    app.include_router(dify.router, prefix="/api/v1", responses=_ERRORS)
-    app.include_router(openai_routes.router, prefix="/v1", responses=_ERRORS)
+    for part in (commands, answers, passages, runs, approvals, conversations, memory, documents, files, archives, dify):
+        app.include_router(part.router, prefix="/api/v1", responses=ERRORS)
+    app.include_router(openai_routes.router, prefix="/v1", responses=ERRORS)
     app.include_router(mcp_routes.router)
     app.include_router(metrics.router)
 
@@ -80,11 +63,6 @@ def build_api(services: Services) -> FastAPI:
     @app.api_route("/v1/{rest:path}", methods=_METHODS, include_in_schema=False, dependencies=is_open)
     async def unknown_route(request: Request) -> None:
         route = f"{request.method} {request.url.path}"
-        raise NotFound(
-            Text(
-                f"There is no route {route}. See /api/v1/openapi.json.",
-                f"没有 {route} 这个接口。参见 /api/v1/openapi.json。",
-            )
-        )
+        raise NotFound(joined([Text(f"There is no route {route}.", f"没有 {route} 这个接口。"), SEE_SPECIFICATION]))
 
     return app

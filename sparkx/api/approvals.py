@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sparkx.agents.turn import decide
 from sparkx.api.caller import Asker
-from sparkx.api.replies import STREAMED, AskReply, StepReply, Streamable, reply_with
+from sparkx.api.replies import AskReply, StepReply, Streamable, reply_with
+from sparkx.api.streams import STREAMED
 from sparkx.commands.call import Call
 from sparkx.runs import calls
 from sparkx.runs.decisions import Decision, Verdict, arguments_from

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from sparkx.api.caller import Commander
 from sparkx.api.commands import result_of
-from sparkx.api.documents import DOWNLOAD, UPLOAD_BODY, sent_file
+from sparkx.api.transfers import DOWNLOAD, UPLOAD, sent_file
 from sparkx.commands import kb_download
 from sparkx.commands.line import command_line
 
@@ -30,7 +30,7 @@ async def export_base(call: Commander, kb: str) -> Response:
     return await kb_download.download(call, kb)
 
 
-@router.post("/import", openapi_extra={"requestBody": UPLOAD_BODY})
+@router.post("/import", openapi_extra=UPLOAD)
 async def import_base(request: Request, call: Commander, name: str | None = None) -> ImportReply:
     """Make a knowledge base from an archive, under its own name unless `name` gives another."""
     async with sent_file(request) as sent:

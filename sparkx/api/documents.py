@@ -2,45 +2,32 @@
 
 import asyncio
 import hashlib
-import shutil
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
-from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
-from starlette.datastructures import UploadFile
 
 from sparkx.access.grants import Level
 from sparkx.api.caller import DocumentKeeper
 from sparkx.api.commands import result_of
 from sparkx.api.retries import REPLAYED, RetryKey, claimed
+from sparkx.api.transfers import DOWNLOAD, UPLOAD, sent_file
 from sparkx.commands import doc, states
-from sparkx.commands.call import Attachment, Call
+from sparkx.commands.call import Call
 from sparkx.commands.common import named_document
 from sparkx.commands.events import Result
 from sparkx.commands.line import command_line
-from sparkx.core.errors import InvalidInput, UnreadableFile
-from sparkx.core.text import Language, Text, joined, say, storable
+from sparkx.core.errors import UnreadableFile
+from sparkx.core.text import Language, joined, say, storable
 from sparkx.knowledge import bases, documents
 from sparkx.knowledge.documents import Document, Filter
 from sparkx.tools.workspace import serving
 
 router = APIRouter(prefix="/kbs")
-
-_BINARY = {"type": "string", "format": "binary"}
-UPLOAD_BODY = {
-    "required": True,
-    "content": {
-        "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _BINARY}}}
-    },
-}
-DOWNLOAD: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {"schema": _BINARY}}}}
 
 
 class BaseReply(BaseModel):
@@ -116,8 +103,7 @@ async def list_documents(
     return Documents(documents=[_described(each, call.language) for each in found], total=total)
 
 
-# The form is read here, not declared as a parameter, so that the key is checked before the file is received.
-@router.post("/{kb}/documents", openapi_extra={"requestBody": UPLOAD_BODY})
+@router.post("/{kb}/documents", openapi_extra=UPLOAD)
 async def upload(
     request: Request,
     response: Response,
@@ -140,20 +126,6 @@ async def upload(
         if claim:
             await claim.note(reply.model_dump())
         return reply
-
-
-@asynccontextmanager
-async def sent_file(request: Request) -> AsyncIterator[Attachment]:
-    async with request.form(max_files=1) as form:
-        file = form.get("file")
-        if not isinstance(file, UploadFile):
-            raise InvalidInput(
-                Text("Send the file as the multipart field “file”.", "请以 multipart 字段“file”发送文件。")
-            )
-        with tempfile.NamedTemporaryFile() as copy:
-            await asyncio.to_thread(shutil.copyfileobj, file.file, copy)
-            copy.flush()
-            yield Attachment(PureWindowsPath(file.filename or "").name, Path(copy.name))
 
 
 @router.get("/{kb}/documents/{name:path}")

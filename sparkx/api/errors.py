@@ -6,10 +6,13 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from sparkx.core.errors import UNEXPECTED, DiskFull, InvalidInput, SparkXError, TooFrequent, is_disk_full
-from sparkx.core.text import Language, Text, language_of_locale, say, storable
+from sparkx.core.text import Language, Text, joined, language_of_locale, say, storable
+
+SEE_SPECIFICATION = Text("See /api/v1/openapi.json.", "参见 /api/v1/openapi.json。")
 
 _NOT_JSON = Text(
     "Send the body as JSON, with the header “Content-Type: application/json”.",
@@ -17,8 +20,25 @@ _NOT_JSON = Text(
 )
 
 
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    error: ErrorDetail
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorReply}, 422: {"model": ErrorReply}}
+
+
 def language_of(request: Request) -> Language:
     return language_of_locale(request.headers.get("accept-language"))
+
+
+def to_fix(field: str, reason: str) -> Text:
+    """Without a `field`, the body as a whole is at fault."""
+    return Text(f"Fix {field or 'the body'}: {reason}.", f"请修正{f' {field}' if field else '请求体'}：{reason}。")
 
 
 def error_body(error: SparkXError, language: Language) -> dict[str, Any]:
@@ -50,12 +70,8 @@ def report_errors(app: FastAPI) -> None:
         # FastAPI leaves a body unparsed unless its header says JSON, and `curl --data` says otherwise.
         if isinstance(error.body, bytes):
             return error_response(request, InvalidInput(_NOT_JSON))
-        field = ".".join(str(part) for part in fault["loc"][1:] if isinstance(part, str)) or "the body"
-        message = Text(
-            f"Fix {field}: {fault['msg']}. See /api/v1/openapi.json.",
-            f"请修正 {field}：{fault['msg']}。参见 /api/v1/openapi.json。",
-        )
-        return error_response(request, InvalidInput(message))
+        field = ".".join(str(part) for part in fault["loc"][1:] if isinstance(part, str))
+        return error_response(request, InvalidInput(joined([to_fix(field, fault["msg"]), SEE_SPECIFICATION])))
 
     @app.exception_handler(HTTPException)
     async def from_framework(request: Request, error: HTTPException) -> JSONResponse:

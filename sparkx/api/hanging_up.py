@@ -2,14 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import aclosing
 from typing import TypeVar
 
 from starlette.requests import Request
 
-from sparkx.agents.turn_state import Events
 from sparkx.core.errors import SparkXError
-from sparkx.core.events import Answer
 from sparkx.core.tasks import end
 from sparkx.core.text import Text
 
@@ -34,11 +31,6 @@ async def while_connected(request: Request, work: Awaitable[Returned]) -> Return
     finally:
         await end(working)
         await end(watching)
-
-
-async def final_answer(events: Events) -> Answer:
-    async with aclosing(events):
-        return await anext(event async for event in events if isinstance(event, Answer))
 
 
 async def _disconnection(request: Request) -> None:

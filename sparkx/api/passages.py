@@ -13,8 +13,9 @@ from sparkx.agents import supplied
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.api.caller import Asker
 from sparkx.api.hanging_up import while_connected
-from sparkx.api.replies import STREAMED, NoticeReply, Streamable, data_of, reply_with
+from sparkx.api.replies import NoticeReply, Streamable, data_of, reply_with
 from sparkx.api.retries import Data, RetryKey, answered_once
+from sparkx.api.streams import STREAMED
 from sparkx.core.events import Answer, Citation, Started, Status, TurnEvent, Usage
 from sparkx.core.text import Language
 

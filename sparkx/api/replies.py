@@ -1,19 +1,16 @@
 """A turn's events as an HTTP reply: whole, or as server-sent events."""
 
-import json
-import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing
 from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from fastapi.responses import JSONResponse, Response, StreamingResponse
+from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
-from starlette.background import BackgroundTask
 
-from sparkx.api.errors import error_body
-from sparkx.api.hanging_up import final_answer
-from sparkx.core.errors import UNEXPECTED, SparkXError
+from sparkx.agents.turn_state import Events
+from sparkx.api.streams import event_stream, frame
 from sparkx.core.events import (
     Answer,
     CallStatus,
@@ -32,10 +29,6 @@ from sparkx.core.events import (
     Usage,
 )
 from sparkx.core.text import Language
-
-logger = logging.getLogger(__name__)
-
-STREAMED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 Shown = Callable[[TurnEvent, Language], dict[str, Any]]
 
@@ -121,30 +114,19 @@ class AskReply(BaseModel):
     usage: Usage
 
 
-async def reply_with(
-    events: AsyncGenerator[TurnEvent, None], body: Streamable, language: Language, shown: Shown | None = None
-) -> Response:
+async def reply_with(events: Events, body: Streamable, language: Language, shown: Shown | None = None) -> Response:
     """`shown` takes the place of `data_of`, for a route whose reply has another form."""
     shown = shown or data_of
     if not body.stream:
         return JSONResponse(shown(await final_answer(events), language))
     # Taken before the headers are sent, so that a bad request still gets its status.
     first = await anext(events)
-    response = event_stream(_frames(first, events, language, shown), language)
-    # A client that hangs up leaves the turn suspended. Closing it stops the model.
-    response.background = BackgroundTask(_close, events)
-    return response
+    return event_stream(_frames(first, events, language, shown), language, events)
 
 
-def event_stream(frames: AsyncIterator[str], language: Language) -> StreamingResponse:
-    """A failure ends it with an `error` event."""
-    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(_up_to_a_failure(frames, language), media_type="text/event-stream", headers=headers)
-
-
-def frame(name: str, data: Mapping[str, Any], number: int | None = None) -> str:
-    # ASCII only, because some clients also split lines at Unicode line separators.
-    return f"id: {number}\n" * (number is not None) + f"event: {name}\ndata: {json.dumps(data)}\n\n"
+async def final_answer(events: Events) -> Answer:
+    async with aclosing(events):
+        return await anext(event async for event in events if isinstance(event, Answer))
 
 
 def data_of(event: TurnEvent, language: Language) -> dict[str, Any]:
@@ -156,28 +138,12 @@ def data_of(event: TurnEvent, language: Language) -> dict[str, Any]:
     return event.as_data()
 
 
-async def _close(events: AsyncGenerator[TurnEvent, None]) -> None:
-    await events.aclose()
-
-
-async def _up_to_a_failure(frames: AsyncIterator[str], language: Language) -> AsyncIterator[str]:
-    try:
-        async for each in frames:
-            yield each
-    except SparkXError as error:
-        yield frame("error", error_body(error, language))
-    except Exception:
-        logger.exception("A stream of events failed")
-        yield frame("error", error_body(SparkXError(UNEXPECTED), language))
-
-
 async def _frames(
     first: TurnEvent, rest: AsyncIterator[TurnEvent], language: Language, shown: Shown
 ) -> AsyncIterator[str]:
     yield frame(_NAMES[type(first)], shown(first, language))
     async for event in rest:
-        notices = event.notices if isinstance(event, Answer) and event.status == "stopped" else ()
-        if cause := next((notice for notice in notices if notice.is_error), None):
-            yield frame("error", {"error": cause.as_data(language)})
+        if isinstance(event, Answer) and event.status == "stopped" and event.failure:
+            yield frame("error", {"error": event.failure.as_data(language)})
         else:
             yield frame(_NAMES[type(event)], shown(event, language))

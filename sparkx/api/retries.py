@@ -10,7 +10,8 @@ from fastapi.responses import JSONResponse, Response
 from starlette.background import BackgroundTask
 
 from sparkx.agents.turn_state import Events
-from sparkx.api.replies import Streamable, event_stream, frame
+from sparkx.api.replies import Streamable
+from sparkx.api.streams import event_stream, frame
 from sparkx.commands.call import Call
 from sparkx.core.events import TurnEvent
 from sparkx.core.tasks import end

@@ -17,8 +17,10 @@ from sparkx.agents import submitting
 from sparkx.api.answers import QuestionRequest, question_of
 from sparkx.api.approvals import GivenDecision
 from sparkx.api.caller import Asker
-from sparkx.api.replies import STREAMED, AskReply, NoticeReply, StepReply, event_stream, frame
+from sparkx.api.replies import AskReply, NoticeReply, StepReply
 from sparkx.api.retries import REPLAYED, RetryKey, claimed
+from sparkx.api.streams import STREAMED, event_stream, frame
+from sparkx.api.transfers import DOWNLOAD
 from sparkx.commands import run as commands
 from sparkx.commands.call import Call
 from sparkx.conversations import outcomes
@@ -142,7 +144,7 @@ async def follow_run(
     return event_stream(_frames(call, run, after), call.language)
 
 
-@router.get("/{run_id}/report", response_class=Response)
+@router.get("/{run_id}/report", response_class=Response, responses=DOWNLOAD)
 async def download_report(call: Asker, run_id: UUID, format: Format = "md") -> Response:
     """Download a finished run's answer with its sources, as Markdown, HTML or docx."""
     report = await report_of(call.db, call.principal, await store.get(call.db, call.principal, run_id), format)

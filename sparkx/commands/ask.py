@@ -69,7 +69,7 @@ def _result(call: Call, reply: Answer) -> Result:
             "\n\n",
         ),
         reply.as_data(call.language),
-        tone="error" if any(notice.is_error for notice in reply.notices) else "plain",
+        tone="error" if reply.failure else "plain",
         tables=[table for table in tables if table.rows],
     )
 

@@ -1,11 +1,14 @@
 """Failures that a person can act on. Each message is one line that names the cause and the fix."""
 
 import errno
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sparkx.core.text import Text, counted, joined
+
+logger = logging.getLogger(__name__)
 
 
 class SparkXError(Exception):
@@ -144,3 +147,11 @@ UNEXPECTED = Text(
     "Something went wrong inside SparkX. Try again; if it happens again, the server's log has the details.",
     "SparkX 内部出错。请重试；若再次出现，服务器日志中有详细信息。",
 )
+
+
+def explained(error: Exception) -> SparkXError:
+    """What a person is told of any failure. One that nobody foresaw is logged here, as its own text is not for them."""
+    if isinstance(error, SparkXError):
+        return error
+    logger.error("Unexpected failure", exc_info=error)
+    return DiskFull() if is_disk_full(error) else SparkXError(UNEXPECTED)

@@ -202,6 +202,10 @@ class Answer:
     run_id: UUID | None = None
     project_id: int | None = None
 
+    @property
+    def failure(self) -> Notice | None:
+        return next((notice for notice in self.notices if notice.is_error), None)
+
     def as_data(self, language: Language) -> dict[str, Any]:
         """The form that programs get, from the API and from the shell."""
         return {

@@ -1,7 +1,10 @@
+import errno
 import json
+from uuid import uuid4
 
 import pytest
 
+from sparkx.core.events import Started
 from tests.support.documents import make_pdf
 
 HANDBOOK = make_pdf(["Welcome.", "Staff get 10 days of annual leave."])
@@ -98,3 +101,31 @@ async def test_health_and_the_specification_need_no_key(client):
     del client.headers["Authorization"]
     assert [(await client.get(path)).status_code for path in ("/healthz", "/readyz")] == [200, 200]
     assert "/api/v1/ask" in (await client.get("/api/v1/openapi.json")).json()["paths"]
+
+
+async def test_a_body_of_the_wrong_shape_is_named_in_the_callers_language(client):
+    reply = await client.post("/api/v1/search", json=[], headers={"Accept-Language": "zh"})
+    assert reply.json()["error"]["message"].startswith("请修正请求体：")
+
+
+@pytest.mark.parametrize(
+    ("failure", "told"), [(OSError(errno.ENOSPC, "/srv/private"), "disk is full"), (KeyError("private"), "went wrong")]
+)
+async def test_a_stream_or_an_mcp_tool_that_fails_says_why_but_not_in_the_failures_words(
+    client, monkeypatch, failure, told
+):
+    async def failing(*_):
+        yield Started(uuid4(), uuid4(), uuid4())
+        raise failure
+
+    for module in ("answers", "openai_chat.routes", "mcp_server.tools"):
+        monkeypatch.setattr(f"sparkx.api.{module}.answer", failing)
+    tool = {"name": "ask", "arguments": {"question": "Leave?"}}
+    requests = {
+        "/api/v1/ask": {"question": "Leave?", "stream": True},
+        "/v1/chat/completions": {"model": "default", "messages": [{"role": "user", "content": "?"}], "stream": True},
+        "/mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": tool},
+    }
+    for route, body in requests.items():
+        reply = await client.post(route, json=body, headers={"Accept": "application/json, text/event-stream"})
+        assert (reply.status_code, told in reply.text, "private" in reply.text) == (200, True, False), route

@@ -119,7 +119,7 @@ async def stop(db: Database, run: Run) -> None:
 
 def _status_of(answer: Answer) -> RunStatus:
     if answer.status == "stopped":
-        return "failed" if any(notice.is_error for notice in answer.notices) else "stopped"
+        return "failed" if answer.failure else "stopped"
     return "needs_input" if answer.status == "needs_input" else "finished"
 
 

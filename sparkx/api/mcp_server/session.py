@@ -1,6 +1,5 @@
 """An MCP server that lives for one request and knows one caller, so any process can take any request."""
 
-import logging
 from typing import Any
 
 from mcp import types
@@ -12,12 +11,11 @@ from starlette.responses import Response
 from starlette.types import Message
 
 from sparkx import __version__
+from sparkx.api.errors import to_fix
 from sparkx.api.mcp_server.tools import TOOLS
 from sparkx.commands.call import Call
-from sparkx.core.errors import UNEXPECTED, InvalidInput, NotFound, SparkXError
+from sparkx.core.errors import InvalidInput, NotFound, explained
 from sparkx.core.text import Text, say
-
-logger = logging.getLogger(__name__)
 
 _LISTED = [
     types.Tool(
@@ -66,11 +64,8 @@ def _server(call: Call) -> Server[Any]:
 async def _result(call: Call, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
         result = await _run(call, name, arguments)
-    except SparkXError as error:
-        return types.CallToolResult(content=[_text(say(error.message, call.language))], isError=True)
-    except Exception:
-        logger.exception("An MCP tool failed")
-        return types.CallToolResult(content=[_text(say(UNEXPECTED, call.language))], isError=True)
+    except Exception as error:  # noqa: BLE001
+        return types.CallToolResult(content=[_text(say(explained(error).message, call.language))], isError=True)
     return types.CallToolResult(
         content=[_text(result.model_dump_json())], structuredContent=result.model_dump(mode="json")
     )
@@ -88,8 +83,7 @@ async def _run(call: Call, name: str, arguments: dict[str, Any]) -> BaseModel:
         asked = tool.arguments.model_validate({key: value for key, value in arguments.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
-        field, reason = fault["loc"][0], fault["msg"]
-        raise InvalidInput(Text(f"Fix {field}: {reason}.", f"请修正 {field}：{reason}。")) from None
+        raise InvalidInput(to_fix(str(fault["loc"][0]), fault["msg"])) from None
     return await tool.run(call, asked)
 
 

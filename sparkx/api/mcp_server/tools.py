@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sparkx.access.keys import KeyScope
 from sparkx.agents.turn import answer
 from sparkx.api import answers
-from sparkx.api.hanging_up import final_answer
-from sparkx.api.replies import AskReply
+from sparkx.api.replies import AskReply, final_answer
 from sparkx.commands.call import Call
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text, counted

@@ -1,7 +1,6 @@
 """A turn's events as a chat completion, whole or in chunks."""
 
 import json
-import logging
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -14,11 +13,9 @@ from sparkx.agents.markup import as_name
 from sparkx.api.errors import openai_error_body
 from sparkx.api.openai_chat.request import CompletionRequest
 from sparkx.api.replies import CitationReply
-from sparkx.core.errors import UNEXPECTED, ModelFailure, SparkXError
+from sparkx.core.errors import ModelFailure, SparkXError
 from sparkx.core.events import Answer, Citation, Reasoning, Token, TurnEvent
 from sparkx.core.text import Language, Text, language_of_text, say
-
-logger = logging.getLogger(__name__)
 
 _SOURCES = Text("Sources:", "来源：")
 
@@ -72,19 +69,16 @@ class Writer:
 
     async def chunks(self, events: AsyncIterator[TurnEvent]) -> AsyncIterator[str]:
         yield self._delta({"role": "assistant", "content": ""})
-        try:
-            async for event in events:
-                if isinstance(event, Token):
-                    yield self._delta({"content": event.text})
-                elif isinstance(event, Reasoning):
-                    yield self._delta({"reasoning_content": event.text})
-                elif isinstance(event, Answer):
-                    yield self._last_chunks(event)
-        except SparkXError as error:
-            yield _frame(openai_error_body(error, self.language))
-        except Exception:
-            logger.exception("A streamed completion failed")
-            yield _frame(openai_error_body(SparkXError(UNEXPECTED), self.language))
+        async for event in events:
+            if isinstance(event, Token):
+                yield self._delta({"content": event.text})
+            elif isinstance(event, Reasoning):
+                yield self._delta({"reasoning_content": event.text})
+            elif isinstance(event, Answer):
+                yield self._last_chunks(event)
+
+    def error_chunk(self, error: SparkXError) -> str:
+        return _frame(openai_error_body(error, self.language))
 
     def _last_chunks(self, answer: Answer) -> str:
         if (answer.status == "stopped" or not answer.text) and (failure := _failure(answer)):
@@ -131,7 +125,7 @@ def _source_line(citation: Citation) -> Text:
 
 
 def _failure(answer: Answer) -> ModelFailure | None:
-    if (cause := next((notice for notice in answer.notices if notice.is_error), None)) is None:
+    if (cause := answer.failure) is None:
         return None
     failure = ModelFailure(cause.text)
     failure.code = cause.code

@@ -3,20 +3,19 @@
 from typing import Literal
 
 from fastapi import APIRouter, Request
-from fastapi.responses import Response, StreamingResponse
+from fastapi.responses import Response
 from pydantic import BaseModel
-from starlette.background import BackgroundTask
 
 from sparkx.agents import waiting_flows
 from sparkx.agents.store import Agent, askable, usable
 from sparkx.agents.turn import Question, answer
-from sparkx.agents.turn_state import Events
 from sparkx.api.caller import Asker, for_end_user
-from sparkx.api.hanging_up import final_answer, while_connected
+from sparkx.api.hanging_up import while_connected
 from sparkx.api.openai_chat.pictures import pictures_of
 from sparkx.api.openai_chat.reply import Completion, Writer
 from sparkx.api.openai_chat.request import CompletionRequest
-from sparkx.api.replies import STREAMED
+from sparkx.api.replies import final_answer
+from sparkx.api.streams import STREAMED, stream_of
 from sparkx.commands.call import Call
 from sparkx.core.events import Started
 
@@ -70,22 +69,14 @@ async def complete_chat(request: Request, call: Asker, body: CompletionRequest) 
     # Taken before the headers are sent, so that a bad request still gets its status.
     started = await anext(events)
     assert isinstance(started, Started)
-    return StreamingResponse(
-        Writer(body, call.language, started.message_id).chunks(events),
-        media_type="text/event-stream",
-        headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
-        background=BackgroundTask(_close, events),
-    )
-
-
-async def _close(events: Events) -> None:
-    await events.aclose()
+    writer = Writer(body, call.language, started.message_id)
+    return stream_of(writer.chunks(events), writer.error_chunk, events)
 
 
 async def _for_user(call: Call, user: str | None) -> Call:
     """Many clients send `user` unasked, so a key without the scope is not refused. The header comes first."""
-    is_end_user = user and call.key and "end-users" in call.key.scopes and call.principal == call.key.holder
-    return await for_end_user(call, user) if user and is_end_user else call
+    may_name_one = call.key and "end-users" in call.key.scopes and call.principal == call.key.holder
+    return await for_end_user(call, user) if user and may_name_one else call
 
 
 def _entry(agent: Agent) -> ModelEntry:
