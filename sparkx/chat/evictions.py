@@ -7,7 +7,7 @@ import socketio
 
 from sparkx.access import standing
 from sparkx.access.principal import Principal
-from sparkx.chat.reply import error_view
+from sparkx.chat.failures import error_view
 from sparkx.chat.screen import Screen
 from sparkx.core.errors import Unauthenticated, Unavailable
 from sparkx.core.text import Text, language_of_locale

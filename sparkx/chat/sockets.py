@@ -16,73 +16,33 @@ from weakref import WeakValueDictionary
 
 import socketio
 from chainlit.session import WebsocketSession
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 from starlette.requests import cookie_parser
 
 from sparkx.access.principal import Principal
 from sparkx.agents.settings import DEFAULT_AGENT
-from sparkx.chat import guest_sockets, history
+from sparkx.chat import answering, command_cards, guest_sockets, history, payloads, reply
 from sparkx.chat.agent_access import AgentGone, is_gone
 from sparkx.chat.elsewhere import Elsewhere
 from sparkx.chat.evictions import Evictions
+from sparkx.chat.failures import error_view
 from sparkx.chat.login import principal_of, reading_as
 from sparkx.chat.queues import Entry, Queue
-from sparkx.chat.reply import Reply, error_view
+from sparkx.chat.replying import Replying
 from sparkx.chat.screen import Screen
 from sparkx.chat.uploads import Uploads
 from sparkx.chat.views import View, user_view
 from sparkx.commands.catalogue import build_registry
 from sparkx.commands.line import is_command
+from sparkx.commands.redacting import redacted
 from sparkx.conversations import store
 from sparkx.core.errors import InvalidInput, NotFound, SparkXError, Unauthenticated
 from sparkx.core.text import Language, Text, language_of_locale, say, storable
 from sparkx.runs import store as runs
-from sparkx.runs.decisions import Decision, Verdict, arguments_from
+from sparkx.runs.decisions import Decision, arguments_from
 from sparkx.services import Services
 
 _MALFORMED = Text("SparkX could not read that message. Reload the page.", "SparkX 无法读取这条消息，请刷新页面。")
-
-
-class _Greeting(BaseModel):
-    # Chainlit makes a folder name of the session's id, and deletes that folder later.
-    sessionId: UUID
-    threadId: str | None = None
-    chatProfile: str | None = Field(None, max_length=1000)
-
-
-class _Step(BaseModel):
-    id: UUID
-    output: str = ""
-    command: str | None = None
-
-
-class _File(BaseModel):
-    id: str
-
-
-class _Message(BaseModel):
-    message: _Step
-    fileReferences: list[_File] | None = None
-
-    @property
-    def text(self) -> str:
-        """A command picked from the popup arrives apart from its arguments."""
-        step = self.message
-        return storable(f"/{step.command} {step.output}" if step.command else step.output).strip()
-
-
-class _CardReply(BaseModel):
-    card: UUID
-    cancel: bool = False
-    values: dict[str, str] | None = None
-    files: list[str] = []
-
-
-class _ApprovalReply(BaseModel):
-    call: UUID
-    verdict: Verdict
-    arguments: str | None = None
-    note: str = Field("", max_length=2000)
 
 
 @dataclass(frozen=True)
@@ -138,7 +98,7 @@ class Sockets:
         if guest_sockets.greets_as_guest(auth):
             return await guest_sockets.connect(self._services, self._server, sid, environ, auth)
         try:
-            greeting = _Greeting.model_validate(auth)
+            greeting = payloads.Greeting.model_validate(auth)
             principal = await self._principal(environ)
             # Given no conversation, Chainlit makes up a new id. The browser's is used only once it proves to be theirs.
             with reading_as(principal):
@@ -194,7 +154,7 @@ class Sockets:
         await screen.emit("set_commands", commands)
         is_idle = wanted and tab.room not in self._queues
         if is_idle and (run := await runs.running_in(self._services.db, tab.principal, tab.conversation_id)):
-            await self._start(tab, lambda reply: reply.follow(run))
+            await self._start(tab, lambda to: answering.follow(to, run))
 
     async def _refresh(self, tab: _Tab, _payload: Any) -> None:
         screen = Screen(self._server, tab.sid)
@@ -226,25 +186,25 @@ class Sockets:
         await screen.emit("resume_thread", history.thread(tab.principal, conversation, conversation.title or "", view))
 
     async def _message(self, tab: _Tab, payload: Any) -> None:
-        sent = _Message.model_validate(payload)
+        sent = payloads.Message.model_validate(payload)
         if tab.principal.is_guest and is_command(sent.text):
             raise guest_sockets.NoCommands
         file_ids = [file.id for file in sent.fileReferences or ()]
-        shown = user_view(sent.message.id, self._registry.redact(sent.text) if is_command(sent.text) else sent.text)
-        await self._start(tab, lambda reply: reply.to_message(sent.message.id, sent.text, file_ids), shown)
+        shown = user_view(sent.message.id, redacted(sent.text) if is_command(sent.text) else sent.text)
+        await self._start(tab, lambda to: reply.to_message(to, sent.message.id, sent.text, file_ids), shown)
 
     async def _card_reply(self, tab: _Tab, payload: Any) -> None:
-        sent = _CardReply.model_validate(payload)
+        sent = payloads.CardReply.model_validate(payload)
         if sent.cancel:
-            await self._start(tab, lambda reply: reply.cancel_card(sent.card))
+            await self._start(tab, lambda to: command_cards.cancel(to, sent.card))
         else:
-            await self._start(tab, lambda reply: reply.to_card(sent.card, sent.values, sent.files))
+            await self._start(tab, lambda to: reply.to_card(to, sent.card, sent.values, sent.files))
 
     async def _approval_reply(self, tab: _Tab, payload: Any) -> None:
-        sent = _ApprovalReply.model_validate(payload)
+        sent = payloads.ApprovalReply.model_validate(payload)
         arguments = None if sent.arguments is None else arguments_from(sent.arguments)
         decision = Decision(sent.call, sent.verdict, "chat", arguments, sent.note)
-        await self._start(tab, lambda reply: reply.to_decision(decision))
+        await self._start(tab, lambda to: answering.decide(to, decision))
 
     async def _stop(self, tab: _Tab, _payload: Any) -> None:
         if queue := self._queues.get(tab.room):
@@ -254,7 +214,7 @@ class Sockets:
             # The process that said that it was replying may have died.
             await Screen(self._server, tab.sid).emit("task_end", {})
 
-    async def _start(self, tab: _Tab, work: Callable[[Reply], Awaitable[None]], message: View | None = None) -> None:
+    async def _start(self, tab: _Tab, work: Callable[[Replying], Awaitable[None]], message: View | None = None) -> None:
         if tab.principal.is_guest:
             await guest_sockets.count_question(self._services, tab.session.environ)
         # A page may lose its connection just after it has sent, and finds the reply when it is back.
@@ -268,16 +228,16 @@ class Sockets:
             self._elsewhere.began(room)
         queue = self._queues[room]
 
-        async def reply(screen: Screen, has_waited: bool) -> None:
+        async def take_turn(screen: Screen, has_waited: bool) -> None:
             try:
                 principal = await self._principal(environ) if has_waited else tab.principal
                 parts = self._services, self._registry, self._uploads
                 with self._services.admission.work():
-                    await work(Reply(*parts, screen, principal, conversation_id, tab.language, queue.agent))
+                    await work(Replying(*parts, screen, principal, conversation_id, tab.language, queue.agent))
             except Exception as error:  # noqa: BLE001
                 await screen.show(error_view(error, tab.language, is_guest=tab.principal.is_guest))
 
-        await queue.add(Entry(reply, tab.language, message or View()))
+        await queue.add(Entry(take_turn, tab.language, message or View()))
 
     def _ended(self, room: str) -> None:
         del self._queues[room]

@@ -1,14 +1,13 @@
 """/eval: test sets. The modules eval_* add the other verbs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from sparkx.access.grants import Level
-from sparkx.access.scope import Scope
 from sparkx.agents.store import usable, usable_agents
 from sparkx.commands.call import Call
 from sparkx.commands.common import BASE, DELETE, NAME, BaseName, NewName, Page, PageNumber, clears, one_line
+from sparkx.commands.eval_target import Target
 from sparkx.commands.events import Button, Choice, Confirm, Field, Form, Result, Row, Table, Words
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
@@ -18,7 +17,6 @@ from sparkx.evaluation import cases, sets
 from sparkx.evaluation.cases import Case
 from sparkx.evaluation.sets import EvalSet
 from sparkx.knowledge import bases
-from sparkx.storage.database import Database
 
 commands = Noun("eval", Text("Test sets, and how well they are answered", "测试集与效果评估"), "flask-conical")
 
@@ -46,41 +44,6 @@ AnySetName = Annotated[
     str, Ask(Text("Test set", "测试集"), Text("A new name, or a set to add to", "新名称，或已有的测试集"))
 ]
 AgentName = Annotated[str, Ask(AGENT, choices=_agent_names)]
-
-
-@dataclass(frozen=True)
-class Target:
-    """The set that cases are going into. A new one is made only when there is something to put in it."""
-
-    scope: Scope
-    name: str
-    existing: EvalSet | None
-    kb_id: int | None
-    agent: str | None
-
-    @classmethod
-    async def of(cls, call: Call, name: str, kb: str | None = None, agent: str | None = None) -> "Target":
-        """A set that exists keeps the base and the agent that are not given."""
-        scope = await call.scope()
-        kb_id = (await bases.get(call.db, scope, kb)).id if kb else None
-        if agent:
-            agent = (await usable(call.db, call.principal, agent)).name
-        if not (found := await sets.find(call.db, scope, name)):
-            return cls(scope, name, None, kb_id, agent)
-        target = cls(scope, found.name, found, kb_id or found.kb_id, agent or found.agent)
-        moves = (target.kb_id, target.agent) != (found.kb_id, found.agent)
-        await sets.get(call.db, scope, name, Level.OWNER if moves else Level.EDITOR)
-        return target
-
-    @property
-    def searched(self) -> Scope:
-        return self.scope.narrowed_to({self.kb_id}) if self.kb_id else self.scope
-
-    async def made(self, db: Database) -> EvalSet:
-        if self.existing is None:
-            return await sets.create(db, self.scope, self.name, self.kb_id, self.agent)
-        await sets.tie(db, self.existing, self.kb_id, self.agent)
-        return await sets.get(db, self.scope, self.name)
 
 
 @commands.verb("list", Text("List the test sets", "列出测试集"), role="editor", changes=False)

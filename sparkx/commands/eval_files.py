@@ -10,7 +10,8 @@ from typing import Annotated, Literal
 from sparkx.access.grants import Level
 from sparkx.commands.call import Attachment, Call
 from sparkx.commands.common import BASE, BaseName, editable_bases
-from sparkx.commands.eval import AgentName, AnySetName, SetName, Target, commands, saved, summary_data
+from sparkx.commands.eval import AgentName, AnySetName, SetName, commands, saved, summary_data
+from sparkx.commands.eval_target import Target
 from sparkx.commands.events import AskFiles, Choice, CommandEvent, Field, Form, Progress, Result
 from sparkx.commands.indexing import Delivery, add_files
 from sparkx.commands.parameters import Ask

@@ -11,8 +11,9 @@ from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.store import usable
 from sparkx.commands.call import Call
 from sparkx.commands.common import BaseName
-from sparkx.commands.eval import AgentName, AnySetName, Target, commands, saved
+from sparkx.commands.eval import AgentName, AnySetName, commands, saved
 from sparkx.commands.eval_figures import cost_question
+from sparkx.commands.eval_target import Target
 from sparkx.commands.events import CommandEvent, Progress, Result, Row, Table
 from sparkx.commands.feedback import Days, Kind, checked_days
 from sparkx.commands.parameters import Ask, Yes

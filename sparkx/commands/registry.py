@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
@@ -14,23 +13,14 @@ from sparkx.commands.call import Call, Door
 from sparkx.commands.events import CommandEvent, Form, Outcome, Progress, Result
 from sparkx.commands.line import Word, command_line, split
 from sparkx.commands.parameters import Parameter, bind, parameters_of
+from sparkx.commands.redacting import redacted
 from sparkx.core.errors import Forbidden, InvalidInput, SparkXError, reporting_full_disk
 from sparkx.core.names import nearest
 from sparkx.core.text import Text, joined
 
-__all__ = ["Call", "Command", "Noun", "Registry", "UnknownCommand"]
-
 Handler = Callable[..., Awaitable[Outcome] | AsyncGenerator[CommandEvent, None]]
 Guide = Callable[[Call, Mapping[str, Any]], Awaitable[Form]]
 SomeHandler = TypeVar("SomeHandler", bound=Handler)
-
-_TYPED_SECRET = re.compile(
-    r"(?i)((?:(?<!\sreset)[-—–－]{1,2}(?:api[-_]?)?(?:key|password|token|secret)(?:\s+|=))"
-    r"|\b(?:\w*key|\w*secret|password|\w*token|sig|signature)=)"
-    r"(?:\"[^\"]*\"|“[^”]*”|\S+)|\bs[kx]-[\w-]{12,}|(?<=://)(?:[^\s/:@]*:\S*|[^\s/@]+)(?=@)"
-)
-_AFTER_PASSWORD = re.compile(r"(?is)^(\W*password\s+)\S.*")
-_PASTED_JSON = re.compile(r"(?is)(\bmcp\s+import\s+)[^{]*\{.*")
 
 
 class UnknownCommand(InvalidInput):
@@ -136,11 +126,6 @@ class Registry:
     def nouns_for(self, principal: Principal, door: Door = "chat") -> list[Noun]:
         return [noun for noun in self.nouns.values() if noun.open_to(principal, door)]
 
-    def redact(self, line: str) -> str:
-        """The line as it may be stored. No command takes a secret, but people try."""
-        line = _AFTER_PASSWORD.sub(r"\1***", line)
-        return _TYPED_SECRET.sub(lambda match: f"{match[1] or ''}***", _PASTED_JSON.sub(r"\1***", line))
-
     def find(self, line: str) -> tuple[Command, list[Word]]:
         """The command that a line names, and the words after its name."""
         words = split(line)
@@ -209,7 +194,7 @@ class Registry:
         arguments: dict[str, Any] = {"line": command.name, "key": call.key and call.key.name}
         if not command.personal:
             arguments |= {
-                "line": line or self.redact(command.line_with(given)),
+                "line": line or redacted(command.line_with(given)),
                 "files": [each.name for each in call.attachments],
                 "withheld": [p.name for p in command.parameters if given.get(p.name) and (p.ask.secret or p.ask.long)],
             }

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from sparkx.access import logins, users
+from sparkx.commands.redacting import redacted
 from sparkx.core.errors import Forbidden, InvalidInput, TooFrequent, Unauthenticated
 from sparkx.storage.database import open_database
 
@@ -89,7 +90,7 @@ async def test_a_password_change_needs_the_old_one_and_ends_the_other_logins(pro
     with pytest.raises(Unauthenticated):
         await users.current(product.db, here.id, here.logged_in_at)
     assert RIGHT not in await product.db.value("SELECT array_agg(a)::text FROM audit_log a")
-    assert [product.registry.redact(line) for line in ("/password", "/password a b")] == ["/password", "/password ***"]
+    assert [redacted(line) for line in ("/password", "/password a b")] == ["/password", "/password ***"]
 
 
 async def test_the_old_password_cannot_be_guessed_at(db, ann):

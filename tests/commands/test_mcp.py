@@ -7,6 +7,7 @@ import pytest
 from sparkx.access import grants, users
 from sparkx.commands.events import Confirm, Form
 from sparkx.commands.plain import as_text
+from sparkx.commands.redacting import redacted
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from sparkx.tools.mcp import store
 from tests.support.server import free_port
@@ -190,5 +191,5 @@ async def test_json_typed_after_import_is_kept_nowhere(product, quote):
     line = f"/mcp import {quote}{pasted}{quote}"
     with pytest.raises(InvalidInput, match="paste the JSON into its form"):
         await product.run(line)
-    assert "hunter2" not in product.registry.redact(line)
+    assert "hunter2" not in redacted(line)
     assert "hunter2" not in str(await product.db.column("SELECT arguments FROM audit_log"))

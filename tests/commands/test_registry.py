@@ -1,6 +1,7 @@
 import pytest
 
 from sparkx.commands.events import AskFiles, Confirm, Form
+from sparkx.commands.redacting import redacted
 from sparkx.commands.registry import UnknownCommand
 from sparkx.commands.welcome import starters, welcome_text
 from sparkx.core.errors import Conflict, Forbidden, InvalidInput, NotFound
@@ -123,7 +124,7 @@ async def test_changes_and_refusals_are_audited_and_reads_are_not(product):
 @pytest.mark.parametrize("typed", ["--key hunter2", "--api-key=hunter2", '—password "a hunter2"', "sk-hunter2hunter2"])
 async def test_a_typed_secret_is_refused_and_redacted(product, typed):
     line = f"/model add m --base-url http://127.0.0.1:1/v1 --model m {typed}"
-    assert "hunter2" not in product.registry.redact(line)
+    assert "hunter2" not in redacted(line)
     with pytest.raises(InvalidInput) as refusal:
         await product.run(line)
     assert "hunter2" not in str(refusal.value)

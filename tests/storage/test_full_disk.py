@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from sparkx.chat.reply import explain
 from sparkx.core.errors import DiskFull
 
 FILL_TABLE = """
@@ -36,7 +35,7 @@ async def test_postgres_being_full_is_told_at_every_door(new_product):
     for door in ("chat", "shell"):
         with pytest.raises(DiskFull) as refusal:
             await product.run("kb create hr", door=door)
-        assert explain(refusal.value).en.startswith("The database's disk is full")
+        assert refusal.value.message.en.startswith("The database's disk is full")
 
 
 @pytest.mark.parametrize("table", ["chunks", "vectors"])
