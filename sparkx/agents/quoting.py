@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -14,6 +15,7 @@ from sparkx.agents.sentences import Sentence
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation
 from sparkx.core.text import HAN, Language, Text, language_of_text, say
+from sparkx.knowledge.expansion import with_stand_ins
 from sparkx.knowledge.terms import terms
 from sparkx.retrieval.found import Found
 
@@ -31,9 +33,11 @@ _FIGURE_BONUS = 0.3
 _SUBJECT_WEIGHT = 0.2
 _LARGEST_GAP = 0.9
 _SMALL_TABLE_ROWS = 5
+_FEWEST_FIELDS = 6
 
 _HAN = re.compile(f"[{HAN}]")
 _LETTER = re.compile(r"[^\W\d_]")
+_FIELD = re.compile(r"^(?![-*+] |\d+\. )[^\n:]{1,80}: \S", re.MULTILINE)
 ASKS_FOR_FIGURE = re.compile(
     r"\b(?:how (?:many|much|long|old|far|large|big|often)|when"
     r"|(?:what|which) (?:year|date|time|percent|century|decade))"
@@ -84,6 +88,7 @@ def _by_words(found: Found, sentences: Sequence[Sentence]) -> tuple[NDArray[np.f
     wants_figure = bool(ASKS_FOR_FIGURE.search(found.query))
     asked_parts = dict.fromkeys(_parts(found.term_weights), 1.0)
     scores: list[float] = []
+    sentences = [_with_synonyms(each, found) for each in sentences]
     for rank, group in groupby(sentences, lambda each: each.rank):
         passage = list(group)
         subject = set(terms(" ".join([passage[0].source.title, *passage[0].source.headings[:1]])))
@@ -94,6 +99,11 @@ def _by_words(found: Found, sentences: Sequence[Sentence]) -> tuple[NDArray[np.f
             place = _PASSAGE_WEIGHT * found.hits[rank].score + _BEST_PASSAGE_BONUS * (rank == 0)
             scores.append(word_share + part_share + place + _FIGURE_BONUS * has_figure)
     return np.array(scores), max(each.overlap(found.term_weights) for each in sentences)
+
+
+def _with_synonyms(sentence: Sentence, found: Found) -> Sentence:
+    held = with_stand_ins(sentence.terms, sentence.readable, sentence.source.base_id, found.known)
+    return sentence if held is sentence.terms else replace(sentence, terms=frozenset(held))
 
 
 def _shares(weights: Mapping[str, float], held: Sequence[Set[str]], subject: Set[str]) -> list[float]:
@@ -125,10 +135,19 @@ def written_quotes(
 
 def _in_context(chosen: Sequence[Sentence], all_in_order: Sequence[Sentence]) -> list[Sentence]:
     """In reading order. A small table is shown whole, since some of its rows would pass for all of them."""
-    heads = {sentence.table_head for sentence in chosen if sentence.table_head}
-    rows = [each for each in all_in_order if each.table_head in heads and each.source is chosen[0].source]
-    shown = [*chosen, *rows] if len(rows) <= _SMALL_TABLE_ROWS else chosen
-    return [sentence for sentence in all_in_order if sentence in shown]
+    source, heads = chosen[0].source, {sentence.table_head for sentence in chosen if sentence.table_head}
+    rows = [each for each in all_in_order if each.table_head in heads and each.source.parent_id == source.parent_id]
+    is_small = len(rows) <= _SMALL_TABLE_ROWS and all(each.source is source for each in rows)
+    shown = [*chosen, *rows] if is_small else chosen
+    return list({each.text: each for each in (_with_its_row(one) for one in all_in_order if one in shown)}.values())
+
+
+def _with_its_row(sentence: Sentence) -> Sentence:
+    """A wide row is stored as lines of "column: value", and one of them does not say which row it is from."""
+    paragraph = next((each for each in sentence.source.text.split("\n\n") if sentence.text in each), "")
+    fields = len(_FIELD.findall(paragraph))
+    is_row = fields >= max(_FEWEST_FIELDS, paragraph.count("\n")) and not sentence.table_head
+    return replace(sentence, text=paragraph) if is_row else sentence
 
 
 def _quotation(sentences: Sequence[Sentence], n: int) -> str:

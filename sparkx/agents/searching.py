@@ -98,4 +98,5 @@ def _merged(founds: Sequence[Found], hits: Sequence[Hit]) -> Found:
         first = replace(first, embedder=None, query_vector=None)
     notices = dict.fromkeys(notice for each in founds for notice in each.notices)
     needed = [hit for each in founds for hit in each.needed]
-    return replace(first, hits=list(distinct.values()), notices=list(notices), needed=needed)
+    known = [word for each in founds for word in each.known]
+    return replace(first, hits=list(distinct.values()), notices=list(notices), needed=needed, known=known)

@@ -22,6 +22,17 @@ Ids = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True)
+class Known:
+    """Words of the question that one base's lexicon has. `parts` are their ordinary terms."""
+
+    base_id: int
+    term: str
+    parts: Sequence[str]
+    synonyms: Sequence[str]
+    is_indexed: bool
+
+
+@dataclass(frozen=True, slots=True)
 class KeywordMatches:
     """The score of every chunk that holds a term of the question. `chunk_ids` ascend.
 
@@ -34,6 +45,7 @@ class KeywordMatches:
     weights: Mapping[str, float]
     holders: Mapping[str, Ids] = field(default_factory=dict, repr=False)
     is_narrowed: bool = False
+    known: Sequence[Known] = ()
 
     def best(self, count: int) -> dict[int, float]:
         """Best first; the lower id wins a tie."""

@@ -5,24 +5,14 @@ as if it had used the question's own words, and no better for using both.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
 
 from sparkx.knowledge import bm25
+from sparkx.knowledge.bm25 import Known
+from sparkx.knowledge.folding import spelled
 
 Postings = Mapping[int, Mapping[str, bytes]]
 """The records of each base and term."""
-
-
-@dataclass(frozen=True, slots=True)
-class Known:
-    """Words of the question that one base's lexicon has. `parts` are their ordinary terms."""
-
-    base_id: int
-    term: str
-    parts: Sequence[str]
-    synonyms: Sequence[str]
-    is_indexed: bool
 
 
 def records_by_term(asked: Sequence[str], known: Sequence[Known], postings: Postings) -> dict[str, bytes]:
@@ -37,6 +27,20 @@ def records_by_term(asked: Sequence[str], known: Sequence[Known], postings: Post
         for term, found in pooled.items():
             found.append(bm25.any_of([records.get(term, b""), *stand_ins[term]]))
     return {term: b"".join(found) for term, found in pooled.items()}
+
+
+def with_stand_ins(held: Set[str], text: str, base_id: int, known: Sequence[Known]) -> Set[str]:
+    """The terms `held` by a text of this base, and those of the question that its synonyms stand in for."""
+    own = [each for each in known if each.base_id == base_id]
+    if not own:
+        return held
+    spelling = spelled(text)
+
+    def is_there(word: str) -> bool:
+        return word in spelling if word.startswith("|") else word in held
+
+    matched = [each for each in own if any(map(is_there, (each.term, *each.synonyms)))]
+    return held | {term for each in matched for term in (each.term, *each.parts)}
 
 
 def _stand_ins(known: Sequence[Known], records: Mapping[str, bytes]) -> dict[str, list[bytes]]:

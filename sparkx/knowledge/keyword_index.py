@@ -10,7 +10,7 @@ Writers must hold `bases.lock`.
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -105,8 +105,8 @@ async def search(
             totals = row
         else:
             postings[row["base"]][row["term"]] = row["records"]
-    if totals["known"]:
-        records = expansion.records_by_term(wanted, [expansion.Known(*each) for each in totals["known"]], postings)
+    if known := [bm25.Known(*each) for each in totals["known"] or ()]:
+        records = expansion.records_by_term(wanted, known, postings)
     else:
         records = {term: postings[0].get(term, b"") for term in wanted}
     chunk_ids = np.frombuffer(totals["listed"] or b"", ">i4").astype(np.int64)
@@ -118,7 +118,7 @@ async def search(
         chunk_ids = chunk_ids if only is None else np.append(chunk_ids, list(lengths))
         chunk_count += unindexed.chunk_count
         total_length += unindexed.chunk_count * sum(lengths.values()) // len(lengths)
-    return bm25.score(records, chunk_count, total_length, chunk_ids, are_shown=only is not None)
+    return replace(bm25.score(records, chunk_count, total_length, chunk_ids, are_shown=only is not None), known=known)
 
 
 async def add_entries(tx: Database, base_id: int, entries: Sequence[Entry]) -> None:

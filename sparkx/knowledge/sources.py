@@ -19,7 +19,7 @@ _SELECT = f"""
            coalesce(b.name, '') AS kb, coalesce(v.remote_name, d.name) AS document,
            v.title, p.headings, c.text, p.text AS passage, v.blob, v.format, v.page_count,
            v.id IS NOT DISTINCT FROM d.live_version_id OR v.format = '{REMOTE_FORMAT}' AS is_current,
-           d.enabled AND c.enabled AS is_enabled, c.places
+           d.enabled AND c.enabled AS is_enabled, c.places, coalesce(d.kb_id, 0) AS base_id
     FROM unnest((SELECT %(ids)s::int[])) wanted,
          LATERAL (SELECT * FROM chunks WHERE {{column}} = wanted OFFSET 0) c,
          LATERAL (SELECT * FROM parents WHERE id = c.parent_id OFFSET 0) p,
@@ -51,6 +51,7 @@ class Source:
     is_current: bool
     is_enabled: bool
     places: tuple[Place, ...]
+    base_id: int = 0
 
     @property
     def page(self) -> int | None:
@@ -95,5 +96,5 @@ async def _select(db: Database, scope: Scope, column: str, ids: Sequence[int]) -
 
 
 def _source(*columns: Any) -> Source:
-    fields: list[Any] = [*columns[:-1], tuple(map(Place.from_json, columns[-1]))]
+    fields: list[Any] = [*columns[:-2], tuple(map(Place.from_json, columns[-2])), columns[-1]]
     return Source(*fields)

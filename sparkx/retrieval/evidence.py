@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from sparkx.core.sentences import sentence_spans
 from sparkx.core.text import HAN
+from sparkx.knowledge.bm25 import Known
+from sparkx.knowledge.expansion import with_stand_ins
 from sparkx.knowledge.terms import terms
 from sparkx.retrieval.found import Found, Hit
 
@@ -31,8 +33,8 @@ _HIGHEST_USUAL_IN_CHINESE = 0.33
 # No sentence repeats all of a long question, so holding this many of its terms counts as holding all.
 _ENOUGH_TERMS = 5
 _HAN = re.compile(f"[{HAN}]")
-# These only ask for a figure, so no answer repeats them.
-_ASKING = re.compile(r"\bhow (?:much|many|long|often)\b|多久|多长", re.IGNORECASE)
+# These only ask for a figure or for advice, so no answer repeats them.
+_ASKING = re.compile(r"\bhow (?:much|many|long|often)\b|多久|多长|怎么办", re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d_]")
 # A Chinese character says about as much as several letters, and Chinese text is full of Latin names and codes.
 _CHINESE_SHARE = 0.15
@@ -103,15 +105,19 @@ def signals_of(found: Found) -> Signals:
     lead = max(hit.closeness or 0.0 for hit in hits) - min(usual, highest)
     form = terms(" ".join(_ASKING.findall(found.query)))
     asked = {term: weight for term, weight in found.term_weights.items() if term not in form}
-    shares = [_shares(hit, asked or found.term_weights) for hit in hits]
+    shares = [_shares(hit, asked or found.term_weights, found.known) for hit in hits]
     return Signals(lead, max(wording for wording, _ in shares), shares[0][1])
 
 
-def _shares(hit: Hit, asked: Mapping[str, float]) -> tuple[float, float]:
+def _shares(hit: Hit, asked: Mapping[str, float], known: Sequence[Known]) -> tuple[float, float]:
     source = hit.source
-    subject = set(terms("\n".join((source.title, *source.headings))))
-    sentences = [set(terms(source.passage[start:end])) for start, end in sentence_spans(source.passage)] or [set()]
-    # Synonyms and dictionary words count in the index, but the terms of a sentence do not show them.
+
+    def held(text: str) -> Set[str]:
+        return with_stand_ins(set(terms(text)), text, source.base_id, known)
+
+    subject = set(held("\n".join((source.title, *source.headings))))
+    sentences = [held(source.passage[start:end]) for start, end in sentence_spans(source.passage)] or [set()]
+    # A hint's keywords and questions count in the index, but the passage does not show them.
     unseen = max(0.0, (hit.coverage or 0.0) - _share(asked, subject.union(*sentences)))
     rest = {term: weight for term, weight in asked.items() if term not in subject}
     wording = max(_share(asked, subject | each) for each in sentences)

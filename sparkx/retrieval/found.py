@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sparkx.core.events import Edge, Notice
+from sparkx.knowledge.bm25 import Known
 from sparkx.knowledge.sources import Source
 from sparkx.models.embedder import Embedder, Vectors
 
@@ -43,7 +44,8 @@ class Found:
 
     `usual_closeness` is that of the 50th nearest chunk, where there are so many. `parts` are the searches of a
     message that held several questions, the best supported first. `needed` are the passages of a list, path or
-    overview from the graph, however many, and `is_answered` says that they account for the whole question.
+    overview from the graph, however many, and `is_answered` says that they account for the whole question. `known`
+    are the question's words that a base's dictionary or synonyms have.
     """
 
     hits: Sequence[Hit] = ()
@@ -56,6 +58,7 @@ class Found:
     parts: Sequence["Found"] = ()
     needed: Sequence[Hit] = ()
     is_answered: bool = False
+    known: Sequence[Known] = ()
 
 
 def traced(hits: Sequence[Hit]) -> list[tuple[int, float]]:

@@ -145,6 +145,7 @@ def _found(query: Query, gathered: Gathered, candidates: Mapping[int, Candidate]
         chosen.embedder if chosen else None,
         query.text,
         nearest[_USUAL_RANK - 1] if len(nearest) >= _USUAL_RANK else None,
+        known=gathered.keywords.whole.known if gathered.keywords else (),
     )
 
 
