@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
 from typing import Annotated
 
 from sparkx.agents.settings import DEFAULT_AGENT
@@ -14,12 +14,12 @@ from sparkx.commands.events import CommandEvent, Progress, Result, Row, Table
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
 from sparkx.commands.search_filters import After, Before, Documents, Where, filters_from
+from sparkx.commands.stand_in import StandIn
 from sparkx.core.events import Answer, Stage, ToolStep
 from sparkx.core.text import Text, joined
 from sparkx.core.tracing import STAGES
 from sparkx.graph.view.links import LABELS, MENTIONS
 from sparkx.runs.store import FLOW
-from sparkx.storage import jobs
 
 commands = Noun("ask", Text("Ask a question", "提问"), "message-circle")
 
@@ -44,10 +44,10 @@ async def ask(
 
 async def followed(call: Call, turn: Events) -> AsyncGenerator[CommandEvent, None]:
     """A flow runs on a worker. In a shell with none running, this process is that worker."""
-    async with AsyncExitStack() as stack, aclosing(turn) as events:
+    async with StandIn(call) as stand_in, aclosing(turn) as events:
         async for event in events:
-            if event == Stage(FLOW) and call.door == "shell" and not await jobs.worker_is_alive(call.db):
-                await stack.enter_async_context(call.services.worker.running())
+            if event == Stage(FLOW) and call.door == "shell":
+                await stand_in.find_worker()
             if isinstance(event, Stage) and event.milliseconds is None:
                 yield Progress(STAGES.get(event.name, event.name), event.done or 0, event.total)
             elif isinstance(event, Answer):

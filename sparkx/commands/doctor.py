@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
 from typing import Annotated
 
 from sparkx.access import audit
@@ -10,12 +10,12 @@ from sparkx.commands.call import Call
 from sparkx.commands.events import Button, CommandEvent, Progress, Result, Row, Table, Tone
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
+from sparkx.commands.stand_in import StandIn
 from sparkx.core.errors import SparkXError
 from sparkx.core.settings import Settings
 from sparkx.core.text import Language, Text, counted, joined, say
 from sparkx.monitoring.doctor import dependencies, indexes, machine, stored_data
 from sparkx.monitoring.doctor.findings import LABELS, Finding, State
-from sparkx.storage import jobs
 
 commands = Noun("doctor", Text("Check the install and name each fix", "检查安装并给出修复方法"), "stethoscope")
 
@@ -67,11 +67,9 @@ async def _repair(call: Call) -> AsyncGenerator[Progress, None]:
             await indexes.rebuild_keywords(db, base_id)
         if found.wrong_vectors or found.awaiting_vectors:
             queued += await indexes.mend_vectors(db, base_id)
-    async with AsyncExitStack() as stack:
-        if queued and not await jobs.worker_is_alive(db):
-            if call.door != "shell":
-                return
-            await stack.enter_async_context(call.services.worker.running())
+    async with StandIn(call) as stand_in:
+        if queued and not await stand_in.find_worker():
+            return
         while left := await indexes.still_embedding(db, queued):
             yield Progress(Text("Making the missing vectors", "正在补齐向量"), len(queued) - left, len(queued))
             await asyncio.sleep(_POLL_SECONDS)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +12,7 @@ from sparkx.commands.common import BASE, STATUS, BaseName, Page, PageNumber
 from sparkx.commands.events import Button, Progress, Result, Row, Table, Tone, Words
 from sparkx.commands.graph import commands
 from sparkx.commands.line import command_line
+from sparkx.commands.stand_in import NO_WORKER, StandIn
 from sparkx.core.text import Text, counted, joined, money
 from sparkx.graph import builds, types
 from sparkx.graph.budget import Amount
@@ -23,7 +23,6 @@ from sparkx.storage import jobs
 
 TYPES = Text("Entity types", "实体类型")
 _CHUNKS, _ENTITIES, _FACTS = Text("Chunks read", "已抽取片段"), Text("Entities", "实体"), Text("Facts", "事实")
-_NO_WORKER = Text("Waiting for a worker (sparkx worker).", "正在等待后台任务进程（sparkx worker）。")
 _LABELS: dict[State, Text] = {
     "off": Text("Not built", "未构建"),
     "building": Text("Building", "构建中"),
@@ -88,7 +87,7 @@ async def report(call: Call, base: Base) -> Result:
     ]
     sentences, buttons = [_MEANINGS[now.state]], _buttons(scope, base, now.state)
     if now.state == "building" and not await jobs.worker_is_alive(call.db):
-        sentences = [_NO_WORKER]
+        sentences = [NO_WORKER]
     if now.failed:
         sentences.append(
             Text(
@@ -119,23 +118,20 @@ async def report(call: Call, base: Base) -> Result:
 
 async def follow(call: Call, base: Base) -> AsyncGenerator[Progress, None]:
     """Until it has caught up or halted. In a shell with no worker running, this process does the work."""
-    scope, pause, last, working_here = await call.scope(), 0.05, None, False
-    async with AsyncExitStack() as stack:
+    scope, pause, last = await call.scope(), 0.05, None
+    async with StandIn(call) as stand_in:
         while (now := await builds.status(call.db, scope, base.id)).state == "building":
-            has_worker = working_here or await jobs.worker_is_alive(call.db)
-            if not has_worker and call.door == "shell":
-                await stack.enter_async_context(call.services.worker.running())
-                has_worker = working_here = True
+            has_worker = await stand_in.find_worker()
             text = Text(
                 f"Extracting: {now.done:,} of {now.chunks:,} chunks", f"正在抽取：{now.done}/{now.chunks} 个片段"
             )
-            progress = Progress(text, now.done, now.chunks) if has_worker else Progress(_NO_WORKER)
+            progress = Progress(text, now.done, now.chunks) if has_worker else Progress(NO_WORKER)
             if progress != last:
                 yield (last := progress)
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, 0.3 + now.chunks / 10_000)
         # Leaving now would cut off calls that are paid for, and no other worker is there to write the summaries.
-        while working_here and await builds.has_job(call.db, base.id):  # noqa: ASYNC110
+        while stand_in.is_working and await builds.has_job(call.db, base.id):  # noqa: ASYNC110
             await asyncio.sleep(pause)
 
 

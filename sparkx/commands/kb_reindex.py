@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from sparkx.commands.common import BaseName, Wait
 from sparkx.commands.events import Button, CommandEvent, Form, Progress, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
+from sparkx.commands.stand_in import NO_WORKER, StandIn
 from sparkx.core.errors import Conflict
 from sparkx.core.text import Text, joined
 from sparkx.ingest import reindex_job
@@ -24,7 +25,6 @@ from sparkx.storage import jobs
 _NO_MODEL = Text(
     "There is no embedding model. An admin can add one with /model add.", "还没有向量模型。管理员可用 /model add 添加。"
 )
-_NO_WORKER = Text("Waiting for a worker (sparkx worker).", "正在等待后台任务进程（sparkx worker）。")
 _WHAT_HAPPENS = Text(
     "Every chunk is sent to the chosen model. Search keeps using the present one until all are done.",
     "每个片段都会发送给所选模型。全部完成之前，检索仍使用当前模型。",
@@ -69,24 +69,21 @@ async def _form(call: Call, base: Base, default: str) -> Form:
 
 async def follow(call: Call, base: Base) -> AsyncGenerator[Progress, None]:
     """Until the move ends or pauses. In a shell with no worker running, this process does the work."""
-    pause, last, working_here = 0.05, None, False
-    async with AsyncExitStack() as stack:
+    pause, last = 0.05, None
+    async with StandIn(call) as stand_in:
         while (move := await reindex_job.under_way(call.db, base.id)) and not move.paused_by:
-            has_worker = working_here or await jobs.worker_is_alive(call.db)
-            if not has_worker and call.door == "shell":
-                await stack.enter_async_context(call.services.worker.running())
-                has_worker = working_here = True
+            has_worker = await stand_in.find_worker()
             text = Text(
                 f"Reindexing: {move.done:,} of {move.total:,} chunks", f"正在重建索引：{move.done}/{move.total} 个片段"
             )
-            progress = Progress(text, move.done, move.total or None) if has_worker else Progress(_NO_WORKER)
+            progress = Progress(text, move.done, move.total or None) if has_worker else Progress(NO_WORKER)
             if progress != last:
                 yield (last := progress)
             await asyncio.sleep(pause)
             # Counting takes longer in a large base.
             pause = min(pause * 1.3, 0.3 + move.total / 20_000)
         # No other worker is there to drop the old vectors.
-        while working_here and move is None and await reindex_job.has_job(call.db, base.id):  # noqa: ASYNC110
+        while stand_in.is_working and move is None and await reindex_job.has_job(call.db, base.id):  # noqa: ASYNC110
             await asyncio.sleep(pause)
 
 
@@ -108,7 +105,7 @@ async def _report(call: Call, base: Base, wanted: Space, *, moved: bool) -> Resu
     else:
         status = "queued"
         sentences = [Text(f"Reindexing “{name}” for {label}.", f"正在用 {label} 为“{name}”重建索引。")]
-        sentences += [] if await jobs.worker_is_alive(call.db) else [_NO_WORKER]
+        sentences += [] if await jobs.worker_is_alive(call.db) else [NO_WORKER]
     warning = spaces.scan_warning(space)
     return Result(
         joined(filter(None, [*sentences, warning])),

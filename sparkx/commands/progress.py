@@ -4,21 +4,19 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import AsyncExitStack
 
 from sparkx.commands.call import Call
 from sparkx.commands.events import Progress
+from sparkx.commands.stand_in import NO_WORKER, StandIn
 from sparkx.commands.states import LABELS
 from sparkx.core.text import Text, joined
 from sparkx.knowledge import documents
 from sparkx.knowledge.documents import IN_PROGRESS, Document
-from sparkx.storage import jobs
 
 # Reading is quick beside embedding, so it stands for a small share of a document's progress.
 _READING_SHARE = 0.1
 _PACE_SECONDS = 30
 _SHORTEST_STALL_SECONDS = 3
-_NO_WORKER = Progress(Text("Waiting for a worker (sparkx worker)", "正在等待后台任务进程（sparkx worker）"))
 
 
 class Pace:
@@ -45,15 +43,12 @@ class Pace:
 async def follow(call: Call, document_ids: Sequence[int]) -> AsyncGenerator[Progress, None]:
     """Until each is ready, failed or deleted. In a shell with no worker running, this process does the work."""
     scope, waiting, pace = await call.scope(), list(document_ids), Pace()
-    pause, last, working_here = 0.05, None, False
-    async with AsyncExitStack() as stack:
+    pause, last = 0.05, None
+    async with StandIn(call) as stand_in:
         while unfinished := [d for d in await documents.by_ids(call.db, scope, waiting) if d.status in IN_PROGRESS]:
             waiting = [document.id for document in unfinished]
-            has_worker = working_here or await jobs.worker_is_alive(call.db)
-            if not has_worker and call.door == "shell":
-                await stack.enter_async_context(call.services.worker.running())
-                has_worker = working_here = True
-            progress = _progress(unfinished, len(set(document_ids)), pace) if has_worker else _NO_WORKER
+            has_worker = await stand_in.find_worker()
+            progress = _progress(unfinished, len(set(document_ids)), pace) if has_worker else Progress(NO_WORKER)
             if progress != last:
                 yield (last := progress)
             await asyncio.sleep(pause)

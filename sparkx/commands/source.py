@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Annotated
 
@@ -15,6 +14,7 @@ from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.progress import follow
 from sparkx.commands.registry import Noun
 from sparkx.commands.source_cards import BRANCH, EVERY, KINDS, as_data, card_of, documents_of, status_of
+from sparkx.commands.stand_in import NO_WORKER, StandIn
 from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.ingest.sync import claims, store
@@ -151,16 +151,12 @@ async def _outcome(call: Call, source: Source, ticket: int, wait: bool) -> Async
         advice = [] if await jobs.worker_is_alive(call.db) else [_NO_WORKER]
         yield Result(joined([queued, *advice]), as_data(await _current(call, source)), tone="success")
         return
-    async with AsyncExitStack() as stack:
-        last, working_here = None, False
+    async with StandIn(call) as stand_in:
+        last = None
         while (source := await _current(call, source)).served < ticket:
-            has_worker = working_here or await jobs.worker_is_alive(call.db)
-            if not has_worker and call.door == "shell":
-                await stack.enter_async_context(call.services.worker.running())
-                has_worker = working_here = True
+            has_worker = await stand_in.find_worker()
             syncing = Text(f"Syncing {source.name}", f"正在同步 {source.name}")
-            waiting = Text("Waiting for a worker (sparkx worker)", "正在等待后台任务进程（sparkx worker）")
-            if (progress := Progress(syncing if has_worker else waiting)) != last:
+            if (progress := Progress(syncing if has_worker else NO_WORKER)) != last:
                 yield (last := progress)
             await asyncio.sleep(0.2)
         async for event in follow(call, list((await claims.owned(call.db, source)).values())):
