@@ -7,6 +7,7 @@ from typing import Literal
 
 from sparkx.access import groups, users
 from sparkx.access.principal import Principal
+from sparkx.core.errors import Forbidden
 from sparkx.core.text import Text
 from sparkx.storage.database import Database
 
@@ -38,6 +39,15 @@ class Level(IntEnum):
     @property
     def label(self) -> Text:
         return (Text("Reader", "可读"), Text("Editor", "可编辑"), Text("Owner", "所有者"))[self - 1]
+
+
+def lacking(needed: Level, name: str | None) -> Forbidden:
+    return Forbidden(
+        Text(
+            f"That needs the {needed.name.lower()} role on “{name}”. Ask one of its owners.",
+            f"此操作需要“{name}”的“{needed.label.zh}”权限，请联系其所有者。",
+        )
+    )
 
 
 @dataclass(frozen=True, slots=True)

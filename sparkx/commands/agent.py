@@ -11,7 +11,8 @@ from sparkx.agents import chosen_knowledge, store
 from sparkx.agents.settings import DEFAULT_AGENT, MODELS, handed_down
 from sparkx.agents.store import Agent
 from sparkx.commands import agent_settings
-from sparkx.commands.agent_settings import SETTINGS, shown
+from sparkx.commands.agent_labels import SETTINGS
+from sparkx.commands.agent_settings import shown
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, NAME, ROLE, BaseNames, NewName, Page, PageNumber, one_line
 from sparkx.commands.events import Button, Confirm, Result, Row, Table, Words

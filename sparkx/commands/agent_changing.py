@@ -13,7 +13,8 @@ from sparkx.agents.settings import ABILITIES, KNOWLEDGE, MODELS, handed_down, ow
 from sparkx.agents.store import Agent
 from sparkx.commands import agent_abilities, agent_preview, agent_settings
 from sparkx.commands.agent import EditableAgent, commands, saved, show
-from sparkx.commands.agent_settings import SETTINGS, shown, spelled
+from sparkx.commands.agent_labels import SETTINGS
+from sparkx.commands.agent_settings import shown, spelled
 from sparkx.commands.call import Call
 from sparkx.commands.common import Page, PageNumber, clears, moment, one_line
 from sparkx.commands.events import Button, CommandEvent, Confirm, Field, Form, Result, Row, Table, Words

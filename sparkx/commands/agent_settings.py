@@ -15,8 +15,6 @@ from sparkx.core.errors import InvalidInput
 from sparkx.core.names import did_you_mean
 from sparkx.core.text import Text, joined, say
 
-__all__ = ["SETTINGS", "changes_from", "described", "fields", "options", "row", "shown", "spelled"]
-
 _SWITCH = {"true": Text("On", "开启"), "false": OFF}
 
 

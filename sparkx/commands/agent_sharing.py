@@ -2,17 +2,17 @@
 
 from typing import Annotated, Literal
 
-from sparkx.access import grants, publications
+from sparkx.access import publications
 from sparkx.access.grants import Level
 from sparkx.agents import store
 from sparkx.agents.store import Agent
 from sparkx.commands.agent import EditableAgent, commands, sharing_tables
 from sparkx.commands.call import Call
-from sparkx.commands.common import ROLE, GroupNames, UserNames, ask_for_holders, unshared
+from sparkx.commands.common import ROLE, GroupNames, UserNames, ask_for_holders, shared, unshared
 from sparkx.commands.events import Button, Form, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
-from sparkx.core.text import Text, joined
+from sparkx.core.text import Text
 from sparkx.knowledge import bases
 
 _ROLES = {"reader": Text("May use it", "可使用"), "editor": Text("May use and change it", "可使用和更改")}
@@ -31,11 +31,7 @@ async def share(
     store.refuse_default(agent)
     if not user and not group:
         return await ask_for_holders(call, commands.verbs["share"], {"name": agent.name, "role": role})
-    holders = await grants.find_holders(call.db, user, group)
-    async with call.db.transaction() as tx:
-        for holder in holders:
-            await grants.grant(tx, agent.resource, holder, Level[role.upper()])
-    names = joined((holder.name for holder in holders), ", ", "、")
+    names = await shared(call, agent.resource, Level[role.upper()], user, group)
     return Result(
         Text(
             f"Shared “{agent.name}” with {names.en}. It searches only the bases that they may read themselves,"

@@ -1,6 +1,7 @@
 """/audit: the log of administrative acts, approvals and exports."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, time
 from typing import Annotated, Any, Literal
@@ -79,7 +80,7 @@ async def list_acts(
     page: PageNumber | None = None,
 ) -> Result:
     given = dict(user=user, action=action, containing=containing, outcome=outcome, after=after, before=before)  # noqa: C408
-    wanted = _filter(user, action, containing, outcome, after, before)
+    wanted = _filter(given)
     total = await audit.count(call.db, wanted)
     shown = Page.of(call, page, total, command_line("audit list", **given))
     acts = await audit.newest(call.db, wanted, min(shown.size, MOST_IN_A_REPLY), offset=shown.rows.start)
@@ -105,20 +106,16 @@ async def choose(call: Call) -> Form:
     return replace(await commands.verbs["list"].form(call, {}), title=commands.verbs["filter"].summary)
 
 
-@commands.verb("export", Text("Export the acts as CSV", "把操作记录导出为 CSV"), role="admin", changes=False)
-async def export(
-    call: Call,
-    file: File | None = None,
-    *,
-    user: Actor | None = None,
-    action: Action | None = None,
-    containing: Containing | None = None,
-    outcome: Outcome | None = None,
-    after: After | None = None,
-    before: Before | None = None,
-) -> Result:
+@commands.verb(
+    "export",
+    Text("Export the acts as CSV", "把操作记录导出为 CSV"),
+    role="admin",
+    changes=False,
+    options=[each for each in commands.verbs["list"].parameters if each.name != "page"],
+)
+async def export(call: Call, file: File | None = None, **given: str) -> Result:
     require_shell_for(call, file)
-    wanted = _filter(user, action, containing, outcome, after, before)
+    wanted = _filter(given)
     if file:
         total = await _write(call, wanted, file)
         done = Text(f"Wrote {counted(total, 'act')} to {file}.", f"已把 {total} 条记录写入 {file}。")
@@ -145,12 +142,12 @@ async def _write(call: Call, wanted: Filter, file: str) -> int:
     return total
 
 
-def _filter(
-    user: str | None, action: str | None, containing: str | None, outcome: str | None, *days: str | None
-) -> Filter:
+def _filter(given: Mapping[str, str | None]) -> Filter:
+    days, outcome = (given.get("after"), given.get("before")), given.get("outcome")
     after, before = (datetime.combine(first_day(day), time()).astimezone() if day else None for day in days)
-    words = " ".join((action or "").lstrip("/").split())
-    return Filter(user, words or None, containing, outcome == "ok" if outcome else None, after, before)
+    action = " ".join((given.get("action") or "").lstrip("/").split()) or None
+    is_ok = outcome == "ok" if outcome else None
+    return Filter(given.get("user"), action, given.get("containing"), is_ok, after, before)
 
 
 def _data(act: Act) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from sparkx.commands.maintenance import LongWork, conninfo_of
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.project import size_label
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import InvalidInput
+from sparkx.core.errors import InvalidInput, cannot_write
 from sparkx.core.text import Text, counted, joined
 from sparkx.storage.backup.taking import Taken, back_up
 
@@ -55,12 +55,7 @@ async def backup(
             async for step in steps:
                 yield step
     except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"Cannot write {file}: {error.strerror}. Check the path and its permissions.",
-                f"无法写入 {file}：{error.strerror}。请检查路径和权限。",
-            )
-        ) from None
+        raise cannot_write(file, error) from None
     yield _report(file, path.stat().st_size, work.result)
 
 

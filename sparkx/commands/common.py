@@ -133,6 +133,15 @@ async def ask_for_holders(call: Call, command: Command, given: Mapping[str, Any]
     return replace(await command.form(call, given), text=Text("Choose a user or a group.", "请选择用户或用户组。"))
 
 
+async def shared(call: Call, resource: Resource, level: Level, user: Sequence[str], group: Sequence[str]) -> Text:
+    """Gives all these grants or none, and names who has them."""
+    holders = await grants.find_holders(call.db, user, group)
+    async with call.db.transaction() as tx:
+        for holder in holders:
+            await grants.grant(tx, resource, holder, level)
+    return joined((holder.name for holder in holders), ", ", "、")
+
+
 async def unshared(call: Call, resource: Resource, name: str, user: Sequence[str], group: Sequence[str]) -> Text:
     """Takes back all these grants or none, and says so."""
     holders = await grants.find_holders(call.db, user, group)

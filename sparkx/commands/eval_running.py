@@ -8,7 +8,8 @@ from typing import Annotated
 
 from sparkx.agents.settings import DEFAULT_AGENT
 from sparkx.agents.store import usable
-from sparkx.commands.agent_settings import SETTINGS, changes_from
+from sparkx.commands.agent_labels import SETTINGS
+from sparkx.commands.agent_settings import changes_from
 from sparkx.commands.call import Call
 from sparkx.commands.common import Page, PageNumber, one_line
 from sparkx.commands.eval import (

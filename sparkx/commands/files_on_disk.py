@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sparkx.commands.call import Attachment
-from sparkx.core.errors import Conflict, InvalidInput, TooLarge, UnreadableFile, reporting_full_disk
+from sparkx.core.errors import Conflict, TooLarge, UnreadableFile, cannot_write, reporting_full_disk
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
 from sparkx.storage.disk import written_whole
@@ -64,12 +64,7 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
         with reporting_full_disk(path.parent), written_whole(path) as file:
             yield file
     except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"Cannot write {path}: {error.strerror}. Choose another place.",
-                f"无法写入 {path}：{error.strerror}。请换一个位置。",
-            )
-        ) from error
+        raise cannot_write(path, error) from error
 
 
 def _files_at(location: str) -> Iterator[tuple[str, Path]]:

@@ -3,7 +3,6 @@
 import asyncio
 from typing import Annotated, Literal
 
-from sparkx.access import grants
 from sparkx.access.grants import Level
 from sparkx.agents import store as agents
 from sparkx.commands.agent import sharing_tables
@@ -18,6 +17,7 @@ from sparkx.commands.common import (
     ask_for_holders,
     key_from_environment,
     moment,
+    shared,
     unshared,
 )
 from sparkx.commands.config import File
@@ -134,21 +134,22 @@ async def share(
     flow = await store.get(call.db, call.principal, name, Level.OWNER)
     if not user and not group:
         return await ask_for_holders(call, commands.verbs["share"], {"name": flow.name, "role": role})
-    for holder in await grants.find_holders(call.db, user, group):
-        await grants.grant(call.db, flow.resource, holder, Level[role.upper()])
+    names = await shared(call, flow.resource, Level[role.upper()], user, group)
     said = Text(
-        f"Shared “{flow.name}”. It runs with each person's own rights.",
-        f"已共享“{flow.name}”。它以各人自己的权限运行。",
+        f"Shared “{flow.name}” with {names.en}. It runs with each person's own rights.",
+        f"已将“{flow.name}”共享给 {names.zh}。它以各人自己的权限运行。",
     )
-    return Result(said, {"name": flow.name, "role": role}, tone="success", tables=await sharing_tables(call, flow))
+    data = {"name": flow.name, "role": role, "users": list(user), "groups": list(group)}
+    return Result(said, data, tone="success", tables=await sharing_tables(call, flow))
 
 
 @commands.verb("unshare", Text("Stop sharing a flow", "取消共享流程"), role="member")
 async def unshare(call: Call, name: EditableFlow, *, user: UserNames = (), group: GroupNames = ()) -> Result | Form:
     flow = await store.get(call.db, call.principal, name, Level.OWNER)
-    if user or group:
-        return Result(await unshared(call, flow.resource, flow.name, user, group), {"name": flow.name}, tone="success")
-    return await ask_for_holders(call, commands.verbs["unshare"], {"name": flow.name})
+    if not user and not group:
+        return await ask_for_holders(call, commands.verbs["unshare"], {"name": flow.name})
+    said = await unshared(call, flow.resource, flow.name, user, group)
+    return Result(said, {"name": flow.name, "users": list(user), "groups": list(group)}, tone="success")
 
 
 @commands.verb(

@@ -19,7 +19,7 @@ from sparkx.commands.common import one_line
 from sparkx.commands.events import AskFiles, CommandEvent, Field, Form, Result, Row, Table
 from sparkx.commands.intent import LEARNING, commands, fitted_for, listed
 from sparkx.commands.parameters import Ask
-from sparkx.commands.server_paths import require_shell_for
+from sparkx.commands.server_paths import require_shell_for, write_text
 from sparkx.core.errors import InvalidInput, Unavailable, naming_file
 from sparkx.core.text import Text, counted, joined
 
@@ -75,7 +75,7 @@ async def export(call: Call, agent: EditableAgent, file: FileName = None) -> Res
     text = await asyncio.to_thread(files.as_yaml, await portable.exported(call.db, await call.scope(), chosen.id))
     if not file:
         return Result("", {"agent": chosen.name, "yaml": text}, f"{chosen.name}.yaml", body=text)
-    await asyncio.to_thread(_write, file, text)
+    await write_text(file, text)
     return Result(Text(f"Wrote {file}.", f"已写入 {file}。"), {"agent": chosen.name, "file": file}, tone="success")
 
 
@@ -149,15 +149,3 @@ def _tested(text: str, reading: Reading, seen: Sequence[Intent | None]) -> tuple
 
 def _path(file: str) -> Path:
     return Path(os.path.expanduser(file))
-
-
-def _write(file: str, text: str) -> None:
-    try:
-        _path(file).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"{file} cannot be written: {error.strerror}. Check the path.",
-                f"无法写入 {file}：{error.strerror}。请检查路径。",
-            )
-        ) from None

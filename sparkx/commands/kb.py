@@ -21,6 +21,7 @@ from sparkx.commands.common import (
     PageNumber,
     UserNames,
     ask_for_holders,
+    shared,
     unshared,
 )
 from sparkx.commands.events import Button, CommandEvent, Confirm, Form, Result, Row, Suggestion, Table
@@ -150,11 +151,8 @@ async def share(
     base = await bases.get(call.db, await call.scope(), kb, Level.OWNER)
     if not user and not group:
         return await ask_for_holders(call, commands.verbs["share"], {"kb": base.name, "role": role})
-    holders, level = await grants.find_holders(call.db, user, group), Level[role.upper()]
-    async with call.db.transaction() as tx:
-        for holder in holders:
-            await grants.grant(tx, base.resource, holder, level)
-    names = joined((holder.name for holder in holders), ", ", "、")
+    level = Level[role.upper()]
+    names = await shared(call, base.resource, level, user, group)
     return Result(
         Text(
             f"Shared “{base.name}” with {names.en} as {role}.",

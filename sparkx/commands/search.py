@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from sparkx.agents.settings import DEFAULT_AGENT, AgentSettings
 from sparkx.agents.store import scope_of, usable
 from sparkx.commands.agent import ADD_RERANKER, AgentName
-from sparkx.commands.agent_settings import SETTINGS
+from sparkx.commands.agent_labels import SETTINGS
 from sparkx.commands.call import Call
 from sparkx.commands.common import BASE, DOCUMENT, THIS_CONVERSATION, BaseNames, one_line
 from sparkx.commands.events import Button, Result, Row, Table

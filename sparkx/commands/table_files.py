@@ -1,6 +1,5 @@
 """Tables that commands read from a file and hand back as one."""
 
-import asyncio
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 from sparkx.commands.call import Call
 from sparkx.commands.events import Result, Words
 from sparkx.commands.parameters import Ask
+from sparkx.commands.server_paths import write_text
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.evaluation.importing import keep_files
@@ -34,17 +34,5 @@ def in_reply(name: str, text: str, data: Mapping[str, Any], said: Words = "") ->
 
 
 async def write_csv(file: str, text: str, *, append: bool = False) -> None:
-    def write() -> None:
-        # Without the mark, Excel reads Chinese as the system's old encoding.
-        with Path(file).expanduser().open("a" if append else "w", encoding="utf-8-sig", newline="") as target:
-            target.write(text)
-
-    try:
-        await asyncio.to_thread(write)
-    except OSError as error:
-        raise InvalidInput(
-            Text(
-                f"{file} cannot be written: {error.strerror}. Check the path.",
-                f"无法写入 {file}：{error.strerror}。请检查路径。",
-            )
-        ) from None
+    # Without the mark, Excel reads Chinese as the system's old encoding.
+    await write_text(file, text, encoding="utf-8-sig", append=append)

@@ -14,6 +14,7 @@ from sparkx.models.embedder import Embedder
 from sparkx.models.embedders import Space
 from sparkx.models.gateway import Models
 from sparkx.storage.database import Database
+from sparkx.storage.secrets import pasted_key
 
 OPTIONS: dict[Kind, tuple[str, ...]] = {
     "dify": ("dataset",),
@@ -29,10 +30,6 @@ _NEEDS_A_KEY = Text(
 )
 _MOVED = Text(
     "A stored key is not sent to another address. Give the key again.", "已保存的密钥不会发往其他地址，请重新提供密钥。"
-)
-_BAD_KEY = Text(
-    "The key has a space or a character that keys never have. Copy it again.",
-    "密钥中含有空格或不应出现的字符，请重新复制。",
 )
 
 
@@ -102,12 +99,8 @@ def checked_seconds(seconds: int | None) -> int:
 
 def _sealed(models: Models, kind: Kind, key: str) -> str:
     """A database's password is taken as it is, and may be empty."""
-    if kind != "langchain-postgres":
-        key = key.strip().removeprefix("Bearer ")
-        if not key:
-            raise InvalidInput(_NEEDS_A_KEY)
-        if not (key.isascii() and key.isprintable()) or " " in key:
-            raise InvalidInput(_BAD_KEY)
+    if kind != "langchain-postgres" and not (key := pasted_key(key)):
+        raise InvalidInput(_NEEDS_A_KEY)
     return models.store.encrypt(key)
 
 

@@ -44,7 +44,7 @@ _OWN_ANSWERS = """
     SELECT m.id FROM messages m JOIN conversations c ON c.id = m.conversation_id
     WHERE c.user_id = %(user)s AND m.kind = 'answer'
 """
-_NO_SUCH_ANSWER = Text("That answer does not exist, or is not yours.", "该回答不存在或不属于您。")
+NO_SUCH_ANSWER = Text("That answer does not exist, or is not yours.", "该回答不存在或不属于您。")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +75,12 @@ async def give(db: Database, owner: Principal, message_id: UUID, *, liked: bool,
         """,
         {"user": owner.id, "message": message_id, "liked": liked, "comment": storable(comment)[:LONGEST_COMMENT]},
     ):
-        raise NotFound(_NO_SUCH_ANSWER)
+        raise NotFound(NO_SUCH_ANSWER)
 
 
 async def withdraw(db: Database, owner: Principal, message_id: UUID) -> None:
     if not await db.value(f"{_OWN_ANSWERS} AND m.id = %(message)s", {"user": owner.id, "message": message_id}):
-        raise NotFound(_NO_SUCH_ANSWER)
+        raise NotFound(NO_SUCH_ANSWER)
     await db.execute("DELETE FROM feedback WHERE message_id = %s", [message_id])
 
 

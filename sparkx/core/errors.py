@@ -120,6 +120,15 @@ def cannot_read(error: OSError) -> UnreadableFile:
     return UnreadableFile(Text(f"It cannot be read ({cause}). Check the path.", f"无法读取（{cause}），请检查路径。"))
 
 
+def cannot_write(file: Path | str, error: OSError) -> InvalidInput:
+    return InvalidInput(
+        Text(
+            f"Cannot write {file}: {error.strerror}. Check the path and its permissions.",
+            f"无法写入 {file}：{error.strerror}。请检查路径和权限。",
+        )
+    )
+
+
 @contextmanager
 def naming_file(name: str) -> Iterator[None]:
     """Puts the name before what is wrong with the file."""

@@ -9,33 +9,17 @@ from sparkx.core.events import Usage
 from sparkx.evaluation.measuring import Outcome
 from sparkx.evaluation.metrics import Difference, Verdict, paired_difference, percentile
 
-MEASURES = (
-    "hit",
-    "recall",
-    "mrr",
-    "ndcg",
-    "task_success",
-    "answer_match",
-    "right_tool",
-    "right_arguments",
-    "citation_support",
-    "refused_unanswerable",
-    "refused_answerable",
+_OF_ANSWERS = (
+    *("answer_match", "right_tool", "right_arguments"),
+    *("citation_support", "refused_unanswerable", "refused_answerable"),
 )
+MEASURES = ("hit", "recall", "mrr", "ndcg", "task_success", *_OF_ANSWERS)
 Failure = Literal[
     "error", "not refused", "refused", "not found", "wrong call", "wrong answer", "unsupported", "partly found"
 ]
 
 # The others only restate nDCG, and each further test is another chance of a false alarm.
-_DECIDING = (
-    "ndcg",
-    "answer_match",
-    "right_tool",
-    "right_arguments",
-    "citation_support",
-    "refused_unanswerable",
-    "refused_answerable",
-)
+_DECIDING = ("ndcg", *_OF_ANSWERS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from sparkx.access import grants
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope
 from sparkx.agents.settings import DEFAULT_AGENT
-from sparkx.core.errors import Conflict, Forbidden, NotFound
+from sparkx.core.errors import Conflict, NotFound
 from sparkx.core.names import checked_name, did_you_mean
 from sparkx.core.text import Text, joined
 from sparkx.storage.database import Database
@@ -63,12 +64,7 @@ async def get(db: Database, scope: Scope, name: str, needed: Level = Level.READE
         listing = Text("/eval lists them.", "可用 /eval 查看测试集。")
         raise NotFound(joined([missing, did_you_mean(name, [s.name for s in await readable(db, scope)], listing)]))
     if found.level_of(scope) < needed:
-        raise Forbidden(
-            Text(
-                f"That needs the {needed.name.lower()} role on “{found.kb}”. Ask one of its owners.",
-                f"此操作需要“{found.kb}”的“{needed.label.zh}”权限，请联系其所有者。",
-            )
-        )
+        raise grants.lacking(needed, found.kb)
     return found
 
 

@@ -9,7 +9,7 @@ from sparkx.access.grants import Holder, Level, Resource
 from sparkx.access.principal import Principal
 from sparkx.access.scope import Scope, visible
 from sparkx.conversations import store
-from sparkx.core.errors import Conflict, Forbidden, NotFound
+from sparkx.core.errors import Conflict, NotFound
 from sparkx.core.names import checked_name, did_you_mean
 from sparkx.core.text import Text, joined, storable
 from sparkx.storage.database import Database
@@ -100,12 +100,7 @@ async def get(db: Database, scope: Scope, name: str, needed: Level = Level.READE
         known = [each.name for each in await readable(db, scope)]
         raise NotFound(joined([missing, did_you_mean(name, known, listing)]))
     if scope.levels[base.id] < needed:
-        raise Forbidden(
-            Text(
-                f"That needs the {needed.name.lower()} role on “{base.name}”. Ask one of its owners.",
-                f"此操作需要“{base.name}”的“{needed.label.zh}”权限，请联系其所有者。",
-            )
-        )
+        raise grants.lacking(needed, base.name)
     return holding_documents(base) if needed == Level.EDITOR else base
 
 

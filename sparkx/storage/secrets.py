@@ -10,12 +10,25 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 
-from sparkx.core.errors import Unavailable
+from sparkx.core.errors import InvalidInput, Unavailable
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
 from sparkx.storage.disk import draft_in, sync_file, sync_folder
 
 KEY_FILE = "secret.key"
+
+_BAD_KEY = Text(
+    "The key has a space or a character that keys never have. Copy it again.",
+    "密钥中含有空格或不应出现的字符，请重新复制。",
+)
+
+
+def pasted_key(pasted: str) -> str:
+    """A service's API key, without what tends to be copied along with it."""
+    key = pasted.strip().removeprefix("Bearer ")
+    if not (key.isascii() and key.isprintable()) or " " in key:
+        raise InvalidInput(_BAD_KEY)
+    return key
 
 
 class Secrets:

@@ -1,7 +1,7 @@
 import pytest
 
 from sparkx.agents.settings import AgentSettings, load_agent
-from sparkx.commands.agent_settings import SETTINGS
+from sparkx.commands.agent_labels import SETTINGS
 from sparkx.core.errors import Forbidden, InvalidInput, NotFound
 
 

@@ -51,7 +51,8 @@ async def test_drafts_versions_and_sharing(product):
     for line in ("user create eve --role editor", "user create mia --role member"):
         await product.run(line)
     await product.run("flow create copy --copy expense-approval", user="eve")
-    await product.run("flow share copy --user mia", user="eve")
+    shared = await product.run("flow share copy --user mia", user="eve")
+    assert shared.data == {"name": "copy", "role": "reader", "users": ["mia"], "groups": []}
     with pytest.raises(NotFound):
         await product.ask("Taxi 5", "mia", agent="copy")
     with pytest.raises(Conflict, match="not a published flow"):

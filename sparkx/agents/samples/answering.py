@@ -9,8 +9,6 @@ from sparkx.agents.turn_state import Events, Turn
 from sparkx.core.events import Citation, Notice, QuickReply
 from sparkx.core.text import Text, say
 
-__all__ = ["Match", "lookup", "offer", "respond", "was_offered", "without_samples"]
-
 _SEARCH_INSTEAD = Text("Search the documents instead", "改为检索文档")
 _SEARCH = Text("Search the documents: ", "检索文档：")
 _SEARCH_MESSAGE = re.compile(r"\s*(?:search the documents|检索文档)\s*[:：]\s*(\S.*)", re.I | re.S)

@@ -6,6 +6,7 @@ from uuid import UUID
 from sparkx.access.grants import Level
 from sparkx.access.scope import Scope, visible
 from sparkx.agents.samples.sample import Sample, Source
+from sparkx.conversations.feedback import NO_SUCH_ANSWER
 from sparkx.core.errors import Conflict, InvalidInput, NotFound
 from sparkx.core.text import Text
 from sparkx.knowledge.folding import spelled
@@ -43,7 +44,6 @@ _CITED = f"""
     JOIN documents d ON d.id = held.document_id JOIN knowledge_bases b ON b.id = d.kb_id
     WHERE message_id = %(message)s AND {visible("d.kb_id", "d.id")} ORDER BY n
 """
-_NOT_YOURS = Text("That answer does not exist, or is not yours.", "该回答不存在或不属于您。")
 _UNFINISHED = Text("Only a complete answer can become a sample. Ask again.", "只有完整的回答才能存为样例，请重新提问。")
 _UNCITED = Text(
     "This answer cites nothing, so it is not known who may read it. Write the sample with /sample add.",
@@ -73,9 +73,9 @@ async def from_answer(db: Database, scope: Scope, message_id: str) -> Sample:
     try:
         message = UUID(message_id)
     except ValueError:
-        raise NotFound(_NOT_YOURS) from None
+        raise NotFound(NO_SUCH_ANSWER) from None
     if not (found := await db.row(_OWN_ANSWER, [message, scope.principal.id])):
-        raise NotFound(_NOT_YOURS)
+        raise NotFound(NO_SUCH_ANSWER)
     if found["details"]["status"] != "answered":
         raise InvalidInput(_UNFINISHED)
     if found["details"]["route"] == "knowledge" and not found["details"]["sources"]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sparkx.commands import search_filters
-from sparkx.commands.agent_settings import SETTINGS, described
+from sparkx.commands.agent_labels import SETTINGS
+from sparkx.commands.agent_settings import described
 from sparkx.commands.common import DOCUMENT, THIS_CONVERSATION
 from sparkx.commands.events import Interval, Row, Table, Tone, Words
 from sparkx.commands.inspecting.stages import FAILURES, SKIPS, UNREADABLE, Placed, Stages, label_of, name_of

@@ -7,7 +7,7 @@ from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.ingest.fetch.urls import parse_url
 from sparkx.storage.database import Database
-from sparkx.storage.secrets import Secrets
+from sparkx.storage.secrets import Secrets, pasted_key
 
 Kind = Literal["searxng", "tavily"]
 NAMES: dict[Kind, str] = {"searxng": "SearXNG", "tavily": "Tavily"}
@@ -20,10 +20,6 @@ NOT_SET_UP = Text(
 _BAD_ADDRESS = Text(
     "The address must look like https://search.example.com, with no password or query in it.",
     "地址的格式应为 https://search.example.com，且不能包含密码或查询参数。",
-)
-_BAD_KEY = Text(
-    "The key has a space or a character that keys never have. Copy it again.",
-    "密钥中含有空格或不应出现的字符，请重新复制。",
 )
 
 
@@ -68,7 +64,4 @@ def checked_url(given: str) -> str:
 
 
 def encrypted(secrets: Secrets, key: str) -> str:
-    key = key.strip().removeprefix("Bearer ")
-    if not (key.isascii() and key.isprintable()) or " " in key:
-        raise InvalidInput(_BAD_KEY)
-    return secrets.encrypt(key)
+    return secrets.encrypt(pasted_key(key))
