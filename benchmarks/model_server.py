@@ -8,35 +8,23 @@ import asyncio
 import itertools
 import json
 import re
-import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
 
+from tests.support.process import Restartable
+
 FIRST_TOKEN_SECONDS, TOKENS_A_SECOND, TOKENS, FEW_TOKENS = 0.5, 30, 150, 20
 
 
-class ModelServer:
+class ModelServer(Restartable):
     def __init__(self, port):
-        self.port, self.process = port, None
+        self.port = port
         self.environment = {"SPARKX_LLM_BASE_URL": f"http://127.0.0.1:{port}/v1", "SPARKX_LLM_MODEL": "bench"}
 
-    def start(self):
-        self.process = subprocess.Popen([sys.executable, "-m", "benchmarks.model_server", str(self.port)])
-        while True:
-            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.port)):
-                return self
-            time.sleep(0.05)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    __enter__ = start
-
-    def __exit__(self, *_):
-        self.kill()
+    def launch(self):
+        return subprocess.Popen([sys.executable, "-m", "benchmarks.model_server", str(self.port)])
 
 
 def _event(delta=None, finish_reason=None, **fields):

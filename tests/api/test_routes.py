@@ -6,6 +6,7 @@ import pytest
 
 from sparkx.core.events import Started
 from tests.support.documents import make_pdf
+from tests.support.server import fault
 
 HANDBOOK = make_pdf(["Welcome.", "Staff get 10 days of annual leave."])
 
@@ -19,10 +20,6 @@ async def client(new_product):
 
 async def upload(client, name="手册.pdf", content=HANDBOOK, kb="人事"):
     return await client.post(f"/api/v1/kbs/{kb}/documents?wait=true", files={"file": (name, content)})
-
-
-def fault(reply):
-    return reply.status_code, reply.json()["error"]["code"]
 
 
 async def test_upload_search_and_ask(client):

@@ -32,7 +32,7 @@ class Postgres(Daemon):
         while True:
             with suppress(psycopg.OperationalError), psycopg.connect(self.url):
                 return self
-            assert self.process.poll() is None, (self.folder / "log").read_text()
+            assert self.process.poll() is None, self.why_it_ended()
             time.sleep(0.1)
 
     def kill(self):

@@ -2,50 +2,33 @@
 
 import itertools
 import os
-import socket
 import subprocess
-import time
 
 import platformdirs
 import pytest
 
+from tests.support.process import Restartable
 from tests.support.server import free_port
 
 PROGRAMS = platformdirs.user_cache_path("sparkx", appauthor=False) / "servers" / "bin"
 S3_KEY, S3_SECRET = "tester", "local/test@only"
 
 
-class Daemon:
-    """It can be killed and started again on the same port."""
-
+class Daemon(Restartable):
     def __init__(self, folder, port, command, **environment):
         if not (PROGRAMS / command[0]).exists():
             pytest.skip(f"{command[0]} is not installed: run scripts/install-servers")
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.port, self.process = folder, port, None
+        self.folder, self.port = folder, port
         self._command = [PROGRAMS / command[0], *map(str, command[1:])]
         self._environment = {"PATH": os.environ["PATH"], "HOME": str(folder)} | environment
 
-    def start(self):
+    def launch(self):
         with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(
-                self._command, cwd=self.folder, env=self._environment, stdout=log, stderr=log
-            )
-        while self.process.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return self
-            time.sleep(0.05)
-        raise AssertionError((self.folder / "log").read_text())
+            return subprocess.Popen(self._command, cwd=self.folder, env=self._environment, stdout=log, stderr=log)
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    __enter__ = start
-
-    def __exit__(self, *_):
-        self.kill()
+    def why_it_ended(self):
+        return (self.folder / "log").read_text()
 
 
 def valkey_in(folder):

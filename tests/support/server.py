@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -16,6 +17,29 @@ ADMIN_PASSWORD = "test-admin-password"
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def fault(reply):
+    return reply.status_code, reply.json()["error"]["code"]
+
+
+def until(is_so):
+    deadline = time.monotonic() + 120
+    while not (outcome := is_so()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return outcome
+
+
+@contextmanager
+def borrowed(server, model):
+    """For one test of those that share them. It must use up its script, and leave no traceback in the log."""
+    logged = len(server.log)
+    for kept in (model.steps, model.requests, model.faults, model.disconnected):
+        kept.clear()
+    yield
+    model.verify()
+    assert "Traceback" not in server.log[logged:]
 
 
 class Server:

@@ -1,7 +1,6 @@
 """Side effects happen once: across kill -9, a freeze and Stop."""
 
 import asyncio
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -9,16 +8,9 @@ import pytest
 
 from sparkx.agents.recovery import Recovery
 from sparkx.runs.lease import LeaseLost
+from tests.support.server import until
 
 pytestmark = pytest.mark.slow
-
-
-def until(is_so):
-    deadline = time.monotonic() + 120
-    while not (outcome := is_so()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return outcome
 
 
 def test_kill_9_before_during_and_after_a_write_never_runs_it_twice(new_server, chat_server, lab):

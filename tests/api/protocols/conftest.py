@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.chat_server import ChatServer
 from tests.support.documents import make_pdf
-from tests.support.server import Server
+from tests.support.server import Server, borrowed
 
 SECRET = "Project Heron pays 7731 a month."
 WIDEST = "--scopes search,ask,documents,commands,end-users --per-minute 100000"
@@ -56,9 +56,5 @@ def _shared_office(tmp_path_factory, new_database_url):
 
 @pytest.fixture
 def office(_shared_office):
-    model, logged = _shared_office.model, len(_shared_office.server.log)
-    for kept in (model.steps, model.requests, model.faults, model.disconnected):
-        kept.clear()
-    yield _shared_office
-    model.verify()
-    assert "Traceback" not in _shared_office.server.log[logged:]
+    with borrowed(_shared_office.server, _shared_office.model):
+        yield _shared_office

@@ -10,6 +10,8 @@ import httpx
 import openai
 import pytest
 
+from tests.support.server import fault
+
 pytestmark = pytest.mark.slow
 
 JSON = {"Content-Type": "application/json"}
@@ -31,10 +33,6 @@ def routes(_shared_office):
 
 def client_of(office, key=None):
     return httpx.Client(base_url=office.url, headers={"Authorization": f"Bearer {key or office.ann}"}, timeout=60)
-
-
-def fault(reply):
-    return reply.status_code, reply.json()["error"]["code"]
 
 
 def test_a_declared_size_is_refused_before_any_of_the_body_is_sent(office, routes):

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 from contextlib import ExitStack, closing
 
 import httpx
@@ -10,7 +9,7 @@ import pytest
 
 from tests.support.chat_server import ChatServer
 from tests.support.postgres import run_sql
-from tests.support.server import Server
+from tests.support.server import Server, borrowed, until
 
 PAY = "The kiln master earns 4217 crowns a month."
 EVERY_SCOPE = "ask,search,documents,commands,end-users"
@@ -88,18 +87,6 @@ def text_of(events):
     return text
 
 
-def fault(reply):
-    return reply.status_code, reply.json()["error"]["code"]
-
-
-def until(is_so):
-    deadline = time.monotonic() + 90
-    while not (outcome := is_so()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return outcome
-
-
 @pytest.fixture(scope="package")
 def _shared_install(tmp_path_factory, new_database_url):
     with closing(ChatServer()) as model, ExitStack() as stack:
@@ -111,12 +98,8 @@ def _shared_install(tmp_path_factory, new_database_url):
 
 @pytest.fixture
 def install(_shared_install):
-    model, logged = _shared_install.model, len(_shared_install.server.log)
-    for kept in (model.steps, model.requests, model.faults, model.disconnected):
-        kept.clear()
-    yield _shared_install
-    model.verify()
-    assert "Traceback" not in _shared_install.server.log[logged:]
+    with borrowed(_shared_install.server, _shared_install.model):
+        yield _shared_install
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ from urllib.parse import quote
 import pytest
 
 from sparkx.agents.memory.facts import FIRST_TURN
-from tests.api.served.conftest import EVERY_SCOPE, PAY, QUESTION, fault, until
+from tests.api.served.conftest import EVERY_SCOPE, PAY, QUESTION
+from tests.support.server import fault, until
 
 pytestmark = pytest.mark.slow
 

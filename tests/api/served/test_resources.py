@@ -4,7 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.api.served.conftest import PAY, QUESTION, events_in, fault, text_of
+from tests.api.served.conftest import PAY, QUESTION, events_in, text_of
+from tests.support.server import fault
 
 pytestmark = pytest.mark.slow
 

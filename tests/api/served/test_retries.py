@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.api.served.conftest import PAY, QUESTION, events_in, fault, text_of
+from tests.api.served.conftest import PAY, QUESTION, events_in, text_of
+from tests.support.server import fault
 
 pytestmark = pytest.mark.slow
 

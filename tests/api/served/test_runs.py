@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.api.served.conftest import PAY, QUESTION, events_in, fault, text_of, until
+from tests.api.served.conftest import PAY, QUESTION, events_in, text_of
+from tests.support.server import fault, until
 
 pytestmark = pytest.mark.slow
 
