@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from statistics import mean, median, quantiles
 from uuid import UUID
@@ -117,10 +118,10 @@ async def contenders(stack, server, home, size):
         await load_ours(db, data, embedder)
         await load_baselines(db, engine, data)
     store = await PGVectorStore.create(engine, FakeEmbeddings(size=DIMENSIONS), "baseline")
-    scope, defaults = await load_scope(db, (await users.get(db, "admin")).principal), RetrievalSettings(link_hops=0)
+    scope, defaults = await load_scope(db, (await users.get(db, "admin")).principal), RetrievalSettings()
 
-    async def ours(text, _):
-        found = await search(db, services.models, scope, text, defaults, Trace())
+    async def ours(settings, text, _):
+        found = await search(db, services.models, scope, text, settings, Trace())
         assert not found.notices
         assert found.hits[0].cosine is not None
         return found.hits
@@ -132,7 +133,8 @@ async def contenders(stack, server, home, size):
         return len({row[0] for row in walked[:10]} & set(exact.tolist())) / 10
 
     searches = {
-        "SparkX hybrid": ours,
+        "SparkX hybrid": partial(ours, defaults),
+        "SparkX, links off": partial(ours, RetrievalSettings(link_hops=0)),
         "PGVectorStore": lambda _, vector: store.asimilarity_search_by_vector(vector.tolist(), k=40),
         "ts_rank_cd hybrid": lambda text, vector: db.rows(TS_RANK, {"vector": vector, "words": text.replace(" ", "|")}),
     }
