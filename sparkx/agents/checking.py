@@ -12,8 +12,9 @@ import numpy as np
 
 from sparkx.agents.claims import Statement, statements_of
 from sparkx.agents.sentences import Sentence
-from sparkx.agents.support import Evidence, Passage, Support, Wording
+from sparkx.agents.support import Evidence, Support
 from sparkx.agents.turn_state import Checked
+from sparkx.agents.wording import Passage, Wording
 from sparkx.core.errors import SparkXError
 from sparkx.core.events import Citation
 from sparkx.core.paced_thread import PacedThread

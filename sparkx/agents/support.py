@@ -1,15 +1,15 @@
 """Whether a passage supports a claim: by figures first, then by words, and by meaning where words say nothing."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from sparkx.agents.figures import Figure, figures_in, figures_in_row
+from sparkx.agents.figures import Figure
 from sparkx.agents.sentences import Sentence
-from sparkx.core.text import Language, language_of_text
+from sparkx.agents.wording import Passage, Wording
 from sparkx.knowledge.bm25 import idf
 from sparkx.knowledge.terms import terms
 
@@ -22,83 +22,8 @@ _FIGURE_WEIGHT = 1.5
 _SHARED_BONUS = 0.25
 _MISPLACED = 0.6
 _NEAR_COPY = 0.8
-_FIGURE_CONTEXT = 60
 
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor)\b|n['’]t\b|[不没未无非勿]|禁止|严禁", re.I)
-_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}|^[A-Z][a-z]+(?= [A-Z])")
-_NAME_TAGS = ("nr", "nrt", "ns", "nt")
-_UNIT_CAPTION = re.compile(r"^[^|\n]*(?:单位|\bin (?:thousand|million|billion)s).*", re.I | re.M)
-_LISTED = re.compile(r"、|[,，;；]\s*(?:and |or )?| and | or |以?及|和")
-_CLAUSE_END = re.compile(r"[，；;]|, ")
-
-
-class Wording:
-    """A text as it is compared: its figures, and its other words."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.figures = figures_in(text)
-        self.firm = [figure for figure in self.figures if not figure.is_loose and not self._counts_its_list(figure)]
-        rest = text
-        for figure in self.firm:
-            # A name such as Falcon24 is one term in the source too.
-            if not text[max(0, figure.start - 1) : figure.start].islower():
-                rest = rest[: figure.start] + " " * (figure.end - figure.start) + rest[figure.end :]
-        self.terms = frozenset(terms(rest))
-        self.language: Language = language_of_text(text)
-
-    @cached_property
-    def names(self) -> list[frozenset[str]]:
-        """The terms of each."""
-        found = _CAPITALISED.findall(self.text)
-        if self.language == "zh":
-            import rjieba
-
-            found = [word for word, tag in rjieba.tag(self.text, hmm=False) if tag in _NAME_TAGS and len(word) > 1]
-        return [held for name in found if (held := frozenset(terms(name)) & self.terms)]
-
-    def around(self, figure: Figure) -> frozenset[str]:
-        """The words of the figure's own clause, or all words if that has too few."""
-        before = _CLAUSE_END.split(self.text[max(0, figure.start - _FIGURE_CONTEXT) : figure.start])[-1]
-        after = _CLAUSE_END.split(self.text[figure.end : figure.end + _FIGURE_CONTEXT])[0]
-        near = self.terms.intersection(terms(f"{before} {after}"))
-        return near if len(near) > 2 else self.terms
-
-    def _counts_its_list(self, figure: Figure) -> bool:
-        """In "three kinds: A, B and C", the model has counted for itself."""
-        listed = re.split("[:：]", self.text[figure.end :], maxsplit=1)[1:]
-        return bool(listed) and not figure.kind and len(_LISTED.split(listed[0])) == figure.values[0]
-
-
-class Passage:
-    """One source of the prompt. Its name and headings count, since the model saw them."""
-
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
-        source = sentences[0].source
-        self.sentences = sentences
-        self._label = "\n".join([source.document, source.title, *source.headings])
-        self._label += "".join(f"\n{line}" for line in source.passage.splitlines() if line.startswith("#"))
-        self.label_terms = frozenset(terms(self._label))
-        self.terms = self.label_terms.union(*(sentence.terms for sentence in sentences))
-        self._language = language_of_text(source.passage)
-
-    def is_foreign_to(self, claim: Wording) -> bool:
-        return claim.language != self._language
-
-    @cached_property
-    def label_figures(self) -> list[Figure]:
-        return figures_in(self._label)
-
-    @cached_property
-    def figures(self) -> list[list[Figure]]:
-        """Those of each sentence."""
-        caption = " ".join(_UNIT_CAPTION.findall(self.sentences[0].source.passage))
-        return [
-            figures_in_row(each.text, each.table_head.partition("\n")[0], caption)
-            if each.table_head
-            else figures_in(each.text)
-            for each in self.sentences
-        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +78,7 @@ class Evidence:
         strength = (nearby + self._share(claim, weights, passage.terms, holders)) / 2
         is_enough = strength >= _LEAST_WORDS or max(meanings) >= _LEAST_MEANING_ALONE
         conflict = lacks_figure or self._lacks_name(claim, passage) or _is_denied(claim, quote, overlaps[best])
+        conflict = conflict or (is_enough and self._is_of_another_subject(claim, passage, quote))
         return Support(strength, is_enough, conflict, False, quote)
 
     def most_strength(self, claim: Wording, n: int) -> float:
@@ -197,11 +123,7 @@ class Evidence:
         weights = dict.fromkeys(claim.around(figure), 1.0)
         overlaps = [each.overlap(weights) + _names_row(claim, each) for each in passage.sentences]
         meant = overlaps.index(max(overlaps))
-        has_rival = any(
-            figure.is_like(other) and not other.is_loose and not any(each.is_given_by(other) for each in claim.figures)
-            for other in passage.figures[meant]
-        )
-        if not has_rival:
+        if not _has_rival(claim, figure, passage.figures[meant]):
             return True
         if is_asked:
             # "Do we get 15 days?" must not be echoed as the answer, but may be reasoned about.
@@ -217,10 +139,49 @@ class Evidence:
             len(each.values[0].normalize().as_tuple().digits) > 4 and _holders(each, passage) for each in claim.firm
         )
 
+    def _is_of_another_subject(self, claim: Wording, passage: Passage, quote: Sentence) -> bool:
+        """Two firms' reports read alike. The one that names who was asked about must not give another figure."""
+        figures = [each for each in claim.firm if not self._is_asked(each)]
+        if not figures:
+            return False
+        own = self._terms_by_document[passage.document_id]
+        names = [name for name in self.question.names if name <= claim.terms and not name & own]
+        their_passages = [
+            each
+            for each in self.passages.values()
+            if any(name <= self._terms_by_document[each.document_id] for name in names)
+        ]
+        weights = dict.fromkeys(claim.terms, 1.0)
+        alike = [
+            given
+            for each in their_passages
+            for sentence, given in zip(each.sentences, each.figures, strict=True)
+            if sentence.overlap(weights) >= quote.overlap(weights)
+        ]
+        return any(
+            any(_has_rival(claim, figure, given) for given in alike)
+            and not any(_holders(figure, each) for each in their_passages)
+            for figure in figures
+        )
+
+    @cached_property
+    def _terms_by_document(self) -> Mapping[int, set[str]]:
+        found: dict[int, set[str]] = defaultdict(set)
+        for passage in self.passages.values():
+            found[passage.document_id] |= passage.terms
+        return found
+
     def _lacks_name(self, claim: Wording, passage: Passage) -> bool:
         new = claim.terms - self.question.terms
         is_missing = any(name <= new and not name & passage.terms for name in claim.names)
         return is_missing and len(new & passage.terms) < _NEAR_COPY * len(new)
+
+
+def _has_rival(claim: Wording, figure: Figure, given: Sequence[Figure]) -> bool:
+    return any(
+        figure.is_like(other) and not other.is_loose and not any(each.is_given_by(other) for each in claim.figures)
+        for other in given
+    )
 
 
 def _holders(figure: Figure, passage: Passage) -> list[int]:

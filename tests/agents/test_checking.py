@@ -83,6 +83,27 @@ async def test_a_figure_from_the_question_may_be_repeated_but_not_passed_off_as_
     assert (len(reasoned.unsupported), len(echoed.unsupported)) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    ("question", "claim", "ours", "theirs"),
+    [
+        ("What was the revenue of Norvik?", "The revenue of Norvik was {}", "Norvik", "Haldane"),
+        ("东北电气的营业收入是多少？", "东北电气的本期营业收入为{}", "东北电气发展股份有限公司", "青岚渡轮"),
+    ],
+)
+async def test_a_figure_from_the_report_of_another_firm_is_flagged(question, claim, ours, theirs):
+    row = "Revenue" if ours.isascii() else "本期营业收入"
+    reports = [
+        f"{firm}\n\n| 项目 | Q1 |\n|-|-|\n| {row} | {sum_} |" for firm, sum_ in ((ours, "4,755"), (theirs, "9,120"))
+    ]
+
+    async def flags(figure, n, passages):
+        return len((await checked(f"{claim.format(figure)} [{n}].", question, passages=passages)).unsupported)
+
+    assert (await flags("4,755", 1, reports), await flags("9,120", 2, reports)) == (0, 1)
+    # A passage need not repeat the name, so long as no source with the name says otherwise.
+    assert await flags("9,120", 2, [f"{ours}\n\n{PETS}", reports[1].removeprefix(theirs)]) == 0
+
+
 async def test_the_quote_covers_every_claim_on_its_source():
     result = await checked("Sick leave is paid for 5 days [1]. Annual leave is 10 days [1].")
     assert result.citations[0].quote == "Staff get 10 days of annual leave. Sick leave is paid for 5 days."
