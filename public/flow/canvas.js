@@ -1,5 +1,5 @@
 // The flow on X6. It is always drawn from the draft, and each gesture is a change to the draft.
-import { duration, h, icon, say } from "./page.js";
+import { duration, h, icon } from "./page.js";
 import * as nodes from "./nodes.js";
 
 const WIDTH = 232;
@@ -7,10 +7,6 @@ const HEAD = 76;
 const ROW = 26;
 const PORT_Y = 25;
 const MARKS = { running: "loader-circle", done: "check", failed: "x", stopped: "square", waiting: "user-round-check" };
-const PORT_LABELS = {
-  each: say("each round", "每一轮"), next: say("afterwards", "结束后"), error: say("on error", "出错时"),
-  else: say("else", "否则"), other: say("other", "其他"),
-};
 
 const port = (magnet) => ({ position: "absolute", attrs: { circle: { r: 6, magnet, class: "port" } } });
 X6.Shape.HTML.register({
@@ -25,7 +21,7 @@ X6.Shape.HTML.register({
         faults.length > 0 && h("span", { className: "fault", title: faults.join("\n") }, icon("triangle-alert")),
         step && h("span", { className: "mark" }, step.status === "done" && step.note, icon(MARKS[step.status]))),
       h("div", { className: "summary" }, faults[0] ?? step?.value ?? summary),
-      rows.map((row) => h("div", { className: "row", "data-port": row }, Object.hasOwn(PORT_LABELS, row) ? PORT_LABELS[row] : row || "…")));
+      rows.map((row) => h("div", { className: "row", "data-port": row }, nodes.portLabel(row))));
   },
 });
 
@@ -67,7 +63,7 @@ export class Canvas {
   deleteSelected() {
     const { node, edge } = this.selected ?? {};
     if (node) this.#change((flow) => nodes.remove(flow, node));
-    if (edge) this.#disconnect(edge);
+    if (edge) this.connect(edge, false);
     this.select(null);
   }
 
@@ -91,6 +87,15 @@ export class Canvas {
     if (!point) this.reveal(name);
   }
 
+  connect({ name, port, target }, isOn, field) {
+    this.#change(({ nodes: all }) => nodes.setEdge(all[name], port, target, isOn), field);
+  }
+
+  // X6 draws a node's content anew at each change, so the keyboard's focus is on what holds it.
+  holderOf(name) {
+    return this.graph.findViewByCell(`node ${name}`)?.container;
+  }
+
   reveal(name) {
     const cell = this.graph.getCellById(`node ${name}`);
     if (cell && !this.graph.getGraphArea().containsRect(cell.getBBox())) this.graph.centerCell(cell);
@@ -103,7 +108,7 @@ export class Canvas {
   }
 
   fit() {
-    this.graph.zoomToFit({ padding: 40, maxScale: 1 });
+    this.graph.zoomToFit({ padding: Math.min(40, innerWidth / 30), maxScale: 1 });
   }
 
   draw() {
@@ -119,7 +124,7 @@ export class Canvas {
   }
 
   #portsOf(node) {
-    return [...nodes.portsOf(node, this.draft.kindOf(node)), ...(node.on_error ? ["error"] : [])];
+    return nodes.exitsOf(node, this.draft.kindOf(node));
   }
 
   // A node with one way on has that at its head, and needs no row for it.
@@ -158,6 +163,7 @@ export class Canvas {
     if (this.held !== cell) cell.position(x, y);
     if (JSON.stringify(items) !== JSON.stringify(cell.prop("ports/items"))) cell.prop("ports/items", items, { rewrite: true });
     if (JSON.stringify(data) !== JSON.stringify(cell.getData())) cell.replaceData(data);
+    Object.assign(this.holderOf(name), { tabIndex: 0, role: "button", ariaCurrent: data.isSelected });
     return id;
   }
 
@@ -176,6 +182,12 @@ export class Canvas {
 
   #listen() {
     const { graph } = this;
+    // When a phone is turned, what was in the middle stays there.
+    let { width, height } = graph.options;
+    graph.on("resize", (size) => {
+      graph.translateBy((size.width - width) / 2, (size.height - height) / 2);
+      ({ width, height } = size);
+    });
     graph.on("node:click", ({ node }) => this.select({ node: node.getData().name }));
     graph.on("edge:click", ({ edge }) => this.select({ edge: edge.getData() }));
     graph.on("blank:click", () => this.select(null));
@@ -186,7 +198,7 @@ export class Canvas {
       this.#change((flow) => (flow.nodes[node.getData().name].at = [x, y].map(Math.round)));
     });
     graph.on("edge:mouseenter", ({ edge }) => {
-      const onClick = () => this.#disconnect(edge.getData());
+      const onClick = () => this.connect(edge.getData(), false);
       if (edge.getData()) edge.addTools({ name: "button-remove", args: { distance: "50%", onClick } });
     });
     graph.on("edge:mouseleave", ({ edge }) => edge.removeTools());
@@ -196,21 +208,17 @@ export class Canvas {
       // X6 is still in the middle of its gesture, and needs its edge until that ends.
       queueMicrotask(() => {
         edge.remove();
-        this.#change(({ nodes: all }) => nodes.setTargets(all[name], port, [...new Set([...nodes.targetsOf(all[name], port), target])]));
+        this.connect({ name, port, target }, true);
       });
     });
   }
 
-  #disconnect({ name, port, target }) {
-    this.#change(({ nodes: all }) => nodes.setTargets(all[name], port, nodes.targetsOf(all[name], port).filter((each) => each !== target)));
-  }
-
   // A flow written without places gets those that it is shown with, or the next change would lay it out anew.
-  #change(edit) {
+  #change(edit, field) {
     this.draft.change((flow) => {
       for (const [name, node] of Object.entries(flow.nodes)) if (!placeOf(node)) node.at = this.#laidOut[name];
       edit(flow);
-    });
+    }, field);
   }
 
   #layout() {

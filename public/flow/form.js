@@ -63,7 +63,13 @@ function variablePicker(input, set, context) {
     input.focus();
     set(input.value);
   };
-  const picker = h("select", { title: label, "aria-label": label, onchange, onfocus: offer });
+  // In a closed list, this key would insert the first variable unseen.
+  const onkeydown = (event) => {
+    if (event.key !== "ArrowDown" || !picker.showPicker) return;
+    event.preventDefault();
+    picker.showPicker();
+  };
+  const picker = h("select", { title: label, "aria-label": label, onchange, onkeydown, onfocus: offer });
   return offer();
 }
 

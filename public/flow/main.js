@@ -1,6 +1,7 @@
-// The flow editor: its bar, tabs and keys, and what ties its parts together.
+// The flow editor: its bar and tabs, and what ties its parts together.
 import { Canvas } from "./canvas.js";
 import { Draft } from "./draft.js";
+import { focusSettings, listenToKeys } from "./keys.js";
 import { button, byId, fill, flowName, h, icon, iconButton, language, request, say } from "./page.js";
 import { drawPalette } from "./palette.js";
 import { drawNotes, drawSettings } from "./settings.js";
@@ -17,6 +18,7 @@ function announce(...content) {
   fill(banner, content, iconButton("x", say("Close", "关闭"), () => announce()));
 }
 
+fill(byId("bar"), h("small", { role: "status" }, say("Loading…", "正在加载…")));
 const opened = await request("").catch((error) => {
   fill(document.body, h("p", { className: "refusal" }, error.message, " ", h("a", { href: "/" }, say("Go to the chat", "前往聊天"))));
 });
@@ -41,14 +43,18 @@ function edit(draft) {
     const count = draft.faults.length;
     const labels = { settings: say("Settings", "设置"), test: say("Test run", "试运行"), faults: say("Faults", "问题") };
     fill(byId("tabs"), Object.entries(labels).map(([id, label]) => {
-      byId(id).hidden = id !== tab;
+      Object.assign(byId(id), { hidden: id !== tab, ariaLabel: label });
       return h("button", { role: "tab", "aria-selected": id === tab, onclick: () => show(id) },
         label, id === "faults" && count > 0 && h("span", { className: "count" }, count));
     }));
   }
 
   function drawFaults() {
-    const goTo = (node) => () => (canvas.select(node && { node }), canvas.reveal(node));
+    const goTo = (node) => (event) => {
+      canvas.select(node && { node });
+      canvas.reveal(node);
+      if (node && !event.detail) focusSettings();
+    };
     fill(byId("faults"),
       draft.faults.map(({ node, message }) =>
         h("button", { className: "problem", onclick: goTo(node) }, h("strong", null, node ?? say("This flow", "此流程")), message)),
@@ -108,26 +114,15 @@ function edit(draft) {
     [() => settle(drawNotes), drawState, drawFaults, () => show(tab)].forEach((draw) => draw());
   });
   addEventListener("beforeunload", (event) => (draft.isDirty || draft.isSaving) && event.preventDefault());
-  addEventListener("keydown", (event) => onKey(event, draft, canvas));
-  // X6 keeps the focus from moving, and Delete would go on editing the last field.
-  byId("canvas").addEventListener("pointerdown", () => document.activeElement.blur());
+  listenToKeys(draft, canvas, () => announce());
   request("/tools").then((tools) => Object.assign(draft, { tools, choices: { ...draft.choices, tools: Object.keys(tools) } }), console.warn);
   settle(drawSettings);
   draft.dispatchEvent(new Event("saved"));
 }
 
-function onKey(event, draft, canvas) {
-  if (event.target.closest("input, textarea, select, dialog")) return;
-  const key = `${event.ctrlKey || event.metaKey ? "ctrl+" : ""}${event.shiftKey ? "shift+" : ""}${event.key.toLowerCase()}`;
-  const remove = () => canvas.deleteSelected();
-  const action = { "ctrl+z": draft.undo, "ctrl+shift+z": draft.redo, "ctrl+y": draft.redo, delete: remove, backspace: remove }[key];
-  if (action) event.preventDefault();
-  action?.();
-}
-
 async function editYaml(draft) {
   await draft.save().catch(() => {});
-  const [dialog, problem] = [byId("yaml"), h("p", { className: "problem", hidden: true })];
+  const [dialog, problem] = [byId("yaml"), h("p", { className: "problem", role: "alert", hidden: true })];
   const text = h("textarea", { className: "code", value: draft.text, spellcheck: false, wrap: "off", "aria-label": "YAML" });
   const apply = () =>
     draft.replaceText(text.value).then(() => dialog.close(), (error) => Object.assign(problem, { hidden: false, textContent: error.message }));

@@ -18,10 +18,15 @@ export const GROUPS = [
   [say("Conversation", "对话"), ["ask", "answer", "start"]],
 ];
 
+const PORT_LABELS = {
+  each: say("each round", "每一轮"), next: say("afterwards", "结束后"), error: say("on error", "出错时"),
+  else: say("else", "否则"), other: say("other", "其他"),
+};
+
 const condition = () => ({ value: "{{ input }}", test: "contains", to: "" });
 const BEGINNINGS = {
-  switch: () => ({ cases: [{ name: "case 1", when: [condition()] }] }),
-  classifier: () => ({ intents: [{ name: "intent 1" }] }),
+  switch: () => ({ cases: [{ name: say("case 1", "分支 1"), when: [condition()] }] }),
+  classifier: () => ({ intents: [{ name: say("intent 1", "意图 1") }] }),
   team: () => ({ members: [{ name: "writer", role: say("Write a draft.", "撰写初稿。") }, { name: "editor", role: say("Correct the draft.", "修改初稿。") }] }),
   llm: () => ({ prompt: "{{ input }}" }),
   code: () => ({ inputs: { text: "{{ input }}" }, code: 'def main(text):\n    return {"words": len(text.split())}\n' }),
@@ -47,6 +52,9 @@ export function portsOf(node, kind) {
   return names.length ? [...names.map((name) => (typeof name === "string" ? name : "")), kind.branching[1]] : ["next"];
 }
 
+export const exitsOf = (node, kind) => [...portsOf(node, kind), ...(node.on_error ? ["error"] : [])];
+export const portLabel = (port) => (Object.hasOwn(PORT_LABELS, port) ? PORT_LABELS[port] : port || "…");
+
 export function targetsOf(node, port) {
   return listed(port === "next" ? node.next : port === "error" ? node.on_error : node.branches?.[port]);
 }
@@ -57,6 +65,12 @@ export function setTargets(node, port, targets) {
   if (targets.length) holder[port] = targets;
   else delete holder[port];
   if (node.branches && !Object.keys(node.branches).length) delete node.branches;
+}
+
+export function setEdge(node, port, target, isOn) {
+  const targets = new Set(targetsOf(node, port));
+  targets[isOn ? "add" : "delete"](target);
+  setTargets(node, port, [...targets]);
 }
 
 export const edgesOf = (node) =>

@@ -16,10 +16,16 @@ export function h(tag, properties, ...children) {
   return fill(element, children);
 }
 
+// A control that had the focus leaves it to the one that takes its place.
 export function fill(element, ...children) {
+  const focused = document.activeElement;
+  const place = element.contains(focused) ? controlsOf(element).indexOf(focused) : -1;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  if (place >= 0) controlsOf(element).slice(0, place + 1).at(-1)?.focus({ preventScroll: true });
   return element;
 }
+
+const controlsOf = (element) => [...element.querySelectorAll("a, button, input, select, textarea, summary")];
 
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));

@@ -4,6 +4,7 @@ import pytest
 import yaml
 from playwright.async_api import expect
 
+from tests.chat.keyboard import press, tab_to, type_into
 from tests.support.browser import PATIENCE_MS, ChatPage, picture
 from tests.support.flows import answer, flow_of, node
 from tests.support.service import Service
@@ -132,6 +133,43 @@ async def test_a_flow_with_a_branch_is_dragged_together_tested_published_and_cha
     await chat.send("99.50")
     await expect(chat.answers.last).to_contain_text("Paid at once.")
     assert not chat.crashes
+
+
+async def test_a_flow_is_made_by_keyboard_alone_in_a_window_as_narrow_as_a_phone(server, browser):
+    chat = await ChatPage.log_in(
+        browser, server.url, "admin", server.admin_password, viewport={"width": 390, "height": 844}
+    )
+    await chat.send("/flow create keys")
+    editor = await Editor.opened_by(chat, "/flow edit keys")
+    page, panel = editor.page, editor.panel
+    start = page.locator("#canvas").get_by_role("button", name="start")
+    await expect(editor.node("start")).to_be_in_viewport(ratio=1)
+    await expect(page.get_by_role("button", name="Publish")).to_be_in_viewport(ratio=1)
+
+    await press(page.locator("#palette").get_by_role("button", name="Answer"))
+    await expect(panel.get_by_label("Title")).to_be_focused()
+    await type_into(panel.get_by_label("Variable name"), "greet")
+    await page.keyboard.press("Tab")
+    await expect(editor.node("greet")).to_be_visible()
+    await page.keyboard.type("Hello.")
+    await page.keyboard.press("Escape")
+    await expect(page.locator("#canvas").get_by_role("button", name="greet")).to_be_focused()
+
+    await press(start, back=True)
+    ways = panel.get_by_role("group", name="Leads to")
+    await press(ways.locator("summary"))
+    await press(ways.get_by_label("greet"), "Space")
+    await tab_to(faults := page.get_by_role("tab", name="Faults"), back=True)
+    await editor.saved()
+    await expect(faults).to_have_text("Faults")
+    await expect(faults).to_be_focused()
+    await press(page.get_by_role("button", name="Publish"), back=True)
+    await expect(page.get_by_role("alert")).to_contain_text("Version 1 is published")
+    await picture(page, "editor-phone")
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_role("alert")).to_be_hidden()
+    nodes = yaml.safe_load(server.run("flow", "export", "keys")["yaml"])["nodes"]
+    assert (nodes["start"]["next"], nodes["greet"]["text"], editor.crashes) == (["greet"], "Hello.", [])
 
 
 async def test_a_team_gets_a_member_and_research_is_kept_off_the_web(server, browser):
