@@ -3,6 +3,14 @@
 // Screen readers and the choice of Han glyphs both follow this attribute.
 document.documentElement.lang = navigator.language.toLowerCase().startsWith("zh") ? "zh-CN" : "en";
 
+// Chainlit sets the theme only after it has drawn the page, which would first show in Chainlit's own colours.
+if (window.theme) {
+  const chosen = localStorage.getItem("vite-ui-theme");
+  const variant = chosen === "dark" || (chosen === "system" && matchMedia("(prefers-color-scheme: dark)").matches) ? "dark" : "light";
+  document.documentElement.classList.add(variant);
+  for (const variable of Object.entries(window.theme[variant])) document.documentElement.style.setProperty(...variable);
+}
+
 window.sparkx = {
   components: {},
 
@@ -35,6 +43,23 @@ window.sparkx = {
   // An address at which an <img> or a link finds one of the reader's files. A widget has another way.
   fetched: async (address) => address,
 
+  // Mends Chainlit's page after each change. `root` is the document, or the shadow root that holds a widget's chat.
+  async watch(root) {
+    const [{ reword }, { keepFocus }] = await Promise.all([import("/public/words.js"), import("/public/focus.js")]);
+    const refocus = keepFocus(root);
+    let timer;
+    const mend = () => {
+      timer = undefined;
+      reword(root);
+      refocus();
+    };
+    const soon = () => (timer ??= setTimeout(mend, 100));
+    new MutationObserver(soon).observe(root, { childList: true, subtree: true, attributeFilter: ["disabled"] });
+    // A widget that is opened again has lost its focus too.
+    addEventListener("focus", soon);
+    mend();
+  },
+
   // An element can import only what Chainlit lists.
   graphLayout: () => import("/public/graph-layout.js"),
 
@@ -55,28 +80,41 @@ document.addEventListener("click", (event) => {
   marker.closest(".ai-message")?.querySelector(`.sx-chip[data-n="${n}"]`)?.click();
 });
 
-// Chainlit's icon buttons have no names for a screen reader, or only English ones.
+
+// Chainlit draws a whole answer again for each piece of it. A slow phone would fall ever further behind and never get to
+// a tap on Stop, so pieces are joined while the page rests, for twice as long as it took to draw the last.
 {
-  const names = [
-    ["#sidebar-trigger-button, [data-sidebar=rail]", "Conversations", "对话列表"],
-    ["#search-chats-button", "Find a conversation", "查找对话"],
-    ["#new-chat-button", "Start a conversation", "新建对话"],
-    ["#theme-toggle", "Light or dark", "浅色或深色"],
-    ["#upload-button", "Attach", "添加附件"],
-    ["#chat-submit", "Send", "发送"],
-    ["#stop-button", "Stop", "停止"],
-    [".positive-feedback-off, .positive-feedback-on", "Helpful", "有帮助"],
-    [".negative-feedback-off, .negative-feedback-on", "Not helpful", "没有帮助"],
-    ["button:not(.sx-button):has(> .lucide-copy)", "Copy this text", "复制这段文字"],
-    ["#side-view-title > button, [role=dialog] > button:has(> .sr-only)", "Close", "关闭"],
-    ["#thread-options", "Rename or remove", "重命名或移除"],
-  ];
-  let timer;
-  const name = () => {
-    timer = undefined;
-    for (const [selector, en, zh] of names) {
-      for (const button of document.querySelectorAll(selector)) button.ariaLabel = window.sparkx.say(en, zh);
+  const PIECE = '42["stream_token",';
+  const [FRAME_MS, LONGEST_REST_MS] = [16, 1000];
+
+  const paced = (deliver) => {
+    let held, isResting;
+    const flush = () => {
+      if (held) deliver({ data: `${PIECE}${JSON.stringify(held)}]` });
+      held = undefined;
+    };
+    const draw = () => {
+      isResting = Boolean(held);
+      if (!held) return;
+      const began = performance.now();
+      flush();
+      // This timer is late by as long as the drawing takes.
+      setTimeout(() => setTimeout(draw, Math.min(2 * (performance.now() - began), LONGEST_REST_MS)), FRAME_MS);
+    };
+    return (event) => {
+      const piece = typeof event.data === "string" && event.data.startsWith(PIECE) && JSON.parse(event.data.slice(PIECE.length, -1));
+      if (!piece || piece.id !== held?.id) flush();
+      if (!piece) return deliver(event);
+      held = { ...piece, token: (held?.token ?? "") + piece.token };
+      if (!isResting) draw();
+    };
+  };
+
+  window.WebSocket = class extends WebSocket {
+    set onmessage(deliver) {
+      super.onmessage = deliver && paced(deliver);
     }
   };
-  new MutationObserver(() => (timer ??= setTimeout(name, 200))).observe(document.documentElement, { childList: true, subtree: true });
 }
+
+if (!document.body.dataset.widget) window.sparkx.watch(document);

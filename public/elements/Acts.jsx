@@ -129,7 +129,7 @@ function Plan({ call, busy, reply }) {
       )}
       <div className="sx-buttons">
         <button className="sx-button" data-style="primary" disabled={busy}>{edits ? say("Approve with changes", "修改后批准") : say("Approve", "批准")}</button>
-        <button type="button" className="sx-button" disabled={busy} onClick={() => setEdits(edits ? undefined : {})}>{edits ? say("Back", "返回") : say("Edit", "修改")}</button>
+        <button key={Boolean(edits)} type="button" className="sx-button" disabled={busy} onClick={() => setEdits(edits ? undefined : {})}>{edits ? say("Back", "返回") : say("Edit", "修改")}</button>
         <button type="button" className="sx-button" data-style="danger" disabled={busy} onClick={() => reply({ call: call.id, verdict: "reject" })}>{say("Drop it", "放弃")}</button>
       </div>
     </form>

@@ -221,7 +221,7 @@ const Graph = window.sparkx.stable("Graph", ({ name, kbs, node: asked, send }) =
         </div>
       )}
       {found?.choices.length > 0 && <Choices choices={found.choices} choose={centreOn} />}
-      {picture ? <Picture {...{ picture, root, opened, chosen, onNode, onEdge }} /> : !error && (root || !found) && <Loader2 className="sx-icon animate-spin" />}
+      {picture ? <Picture {...{ picture, root, opened, chosen, onNode, onEdge }} /> : !error && (root || !found) && <Loader2 className="sx-icon animate-spin" role="img" aria-label={say("Loading…", "正在加载…")} />}
       {node ? (
         <section key={node.id}>
           <header>

@@ -11,7 +11,7 @@ function Message({ message, number, actors }) {
   const time = new Date(message.time).toLocaleTimeString([], { hour12: false });
   return (
     <details className="sx-message" onToggle={() => window.sparkx.relayout()}>
-      <summary aria-label={`${number}. ${label(message.sender)} → ${message.receivers.map(label).join(", ")}`}>
+      <summary aria-label={`${number}. ${label(message.sender)} → ${message.receivers.map(label).join(", ")}: ${message.text}`}>
         <span className="sx-said"><small>{number} · {time}</small> {message.text || say("(withheld)", "（不再显示）")}</span>
         <span className="sx-arrows">
           {message.receivers.map(centre).map((to) => (
@@ -33,7 +33,7 @@ function Team({ messages, run, send }) {
       <div className="sx-sequence" style={{ "--actors": actors.length }} role="group" aria-label={say("Messages", "消息")}>
         <div className="sx-actors">
           {actors.map((name) => (
-            <button key={name} className="sx-button" disabled={OUTSIDERS.has(name)} onClick={thread(name)}>{label(name)}</button>
+            <button key={name} className="sx-button" title={label(name)} disabled={OUTSIDERS.has(name)} onClick={thread(name)}>{label(name)}</button>
           ))}
         </div>
         {messages.map((each, index) => <Message key={each.id} message={each} number={index + 1} actors={actors} />)}
@@ -45,11 +45,20 @@ function Team({ messages, run, send }) {
 const Sequence = window.sparkx.stable("Sequence", ({ run, send }) => {
   const [messages, setMessages] = useState([]);
   const load = async () => {
-    const reply = await fetch(`/chat/runs/${run}/messages`);
-    setMessages(reply.ok ? await reply.json() : []);
+    const reply = await fetch(`/chat/runs/${run}/messages`).catch(() => {});
+    // A refusal is of a run that has been deleted, which leaves nothing to draw.
+    setMessages(reply?.ok ? await reply.json() : reply?.status < 500 ? [] : null);
   };
   useEffect(() => void load(), [run]);
   useEffect(() => window.sparkx.relayout(), [messages]);
+  if (!messages) {
+    return (
+      <div className="sx-notice" data-error="true" role="alert">
+        <span>{say("The team's messages could not be loaded.", "无法加载团队的消息。")}</span>
+        <button className="sx-button" onClick={load}>{say("Try again", "重试")}</button>
+      </div>
+    );
+  }
   const teams = [...new Set(messages.map((each) => each.team))];
   return teams.map((team) => <Team key={team} messages={messages.filter((each) => each.team === team)} run={run} send={send} />);
 });

@@ -82,24 +82,26 @@ function Passage({ parts: [before, marked, after], scroll }) {
 const Source = window.sparkx.stable("Source", ({ chunkId, quote }) => {
   const [source, setSource] = useState();
   const { threadId } = useChatMessages();
-  useEffect(() => {
+  const load = () => {
     const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ quote }) };
     fetch(`/chat/sources/${chunkId}?conversation=${threadId}`, request)
       .then((reply) => reply.json())
-      .catch(() => ({ detail: say("SparkX cannot be reached. Try again.", "无法连接 SparkX，请重试。") }))
+      .catch(() => ({ detail: say("SparkX cannot be reached. Try again.", "无法连接 SparkX，请重试。"), mayRetry: true }))
       .then(setSource);
-  }, [chunkId, quote]);
-  if (!source) return <Loader2 className="sx-icon animate-spin" />;
+  };
+  useEffect(load, [chunkId, quote]);
+  if (!source) return <Loader2 className="sx-icon animate-spin" role="img" aria-label={say("Loading…", "正在加载…")} />;
   if (source.detail) {
     return (
       <div className="sx-notice" data-error="true" role="alert">
         <AlertCircle className="sx-icon" />
         <span>{source.detail}</span>
+        {source.mayRetry && <button className="sx-button" onClick={load}>{say("Try again", "重试")}</button>}
       </div>
     );
   }
   return (
-    <div className="sx-source">
+    <div key={chunkId + quote} className="sx-source" role="region" aria-label={source.document} tabIndex={0}>
       <header>
         <div>
           <h3>{source.document}</h3>

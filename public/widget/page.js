@@ -87,6 +87,7 @@ function mount(welcome) {
   const root = Object.assign(document.createElement("div"), { id: "root" });
   shadow.appendChild(document.createElement("body")).appendChild(root).append(copilot);
   shadow.prepend(document.querySelector('link[href$="/sparkx.css"]').cloneNode());
+  window.sparkx.watch(shadow);
   root.style.setProperty("--sx-welcome", `"${CSS.escape(welcome)}"`);
 }
 

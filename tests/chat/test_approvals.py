@@ -3,6 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
+from tests.chat.keyboard import press
 from tests.support.browser import ChatPage
 
 pytestmark = pytest.mark.slow
@@ -29,7 +30,11 @@ async def test_an_edited_ticket_is_filed_after_a_reload_and_a_crash_needs_checki
     await expect(page.get_by_text("Standing desk")).to_be_visible()
     await chat.reload()
     await chat.ready()
-    await card.get_by_role("button", name="Edit").click()
+    await press(card.get_by_role("button", name="Edit"), back=True)
+    await expect(card.locator("[name=order_id]")).to_be_focused()
+    await press(card.get_by_role("button", name="Back"))
+    await expect(card).to_be_focused()
+    await press(card.get_by_role("button", name="Edit"))
     await card.locator("[name=summary]").fill("The top is scratched")
     assert desk.tickets == []
     model.call(("lab_write", {"text": "note", "seconds": 60}))

@@ -268,7 +268,9 @@ async def test_on_a_second_site_with_third_party_cookies_blocked(server, site, w
         model.reply(ANSWER)
         await shown.send(QUESTION)
         await chat.locator(".positive-feedback-off").click()
-        await chat.get_by_role("dialog").get_by_role("textbox").fill("Clear")
+        await chat.get_by_role("dialog").get_by_role("button", name="Close").press("Tab")
+        await expect(chat.get_by_role("dialog").get_by_role("textbox")).to_be_focused()
+        await page.keyboard.type("Clear")
         await chat.locator("#submit-feedback").click()
         await expect(chat.locator(".positive-feedback-on")).to_be_visible()
         await shown.open(url)
@@ -287,6 +289,11 @@ async def test_on_a_second_site_with_third_party_cookies_blocked(server, site, w
         await asyncio.to_thread(model.wait_for_disconnect)
         await expect(shown.answers).to_contain_text("You stopped this answer.")
         assert run(f"widget show {widget.name}")["tokens_today"] > spent
+        await chat.locator("#chat-input").press("Escape")
+        await expect(shown.button).to_be_focused()
+        await page.keyboard.press("Enter")
+        await expect(chat.locator("#chat-input")).to_be_focused()
+        await expect(chat.get_by_role("button", name="Send", exact=True)).to_be_visible()
         await chat.locator("#close").click()
         await expect(page.locator("iframe")).to_be_hidden()
 
