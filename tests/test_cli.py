@@ -90,6 +90,12 @@ def test_a_failed_file_sets_the_exit_status_and_json_stands_alone(new_server):
     assert "[red]missing.pdf" in finished.stderr
 
 
+def test_a_flow_runs_with_no_worker_and_ends_quietly(new_server):
+    server = new_server(SPARKX_EMBEDDER="none")
+    finished = server.shell("flow", "run", "expense-approval", "--input", "Taxi 5", "--wait", "--json")
+    assert (json.loads(finished.stdout)["status"], finished.stderr) == ("finished", "")
+
+
 def at_a_prompt(server, line, prompt, typed=None):
     """Runs a command at a terminal, and types when the prompt shows. Without `typed` it presses Ctrl-C."""
     keyboard, terminal = pty.openpty()

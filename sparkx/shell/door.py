@@ -93,12 +93,14 @@ class Terminal:
         task = bar.add_task("", total=None, visible=False)
         with bar:
             async with aclosing(registry.run(call, line, values)) as events:
+                # Read to its end, so that a worker which the command started is stopped while the database is open.
                 async for event in events:
-                    if not isinstance(event, Progress):
-                        return event
-                    description = self._text(event.text).plain
-                    bar.update(task, description=description, completed=event.done, total=event.total, visible=True)
-        raise RuntimeError("The command ended without an outcome")
+                    if isinstance(event, Progress):
+                        text = self._text(event.text).plain
+                        bar.update(task, description=text, completed=event.done, total=event.total, visible=True)
+                    else:
+                        outcome = event
+        return outcome
 
     def _ask(self, asked: Confirm | Form) -> dict[str, str] | None:
         """None if the person says no, or ends the input with Ctrl-D."""
