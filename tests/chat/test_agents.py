@@ -1,8 +1,6 @@
 """Agents as chat profiles, through the chat's own protocol and in Chromium."""
 
 from contextlib import suppress
-from importlib.resources import files
-from pathlib import Path
 from urllib.parse import quote, unquote
 from uuid import uuid4
 from xml.etree import ElementTree
@@ -10,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.async_api import expect
 
+from sparkx.storage.migrations.built_in_flows import FLOWS
 from tests.support.browser import ChatPage
 
 pytestmark = pytest.mark.slow
@@ -18,7 +17,7 @@ pytestmark = pytest.mark.slow
 async def profiles(client):
     """Those of agents."""
     listed = (await client.http.get("/project/settings")).json()["chatProfiles"]
-    examples = {Path(each.name).stem for each in (files("sparkx.workflows") / "examples").iterdir()}
+    examples = {each.stem for each in FLOWS.iterdir()}
     return {profile["name"]: profile for profile in listed if profile["name"] not in examples}
 
 

@@ -1,6 +1,5 @@
 import copy
 import json
-from importlib.resources import files
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +7,11 @@ from hypothesis import strategies as st
 
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import storable
+from sparkx.storage.migrations.built_in_flows import FLOWS
 from sparkx.workflows import checking, definition, writing
 from tests.support.flows import answer, flow_of, node, publish, when
 
-EXAMPLES = [each.read_text(encoding="utf-8") for each in (files("sparkx.workflows") / "examples").iterdir()]
+EXAMPLES = [each.read_text(encoding="utf-8") for each in sorted(FLOWS.iterdir())]
 SAY = answer("ok")
 
 

@@ -1,10 +1,8 @@
 """Flows, their versions, and the record of their runs."""
 
-import json
-from importlib.resources import files
-
-import yaml
 from alembic import op
+
+from sparkx.storage.migrations.built_in_flows import add_flow
 
 revision = "0035"
 down_revision = "0034"
@@ -70,18 +68,9 @@ END $$;
 CREATE TRIGGER erase_steps AFTER DELETE ON documents REFERENCING OLD TABLE AS gone
 FOR EACH STATEMENT EXECUTE FUNCTION erase_steps();
 """
-EXAMPLE = """
-    WITH agent AS (
-        INSERT INTO agents (name, settings, is_example) VALUES (%(name)s, %(settings)s::jsonb, true)
-        ON CONFLICT DO NOTHING RETURNING id
-    ), flow AS (INSERT INTO flows (id, draft, published) SELECT id, %(text)s, 1 FROM agent RETURNING id)
-    INSERT INTO flow_versions (flow_id, number, text, is_trusted) SELECT id, 1, %(text)s, true FROM flow
-"""
 
 
 def upgrade() -> None:
     op.get_bind().exec_driver_sql(SCHEMA)
     for name in ("expense-approval", "handbook-answer", "support-triage"):
-        text = (files("sparkx") / "workflows" / "examples" / f"{name}.yaml").read_text(encoding="utf-8")
-        settings = {key: value for key, value in yaml.safe_load(text).items() if key not in ("format", "nodes")}
-        op.get_bind().exec_driver_sql(EXAMPLE, {"name": name, "settings": json.dumps(settings), "text": text})
+        add_flow(name)

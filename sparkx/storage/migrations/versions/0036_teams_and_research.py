@@ -1,10 +1,8 @@
 """The messages of agent teams, the flow behind /research, and the call that a test case expects."""
 
-import json
-from importlib.resources import files
-
-import yaml
 from alembic import op
+
+from sparkx.storage.migrations.built_in_flows import add_flow
 
 revision = "0036"
 down_revision = "0035"
@@ -34,17 +32,8 @@ FOR EACH STATEMENT EXECUTE FUNCTION erase_team_messages();
 
 ALTER TABLE eval_cases ADD tool text NOT NULL DEFAULT '', ADD arguments jsonb NOT NULL DEFAULT '{}';
 """
-RESEARCH = """
-    WITH agent AS (
-        INSERT INTO agents (name, settings, is_example) VALUES ('research', %(settings)s::jsonb, true)
-        ON CONFLICT DO NOTHING RETURNING id
-    ), flow AS (INSERT INTO flows (id, draft, published) SELECT id, %(text)s, 1 FROM agent RETURNING id)
-    INSERT INTO flow_versions (flow_id, number, text, is_trusted) SELECT id, 1, %(text)s, true FROM flow
-"""
 
 
 def upgrade() -> None:
     op.get_bind().exec_driver_sql(SCHEMA)
-    text = (files("sparkx") / "workflows" / "examples" / "research.yaml").read_text(encoding="utf-8")
-    settings = {key: value for key, value in yaml.safe_load(text).items() if key not in ("format", "nodes")}
-    op.get_bind().exec_driver_sql(RESEARCH, {"settings": json.dumps(settings), "text": text})
+    add_flow("research")
