@@ -6,6 +6,7 @@ from typing import Any
 from psycopg import Rollback
 
 from sparkx.access.scope import load_scope
+from sparkx.core import formats
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.operations.config_agents import AGENTS
@@ -15,13 +16,13 @@ from sparkx.operations.config_mcp import MCP
 from sparkx.operations.config_models import MODELS
 from sparkx.operations.config_section import Applied, Work
 
-VERSION = 1
+FORMAT = 1
 # In the order of applying: an entry may name those of the sections before its own.
 SECTIONS = {"models": MODELS, "mcp": MCP, "connectors": CONNECTORS, "agents": AGENTS}
 
-_NO_VERSION = Text(
-    f"This SparkX reads files that say “version: {VERSION}”. Start from a file made by /config export.",
-    f"此 SparkX 只读取写有“version: {VERSION}”的文件。请以 /config export 导出的文件为基础。",
+_NO_FORMAT = Text(
+    f"This SparkX reads files that say “format: {FORMAT}”. Start from a file made by /config export.",
+    f"此 SparkX 只读取写有“format: {FORMAT}”的文件。请以 /config export 导出的文件为基础。",
 )
 
 
@@ -33,14 +34,15 @@ class Change:
 
 
 async def exported(work: Work) -> dict[str, Any]:
-    return {"version": VERSION} | {key: await section.exported(work) for key, section in SECTIONS.items()}
+    return {"format": FORMAT} | {key: await section.exported(work) for key, section in SECTIONS.items()}
 
 
 async def apply(work: Work, data: object, *, dry_run: bool) -> list[Change]:
     """What the file does not name is left alone."""
-    if not isinstance(data, dict) or data.get("version") != str(VERSION):
-        raise InvalidInput(_NO_VERSION)
-    given, changes = mapping(data, ("version", *SECTIONS)), list[Change]()
+    if not isinstance(data, dict) or not data.get("format"):
+        raise InvalidInput(_NO_FORMAT)
+    formats.require_readable(data["format"], FORMAT)
+    given, changes = mapping(data, ("format", *SECTIONS)), list[Change]()
     async with work.db.transaction() as tx:
         # Two files at once would otherwise lock the same rows in different orders.
         await tx.execute("SELECT pg_advisory_xact_lock(hashtext('config apply'))")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from sparkx.core import yaml_text
+from sparkx.core import formats, yaml_text
 from sparkx.core.errors import InvalidInput, TooLarge
 from sparkx.core.names import did_you_mean
 from sparkx.core.text import Language, Text, joined, say
@@ -44,9 +44,8 @@ class Fault:
 
 
 class Heading(Settings):
-    """All but the nodes. The limits are those of one run."""
+    """All but the format and the nodes. The limits are those of one run."""
 
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
     title: str = setting("", Text("Title", "标题"), max_length=80)
     description: str = setting("", Text("Description", "简介"), lines=3, max_length=500)
     suggestions: list[str] = setting([], Text("Suggested questions", "推荐问题"), max_length=8)
@@ -71,7 +70,10 @@ def data_of(text: str) -> dict[str, Any]:
     if len(text) > LONGEST_YAML:
         raise _too_large()
     data = yaml_text.parsed(text)
-    nodes = data.get("nodes") if isinstance(data, dict) else None
+    if not isinstance(data, dict):
+        raise InvalidInput(_NO_NODES)
+    formats.require_readable(data.get("format"), FORMAT)
+    nodes = data.get("nodes")
     if not isinstance(nodes, dict) or not all(isinstance(each, dict) for each in nodes.values()):
         raise InvalidInput(_NO_NODES)
     if len(nodes) > MOST_NODES:
@@ -83,6 +85,7 @@ def data_of(text: str) -> dict[str, Any]:
 def read(text: str) -> Definition:
     data, faults = data_of(text), list[Fault]()
     nodes = {name: _node(name, given, faults) for name, given in data.pop("nodes").items()}
+    data.pop("format", None)
     return Definition(_lenient(Heading, None, data, faults), nodes, tuple(faults))
 
 

@@ -140,7 +140,7 @@ async def publish(author: Author, revision: int | None = None) -> int:
         raise changed_elsewhere()
     if faults := await author.faults(draft.text):
         raise Faulty(faults)
-    settings = definition.read(draft.text).heading.model_dump(exclude={"format"})
+    settings = definition.read(draft.text).heading.model_dump()
     async with db.transaction() as tx:
         await tx.execute("UPDATE agents SET settings = %s WHERE id = %s", [Jsonb(settings), flow.id])
         number: int = await tx.value(

@@ -10,7 +10,7 @@ LEAVE = "How many days of annual leave do staff get?"
 
 
 async def applied(product, *connectors, line="config apply"):
-    text = yaml.safe_dump({"version": 1, "connectors": list(connectors)})
+    text = yaml.safe_dump({"format": 1, "connectors": list(connectors)})
     return await product.run(line, files={"sparkx.yaml": text})
 
 

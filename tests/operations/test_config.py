@@ -8,7 +8,7 @@ from sparkx.core.errors import Forbidden, InvalidInput
 pytestmark = pytest.mark.slow
 
 FILE = """\
-version: 1
+format: 1
 models:
   - {name: big, base_url: "http://127.0.0.1:1/v1", model: m, hedge: on, input_price: 0.00001}
 agents:
@@ -28,7 +28,7 @@ agents:
     samples:
       - {question: 年假有几天？, answer: no, expires: 2999-01-01}
 """
-BOMB = "version: 1\na0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
+BOMB = "format: 1\na0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
 
 
 @pytest.fixture
@@ -75,12 +75,12 @@ async def test_a_bad_file_names_the_place_and_changes_nothing(product):
         (FILE.replace("model: big", "model: huge"), "huge"),
         (FILE.replace(", answer: no", ""), "人事: samples: Sample 1"),
         (FILE.replace("hedge: on", "key_env: SPARKX_DATABASE_URL"), "models: big: Outside the shell"),
-        (FILE.replace("version: 1", "version: 2"), "version: 1"),
+        (FILE.replace("format: 1", "version: 1"), "format: 1"),
         (FILE.replace("  - name: 人事", "\t- name: 人事"), "Line 5"),
         (FILE + "  - name: 人事\n", "twice"),
         (BOMB, "aliases"),
-        ("version: 1\nagents: &a [*a]", "aliases"),
-        ("", "version: 1"),
+        ("format: 1\nagents: &a [*a]", "aliases"),
+        ("", "format: 1"),
     ]:
         with pytest.raises(InvalidInput, match=place):
             await applied(product, content)

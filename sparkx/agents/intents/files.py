@@ -10,16 +10,18 @@ import yaml
 
 from sparkx.agents.intents import portable
 from sparkx.agents.intents.tree import LONGEST_EXAMPLE, Intent, checked_path
-from sparkx.core import yaml_text
+from sparkx.core import formats, yaml_text
 from sparkx.core.errors import InvalidInput, TooLarge, UnreadableFile, cannot_read
 from sparkx.core.text import Text, storable
 from sparkx.ingest.named_table import bad_row, json_lines
 from sparkx.ingest.parsers.decoding import decode_text, unfenced
 from sparkx.ingest.parsers.signatures import binary_kind
 
+FORMAT = 1
+
 _LARGEST_MB = 10
 _MOST_ROWS = 50_000
-_JSON_TREE = re.compile(r'\s*\{\s*"intents"\s*:')
+_JSON_TREE = re.compile(r'\s*\{\s*(?:"format"\s*:\s*"?\d+"?\s*,\s*)?"intents"\s*:')
 _EMPTY = Text("The file is empty. Add some rows.", "文件为空，请添加内容。")
 _TOO_LONG = Text(f"There are more than {_MOST_ROWS:,} rows. Split the file.", f"超过 {_MOST_ROWS} 行，请拆分文件。")
 _TOO_LARGE = Text(f"The file is over {_LARGEST_MB} MB. Split it.", f"文件超过 {_LARGEST_MB} MB，请拆分。")
@@ -60,7 +62,7 @@ def questions_in(path: Path, *, needs_label: bool) -> list[Labelled]:
 
 
 def as_yaml(nodes: Sequence[dict[str, Any]]) -> str:
-    return yaml.safe_dump({"intents": list(nodes)}, allow_unicode=True, sort_keys=False, width=120)
+    return yaml.safe_dump({"format": FORMAT, "intents": list(nodes)}, allow_unicode=True, sort_keys=False, width=120)
 
 
 def _text_of(path: Path) -> str:
@@ -79,9 +81,18 @@ def _text_of(path: Path) -> str:
 
 def _tree(text: str) -> Sequence[Intent]:
     data = _with_blanks(yaml_text.parsed(text))
-    nodes = data.get("intents") if isinstance(data, dict) else data
+    given = data if isinstance(data, dict) else {"intents": data}
+    formats.require_readable(given.get("format"), FORMAT)
+    nodes = given.get("intents")
     if not nodes or not isinstance(nodes, list):
         raise UnreadableFile(_WRONG_FORMAT)
+    if unknown := next((key[:80] for key in given if key not in ("format", "intents")), None):
+        raise UnreadableFile(
+            Text(
+                f"Only “format” and “intents” stand at the top of the file. Remove “{unknown}”.",
+                f"文件顶层只能有 format 和 intents。请删除“{unknown}”。",
+            )
+        )
     return portable.checked(nodes).intents
 
 

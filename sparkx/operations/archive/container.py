@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from pydantic import ValidationError
 
+from sparkx.core import formats
 from sparkx.core.errors import TooLarge, UnreadableFile
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text, mended
@@ -129,13 +130,8 @@ class Reader:
             raise UnreadableFile(_NO_ARCHIVE) from None
         if not isinstance(said, dict) or said.get("format") != FORMAT:
             raise UnreadableFile(_NO_ARCHIVE)
-        if isinstance(version := said.get("version"), int) and version > VERSION:
-            raise UnreadableFile(
-                Text(
-                    f"The archive has format {version}, and this SparkX reads up to {VERSION}. Upgrade SparkX first.",
-                    f"该归档文件的格式版本为 {version}，而当前 SparkX 最高支持 {VERSION}。请先升级 SparkX。",
-                )
-            )
+        if isinstance(version := said.get("version"), int) and version > 0:
+            formats.require_readable(version, VERSION)
         try:
             return Manifest.model_validate_json(text)
         except ValidationError as error:

@@ -1,4 +1,4 @@
-version: 1
+format: 1
 models:
 - name: big
   kind: chat
