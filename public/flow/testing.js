@@ -62,7 +62,7 @@ export class Testing {
     }
   }
 
-  #draw({ status, nodes, calls, output, error }) {
+  #draw({ status, nodes, calls, reply, error }) {
     const isOpen = [...AT_WORK, "needs_input"].includes(status);
     const sum = (name) => nodes.reduce((total, step) => total + (step[name] ?? 0), 0);
     const spent = sum("tokens") > 0 && `${sum("tokens").toLocaleString()} ${say("tokens", "词元")}${sum("cost") ? ` · ${sum("cost").toFixed(4)}` : ""}`;
@@ -70,8 +70,8 @@ export class Testing {
       h("div", { className: "state", "data-status": status }, h("strong", null, STATES[status]), h("small", null, spent),
         isOpen && button(say("Stop", "停止"), this.#send("stop", {}), "", "square")),
       error && h("p", { className: "problem" }, error.message),
-      output?.answer && h("div", { className: "answer" }, output.answer,
-        output.citations.map(({ n, document }) => h("small", null, `[${n}] ${document}`))),
+      reply?.answer && h("div", { className: "answer" }, reply.answer,
+        reply.citations.map(({ n, document }) => h("small", null, `[${n}] ${document}`))),
       status === "needs_input" && this.#waiting(calls),
       nodes.map((step) => this.#step(step)));
     this.onProgress(visitedBy(nodes, !isOpen));

@@ -6,7 +6,7 @@
   const server = new URL(tag.src).origin;
   const key = `sparkx-widget-${widget.id}`;
   if (!widget.origins.includes(location.origin)) {
-    console.warn(`SparkX: ${location.origin} is not among this widget's origins. An admin can add it with /widget set.`);
+    console.warn(`SparkX: ${location.origin} is not among this widget's origins. An admin can add it with /widget set NAME --origin ${location.origin}`);
     return;
   }
 

@@ -88,7 +88,8 @@ class RunReply(RunSummary):
     steps: list[StepReply]
     nodes: list[NodeReply] = Field(description="Of a flow, in the order in which they began.")
     messages: list[MessageReply] = Field(description="Of a flow's agent teams.")
-    output: AskReply | None = Field(description="Null while it works, and if it ended before it began to answer.")
+    output: str | None = Field(description="The text of `reply`.")
+    reply: AskReply | None = Field(description="Null while it works, and if it ended before it began to answer.")
     error: NoticeReply | None = Field(description="Why it failed.")
 
 

@@ -85,9 +85,9 @@ async def create(
     name: NewName,
     *,
     kb: BaseNames = (),
-    doc: Annotated[Sequence[str], Ask(SETTINGS["documents"].label, in_form=False)] = (),
+    document: Annotated[Sequence[str], Ask(SETTINGS["documents"].label, in_form=False)] = (),
 ) -> Result:
-    scope, given = await call.scope(), {"kbs": kb, "documents": doc}
+    scope, given = await call.scope(), {"kbs": kb, "documents": document}
     own = {each: await chosen_knowledge.ids_of(call.db, scope, each, names) for each, names in given.items()}
     agent = await store.create(call.db, call.principal, name, own)
     return Result(

@@ -56,7 +56,7 @@ async def versions(call: Call, name: EditableAgent, *, page: PageNumber | None =
         when = moment(each.at)
         back = Button(Text("Roll back to this", "回滚到此"), command_line("agent rollback", agent.name, to=each.number))
         rows.append(Row([str(each.number), when, each.author or "—", _summary(changes)], [back] * (each != kept[0])))
-        data.append({"number": each.number, "at": each.at.isoformat(), "author": each.author, "changes": changes})
+        data.append({"version": each.number, "at": each.at.isoformat(), "author": each.author, "changes": changes})
     return Result(
         "",
         {"name": agent.name, "versions": data},

@@ -31,12 +31,12 @@ async def ask(
     *,
     agent: Annotated[str, Ask(Text("Agent", "智能体"))] = DEFAULT_AGENT,
     kb: BaseNames = (),
-    doc: Documents = (),
+    document: Documents = (),
     where: Where = (),
     after: After = None,
     before: Before = None,
 ) -> AsyncGenerator[CommandEvent, None]:
-    asked = Question(question, agent=agent, kbs=kb, filters=filters_from(doc, where, after, before))
+    asked = Question(question, agent=agent, kbs=kb, filters=filters_from(document, where, after, before))
     async with aclosing(followed(call, answer(call.services, call.principal, asked))) as events:
         async for event in events:
             yield event

@@ -157,7 +157,7 @@ async def list_versions(call: Call, kb: BaseName, name: DocumentName, *, page: P
             "status": each.status,
             "live": each.is_live,
             "size": each.size,
-            "added": each.created_at.isoformat(),
+            "added_at": each.created_at.isoformat(),
         }
         for each in every[shown.rows]
     ]

@@ -80,7 +80,7 @@ def _report(findings: Sequence[Finding], language: Language) -> Result:
     broken = sum(each.state == "broken" for each in findings)
     verdict = Text(f"Found {counted(broken, 'fault')}.", f"发现 {broken} 处故障。")
     checks = [
-        {"check": each.check, "name": each.name, "state": each.state, "detail": say(each.detail, language)}
+        {"check": each.check, "name": each.name, "status": each.state, "detail": say(each.detail, language)}
         | {"command": each.command or None}
         for each in findings
     ]

@@ -125,7 +125,7 @@ def _comparison_card(
     ]
     return Result(
         joined([*sentences, *errors_note(errors), *model_labelled(runner.cases)]),
-        {"name": name, "k": k, "run_ids": [run.id for run in runner.runs], **comparison_data(comparison)},
+        {"name": name, "k": k, "runs": [{"run": run.id} for run in runner.runs], **comparison_data(comparison)},
         title,
         "error" if not comparison.differences else "warning" if errors else "plain",
         comparison_tables(comparison, k, sides),

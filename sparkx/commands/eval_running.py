@@ -234,7 +234,7 @@ def _run_data(stored: Run, figures: Figures) -> Mapping[str, object]:
     about = {
         name: getattr(stored, name) for name in ("agent", "changes", "settings", "judges_answers", "k", "finished")
     }
-    return {"run_id": stored.id, "at": stored.created_at.isoformat(), **about, **asdict(figures)}
+    return {"run": stored.id, "at": stored.created_at.isoformat(), **about, **asdict(figures)}
 
 
 def _run_row(chosen: EvalSet, stored: Run, figures: Figures) -> Row:

@@ -137,7 +137,7 @@ async def download(
         return _card(chosen, file)
     blob = await call.services.blobs.fetch(file.digest)
     saved = await asyncio.to_thread(save_as, blob, to or ".", PurePosixPath(file.path).name)
-    return Result(Text(f"Saved {saved}.", f"已保存到 {saved}。"), _facts(file) | {"saved": str(saved)}, tone="success")
+    return Result(Text(f"Saved {saved}.", f"已保存到 {saved}。"), _facts(file) | {"file": str(saved)}, tone="success")
 
 
 @commands.verb("delete", Text("Delete a file", "删除文件"), role="member", personal=True)

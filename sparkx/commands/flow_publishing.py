@@ -81,7 +81,7 @@ async def versions(call: Call, name: EditableFlow, *, page: PageNumber | None = 
         ""
         if every
         else Text("It has no version yet. /flow publish makes one.", "还没有版本。可用 /flow publish 发布。"),
-        {"published": current, "versions": [{"number": each.number, "author": each.author} for each in found]},
+        {"published": current, "versions": [{"version": each.number, "author": each.author} for each in found]},
         flow.name,
         tables=[Table([_VERSION, Text("Published", "发布时间"), Text("By", "发布者")], rows)] if rows else [],
         buttons=shown.buttons,

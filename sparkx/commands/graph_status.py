@@ -157,4 +157,4 @@ def _buttons(scope: Scope, base: Base, state: State) -> list[Button]:
 
 def _as_data(base: Base, now: builds.Status, size: tuple[int, int]) -> dict[str, Any]:
     counts = {"chunks": now.chunks, "done": now.done, "failed": now.failed, "entities": size[0], "facts": size[1]}
-    return {"kb": base.name, "state": now.state, **counts}
+    return {"kb": base.name, "status": now.state, **counts}

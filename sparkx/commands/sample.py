@@ -39,8 +39,12 @@ _TEST = Text("Try a question", "试问一下")
 SampleNumber = Annotated[int, Ask(Text("Sample number", "样例编号"))]
 Question = Annotated[str, Ask(QUESTION, long=True)]
 Answer = Annotated[str, Ask(_ANSWER, long=True)]
-Rewordings = Annotated[Sequence[str], Ask(_REWORDINGS, _SAME, long=True, clears=True)]
-CounterExamples = Annotated[Sequence[str], Ask(_COUNTER_EXAMPLES, _DIFFERENT, long=True, clears=True)]
+Rewordings = Annotated[str, Ask(_REWORDINGS, _SAME, long=True, clears=True)]
+CounterExamples = Annotated[str, Ask(_COUNTER_EXAMPLES, _DIFFERENT, long=True, clears=True)]
+MoreRewordings = Annotated[Sequence[str], Ask(Text("Another rewording", "新增相似问法"), long=True, in_form=False)]
+MoreCounterExamples = Annotated[
+    Sequence[str], Ask(Text("Another counter-example", "新增反例"), long=True, in_form=False)
+]
 Expires = Annotated[str, Ask(_EXPIRES, Text("Such as 2030-12-31", "例如 2030-12-31"), clears=True)]
 FromAnswer = Annotated[str, Ask(Text("The id of one of your answers", "您的某条回答的编号"), in_form=False)]
 
@@ -76,8 +80,10 @@ async def add(
     *,
     question: Question = "",
     answer: Answer = "",
-    rewordings: Rewordings = (),
-    counter_examples: CounterExamples = (),
+    rewording: MoreRewordings = (),
+    rewordings: Rewordings = "",
+    counter_example: MoreCounterExamples = (),
+    counter_examples: CounterExamples = "",
     expires: Expires = "",
     from_answer: FromAnswer = "",
 ) -> Result | Form:
@@ -91,6 +97,7 @@ async def add(
         )
     begun = await sources.from_answer(call.db, scope, from_answer) if from_answer else Sample("", "")
     sample = _changed(begun, question or None, answer or None, rewordings, counter_examples, expires)
+    sample = _with_more(sample, rewording, counter_example).checked()
     async with call.db.transaction() as tx:
         store.refuse_repeats(sample, await store.locked(tx, scope, chosen.id))
         [sample] = await store.save(tx, chosen.id, [sample])
@@ -105,16 +112,19 @@ async def set_sample(
     *,
     question: Question | None = None,
     answer: Answer | None = None,
+    rewording: MoreRewordings = (),
     rewordings: Rewordings | None = None,
+    counter_example: MoreCounterExamples = (),
     counter_examples: CounterExamples | None = None,
     expires: Expires | None = None,
 ) -> Result | Form:
     chosen, scope = await agents.editable(call.db, call.principal, agent), await call.scope()
-    if all(each is None for each in (question, answer, rewordings, counter_examples, expires)):
+    replacing = (question, answer, rewordings, counter_examples, expires)
+    if all(each is None for each in replacing) and not (rewording or counter_example):
         return await _filled_form(call, chosen, await store.get(call.db, scope, chosen.id, number))
     async with call.db.transaction() as tx:
         held, old = await store.locked(tx, scope, chosen.id), await store.get(tx, scope, chosen.id, number)
-        sample = _changed(old, question, answer, rewordings, counter_examples, expires)
+        sample = _with_more(_changed(old, *replacing), rewording, counter_example).checked()
         store.refuse_repeats(sample, held)
         await store.save(tx, chosen.id, [sample])
     return await _saved(call, chosen, sample)
@@ -153,7 +163,7 @@ async def delete(call: Call, agent: EditableAgent, number: SampleNumber, *, yes:
 
 
 def data_of(sample: Sample) -> dict[str, Any]:
-    return {"id": sample.id, "state": sample.state, **portable.as_data(sample)}
+    return {"id": sample.id, "status": sample.state, **portable.as_data(sample)}
 
 
 def switched_off(agent: Agent) -> list[Text]:
@@ -177,12 +187,12 @@ def _changed(
     sample: Sample,
     question: str | None,
     answer: str | None,
-    rewordings: Sequence[str] | None,
-    counter_examples: Sequence[str] | None,
+    rewordings: str | None,
+    counter_examples: str | None,
     expires: str | None,
 ) -> Sample:
-    def listed(typed: Sequence[str] | None, held: Sequence[str]) -> Sequence[str]:
-        return held if typed is None else questions_in("\n".join(typed))
+    def listed(typed: str | None, held: Sequence[str]) -> Sequence[str]:
+        return held if typed is None else questions_in(typed)
 
     return replace(
         sample,
@@ -191,7 +201,15 @@ def _changed(
         rewordings=listed(rewordings, sample.rewordings),
         counter_examples=listed(counter_examples, sample.counter_examples),
         expires=sample.expires if expires is None else date_in(expires),
-    ).checked()
+    )
+
+
+def _with_more(sample: Sample, rewordings: Sequence[str], counter_examples: Sequence[str]) -> Sample:
+    return replace(
+        sample,
+        rewordings=[*sample.rewordings, *questions_in("\n".join(rewordings))],
+        counter_examples=[*sample.counter_examples, *questions_in("\n".join(counter_examples))],
+    )
 
 
 async def _saved(call: Call, agent: Agent, sample: Sample) -> Result:

@@ -83,7 +83,7 @@ def _data(match: Match, call: Call) -> dict[str, Any]:
         "id": match.sample.id,
         "question": match.wording,
         "hit": match.is_hit,
-        "state": match.sample.state,
+        "status": match.sample.state,
         "closeness": match.closeness,
         "difference": match.verdict.difference.kind if match.verdict.difference else None,
         "reason": say(_reason(match), call.language),

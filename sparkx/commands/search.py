@@ -43,12 +43,12 @@ async def search(
     rerank: Annotated[
         Literal["off", "auto", "always"] | None, Ask(SETTINGS["rerank"].label, labels=SETTINGS["rerank"].values)
     ] = None,
-    doc: Documents = (),
+    document: Documents = (),
     where: Where = (),
     after: After = None,
     before: Before = None,
 ) -> Result:
-    filters = filters_from(doc, where, after, before)
+    filters = filters_from(document, where, after, before)
     given = {name: value for name, value in {"mode": mode, "top_k": top_k, "rerank": rerank}.items() if value}
     asked = await usable(call.db, call.principal, agent)
     settings = asked.settings.changed(given)

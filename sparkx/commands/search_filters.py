@@ -45,7 +45,7 @@ def as_typed(filters: Filters) -> list[str]:
     """For people to read, with no quoting."""
     days = {"after": filters.after, "before": filters.before}
     return [
-        *(f"--doc {name}" for name in filters.documents),
+        *(f"--document {name}" for name in filters.documents),
         *(f"--where {key}={value}" for key, value in filters.metadata.items()),
         *(f"--{end} {day}" for end, day in days.items() if day),
     ]

@@ -44,6 +44,7 @@ async def _names(call: Call) -> list[str]:
 
 
 WidgetName = Annotated[str, Ask(Text("Widget", "挂件"), choices=_names)]
+MoreOrigins = Annotated[Sequence[str], Ask(Text("Another site", "新增网站"), in_form=False)]
 
 
 @commands.verb("list", Text("List widgets", "列出挂件"), role="admin", changes=False)
@@ -84,8 +85,11 @@ async def show(call: Call, name: WidgetName) -> Result:
 
 
 @commands.verb("set", Text("Change a widget", "修改挂件"), role="admin", options=OPTIONS)
-async def set_widget(call: Call, name: WidgetName, **typed: Any) -> Result | Form:
+async def set_widget(call: Call, name: WidgetName, *, origin: MoreOrigins = (), **typed: Any) -> Result | Form:
     widget = await widgets.get(call.db, name)
+    if origin:
+        held = [typed["origins"]] if "origins" in typed else widget.settings.origins
+        typed["origins"] = ",".join([*held, *origin])
     if typed:
         changed = await widgets.change(call.db, widget, widget_settings.parsed(typed))
         return await _card(call, changed, Text("Saved. It applies at once.", "已保存，立即生效。"))

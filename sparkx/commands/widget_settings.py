@@ -38,7 +38,7 @@ ASKS = {
 def _option(name: str, ask: Ask) -> Parameter:
     option = text_option(name, replace(ask, in_form=False))
     allowed = {"theme": get_args(Theme), "anonymous": tuple(_SWITCH)}.get(name, ())
-    return replace(option, kind=int if name in _LIMITS else str, allowed=allowed, repeats=name == "origins")
+    return replace(option, kind=int if name in _LIMITS else str, allowed=allowed)
 
 
 OPTIONS = [_option(name, ask) for name, ask in ASKS.items()]
@@ -56,7 +56,7 @@ def origins_in(typed: Sequence[str]) -> tuple[str, ...]:
 
 def parsed(typed: Mapping[str, Any]) -> dict[str, Any]:
     readers: dict[str, Callable[[Any], Any]] = {
-        "origins": origins_in,
+        "origins": lambda text: origins_in([text]),
         "title": _title,
         "color": _color,
         "anonymous": lambda text: text == "on",

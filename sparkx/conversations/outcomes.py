@@ -31,7 +31,8 @@ class Outcome:
 
     def as_data(self, language: Language) -> dict[str, Any]:
         return {
-            "output": self.answer and self.answer.as_data(language),
+            "output": self.answer and self.answer.text,
+            "reply": self.answer and self.answer.as_data(language),
             "error": self.error and self.error.as_data(language),
         }
 

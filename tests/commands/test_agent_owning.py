@@ -58,7 +58,7 @@ async def test_a_members_agent_is_private_and_only_an_editor_shares_one(team):
 
 
 async def test_an_agent_reads_what_was_chosen_and_never_more_than_its_user(team):
-    await team.run("agent create desk --kb it --doc hr/leave.md")
+    await team.run("agent create desk --kb it --document hr/leave.md")
     await team.run("agent share desk --user mia --role editor")
     assert await found(team, "desk") == {"laptop.md", "leave.md"}
     assert await found(team, "desk", "mia") == {"leave.md"}
@@ -87,7 +87,7 @@ async def test_a_choice_follows_a_renamed_base_and_not_its_name(team):
 async def test_unset_fields_inherit_but_not_identity_or_half_of_the_knowledge(team):
     await team.run("agent set default top_k=9 title=Main samples=off kbs=it")
     await team.run("agent create plain")
-    await team.run("agent create narrow --doc hr/sick.md")
+    await team.run("agent create narrow --document hr/sick.md")
     shown = (await team.run("agent show plain")).data
     assert set(shown["inherited"]) == {"top_k", "samples", "knowledge", "kbs"}
     assert [shown["settings"][each] for each in ("top_k", "title", "samples")] == [9, "", False]
@@ -115,7 +115,7 @@ async def test_a_rollback_is_a_revision_too(new_product):
     for line in ("create a", "set a top_k=2", "set a top_k=3 mode=keyword", "rollback a"):
         await product.run(f"agent {line}")
     latest = (await product.run("agent versions a")).data["versions"][0]
-    assert (latest["number"], latest["author"]) == (4, "admin")
+    assert (latest["version"], latest["author"]) == (4, "admin")
     assert latest["changes"] == {"top_k": [3, 2], "mode": ["keyword", None]}
     assert (await product.run("agent rollback a --to 1")).data["own"] == []
     with pytest.raises(NotFound):

@@ -55,6 +55,14 @@ async def test_a_widget_is_made_shown_changed_and_deleted(shop):
     assert await widgets.visitor_count(shop.db, widget) == 0
 
 
+async def test_origin_adds_a_site_and_origins_replaces_them(shop):
+    a, b, c = (f"https://{name}.example" for name in "abc")
+    await shop.run(f"widget create help --origin {a}")
+    assert (await shop.run(f"widget set help --origin {b} --origin {c} --origin {a}")).data["origins"] == [a, b, c]
+    assert (await shop.run(f"widget set help origins={c},{b}")).data["origins"] == [c, b]
+    assert (await shop.run(f"widget set help origins={b} --origin {a}")).data["origins"] == [b, a]
+
+
 async def test_bad_input_is_refused_with_its_cause_and_changes_nothing(shop):
     before = (await shop.run("widget create help --origin https://shop.example")).data
     await shop.run("user create ed --role editor")

@@ -198,7 +198,7 @@ async def test_no_question_goes_to_one_outside_the_scope(connected, dify, monkey
         assert await connected.search(LEAVE, user="mia") == ["parking.md"]
         assert await connected.search(LEAVE, kb="office") == ["parking.md"]
         await connected.ask(LEAVE, agent="parking")
-    assert await connected.search(LEAVE, doc="parking.md") == ["parking.md"]
+    assert await connected.search(LEAVE, document="parking.md") == ["parking.md"]
     assert dify.requests == []
 
     cited = (await connected.ask(LEAVE)).citations[0].chunk_id

@@ -48,6 +48,7 @@ async def test_a_stopped_run_keeps_what_it_has(hr):
         if isinstance(event, Progress) and event.done == 2:
             await events.aclose()
     [run] = (await hr.run("eval runs basics")).data["runs"]
+    assert (await hr.run(f"eval report basics {run['run']}")).data["run"] == run["run"]
     assert (run["cases"], run["finished"]) == (2, False)
 
 
@@ -79,6 +80,8 @@ async def codes(product):
 @pytest.mark.slow
 async def test_a_comparison_tells_a_real_difference_from_none(codes):
     result = await codes.run("eval compare codes mode=keyword")
+    numbers = [each["run"] for each in (await codes.run("eval runs codes")).data["runs"]]
+    assert sorted(each["run"] for each in result.data["runs"]) == sorted(numbers)
     found = result.data["differences"]["ndcg"]
     assert (result.data["verdict"], found["after"], result.chart.grouped) == ("better", 1, True)
     assert 0 < found["low"] < found["change"] < found["high"]

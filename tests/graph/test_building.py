@@ -51,11 +51,11 @@ async def test_a_build_is_estimated_then_follows_every_change_and_pays_once(prod
     assert "each of 2 chunks" in question.text.en
     assert "a cost of" in question.text.en
     assert not asked
-    assert (await settled(product))["state"] == "off"
+    assert (await settled(product))["status"] == "off"
 
     *progress, built = await product.events(question.line)
     assert progress[0].total == 2
-    assert [built.data[each] for each in ("state", "entities", "facts")] == ["ready", 4, 2]
+    assert [built.data[each] for each in ("status", "entities", "facts")] == ["ready", 4, 2]
     assert (await settled(product))["spent"] == {"calls": 2, "tokens": 264, "cost": pytest.approx(0.288)}
     assert await product.db.value("SELECT count(*) FROM model_calls WHERE user_id IS NOT NULL") == 2
     assert chat_server.requests[-1]["response_format"]["type"] == "json_schema"
@@ -75,7 +75,7 @@ async def test_a_build_is_estimated_then_follows_every_change_and_pays_once(prod
     await product.run("graph stop kb")
     await product.add("kb", {"a.md": sections("Ada runs Atlas.", "Something new.")})
     now = await settled(product)
-    assert (now["state"], now["done"], now["chunks"], len(asked)) == ("stopped", 2, 3, 5)
+    assert (now["status"], now["done"], now["chunks"], len(asked)) == ("stopped", 2, 3, 5)
 
     await product.run("doc delete kb a.md --yes")
     assert await product.db.value("SELECT count(DISTINCT document_id) FROM graph_replies") == 1
@@ -91,21 +91,21 @@ async def test_the_cap_bounds_the_build_and_later_documents(product):
     with pytest.raises(InvalidInput, match="above 0"):
         await product.run("graph build kb --max-cost nan")
     capped = (await product.run("graph build kb --max-calls 3 --yes")).data
-    assert (capped["state"], capped["done"], len(product.model.passages)) == ("capped", 3, 3)
+    assert (capped["status"], capped["done"], len(product.model.passages)) == ("capped", 3, 3)
     with pytest.raises(Conflict, match="cap is reached"):
         await product.run("graph resume kb")
 
     by_tokens = (await product.run("graph resume kb --max-tokens 500")).data
-    assert by_tokens["state"] == "capped"
+    assert by_tokens["status"] == "capped"
     assert 0 < by_tokens["spent"]["tokens"] <= 500
     await product.run("model set m input_price=1000")
     by_cost = (await product.run("graph resume kb --max-cost 0.3")).data
-    assert by_cost["state"] == "capped"
+    assert by_cost["status"] == "capped"
     assert 0 < by_cost["spent"]["cost"] <= 0.3
 
-    assert (await product.run(f"graph resume kb --max-calls {7 - by_cost['done']}")).data["state"] == "ready"
+    assert (await product.run(f"graph resume kb --max-calls {7 - by_cost['done']}")).data["status"] == "ready"
     await product.add("kb", {"late.md": "Bo runs Borealis."})
-    assert ((await settled(product))["state"], len(product.model.passages)) == ("capped", 7)
+    assert ((await settled(product))["status"], len(product.model.passages)) == ("capped", 7)
 
 
 async def test_stop_keeps_the_calls_under_way_and_twins_repeat_none(product):
@@ -121,14 +121,14 @@ async def test_stop_keeps_the_calls_under_way_and_twins_repeat_none(product):
     await product.run("graph stop kb")
     product.model.may_answer.set()
     assert (await settled(product))["done"] == CALLS_AT_ONCE
-    assert (await product.run("graph resume kb")).data["state"] == "ready"
+    assert (await product.run("graph resume kb")).data["status"] == "ready"
     assert len(set(product.model.passages)) == len(product.model.passages) == 6
 
 
 async def test_rounds_do_not_keep_searching_a_halted_backlog(product, monkeypatch):
     await product.add("kb", notes(3))
     await product.run("graph build kb --max-calls 1 --yes")
-    assert (await settled(product))["state"] == "capped"
+    assert (await settled(product))["status"] == "capped"
     searchers, waiting = [], backlog.waiting
 
     async def noted(*arguments, **options):
@@ -143,7 +143,7 @@ async def test_rounds_do_not_keep_searching_a_halted_backlog(product, monkeypatc
 
     await product.db.execute("UPDATE graph_builds SET state = 'on', most_calls = NULL")
     await rounds.queue_due()
-    assert (await settled(product))["state"] == "ready"
+    assert (await settled(product))["status"] == "ready"
 
 
 async def test_bad_replies_fail_alone_and_a_rate_limit_only_pauses(product):
@@ -153,7 +153,7 @@ async def test_bad_replies_fail_alone_and_a_rate_limit_only_pauses(product):
     special["note 2"] = reply_of([("Ada", "person"), ("Zeus", "system")], [("Ada", "runs", "Zeus")])
     await product.add("kb", notes(4))
     built = await product.run("graph build kb --yes")
-    assert [built.data[each] for each in ("state", "failed", "entities", "facts")] == ["ready", 2, 2, 1]
+    assert [built.data[each] for each in ("status", "failed", "entities", "facts")] == ["ready", 2, 2, 1]
     special.clear()
     question = await product.run(built.buttons[-1].line)
     assert "each of 2 chunks" in question.text.en
@@ -163,19 +163,19 @@ async def test_bad_replies_fail_alone_and_a_rate_limit_only_pauses(product):
     special["Bo"] = lambda call: call.send_error_body(429, "Rate limit reached.")
     await product.add("kb", {"late.md": "Bo runs Borealis."})
     paused = await settled(product)
-    assert (paused["state"], paused["spent"]) == ("paused", spent)
+    assert (paused["status"], paused["spent"]) == ("paused", spent)
     assert "too many requests" in paused["problem"]
     special.clear()
     await product.db.execute("UPDATE graph_builds SET due_at = now()")
     await ExtractJob(product.db, product.services.models).queue_due()
-    assert [(await settled(product))[each] for each in ("state", "failed", "entities")] == ["ready", 0, 4]
+    assert [(await settled(product))[each] for each in ("status", "failed", "entities")] == ["ready", 0, 4]
 
 
 async def test_a_model_that_never_fits_is_stopped(product):
     product.model.special["note"] = "No."
     await product.add("kb", {"a.md": sections(*notes(20).values())})
     stopped = (await product.run("graph build kb --yes")).data
-    assert stopped["state"] == "stopped"
+    assert stopped["status"] == "stopped"
     assert "of no use" in stopped["problem"]
     assert (await settled(product))["spent"]["calls"] < MOST_MISFITS + CALLS_AT_ONCE
 
@@ -194,7 +194,7 @@ async def test_roles_quotas_types_and_what_a_reader_is_told(product):
     assert "daily quota" in (await settled(product))["problem"]
     seen = await product.run("graph", user="eve")
     counts = {"chunks": 2, "done": 1, "failed": 0, "entities": 1, "facts": 0}
-    assert seen.data["graphs"] == [{"kb": "kb", "state": "paused", **counts}]
+    assert seen.data["graphs"] == [{"kb": "kb", "status": "paused", **counts}]
     assert "spent" not in await settled(product, "eve")
 
 
@@ -209,7 +209,7 @@ async def test_a_document_that_goes_in_mid_batch_is_not_sent_to_the_model(produc
     await product.run(f"doc delete kb {deleted} --yes")
     await product.run(f"doc disable kb {disabled}")
     product.model.may_answer.set()
-    assert ((await settled(product))["state"], len(product.model.passages)) == ("ready", CALLS_AT_ONCE + 1)
+    assert ((await settled(product))["status"], len(product.model.passages)) == ("ready", CALLS_AT_ONCE + 1)
 
 
 async def test_a_model_that_is_resting_stays_the_chosen_one(product, chat_server):

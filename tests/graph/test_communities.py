@@ -112,7 +112,7 @@ async def test_summaries_wait_for_the_cap_and_for_a_model_that_fails(pottery, ch
     assert (await pottery.shown()).endswith("/ none")
     assert await db.value("SELECT calls FROM graph_builds") == 1
 
-    assert (await pottery.product.run("graph status pots")).data["state"] == "capped"
+    assert (await pottery.product.run("graph status pots")).data["status"] == "capped"
     assert "1 call" in (await pottery.product.run("graph build pots")).text.en
 
     await pottery.product.run("graph resume pots --max-calls 5", door="api")
@@ -123,7 +123,7 @@ async def test_summaries_wait_for_the_cap_and_for_a_model_that_fails(pottery, ch
     await db.execute("UPDATE graph_communities SET due_at = now() WHERE due_at IS NOT NULL")
     await pottery.refresh(calls=1)
     assert "none" not in await pottery.shown()
-    assert (await pottery.product.run("graph status pots")).data["state"] == "ready"
+    assert (await pottery.product.run("graph status pots")).data["status"] == "ready"
 
 
 async def test_a_refused_summary_holds_up_no_other_and_is_asked_for_only_once(pottery, chat_server):

@@ -42,7 +42,7 @@ async def test_a_killed_worker_is_succeeded_and_only_its_unanswered_calls_are_ma
     assert len(extractor.passages) == 12 + CALLS_AT_ONCE
     assert all("late" in passage for passage in repeated)
     built = (await product.run("graph status kb")).data
-    assert (built["state"], built["entities"], built["facts"]) == ("ready", 2, 12)
+    assert (built["status"], built["entities"], built["facts"]) == ("ready", 2, 12)
     assert built["spent"]["calls"] >= 12 + CALLS_AT_ONCE
 
 
@@ -56,7 +56,7 @@ async def test_llama_cpp_extracts_names_that_are_in_their_chunks(new_product, ll
     product = await new_product(embedder="none", llm_base_url=llama_server.base_url, llm_model=llama_server.model)
     await product.add("kb", {"a.md": "Maria Lopez works for Globex.", "b.md": "张伟负责结算系统。"})
     built = (await product.run("graph build kb --max-calls 2 --yes")).data
-    assert (built["state"], built["failed"], built["spent"]["calls"]) == ("ready", 0, 2)
+    assert (built["status"], built["failed"], built["spent"]["calls"]) == ("ready", 0, 2)
     found = await product.db.tuples("SELECT key, text FROM graph_mentions JOIN chunks c ON c.id = chunk_id")
     print(await product.db.column("SELECT reply FROM graph_replies"), built)
     assert "maria lopez" in dict(found)

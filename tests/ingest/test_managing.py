@@ -107,6 +107,7 @@ async def test_a_rollback_is_complete_at_once(product):
     await product.add("kb", handbook(10))
     await product.add("kb", handbook(12))
     listed = await product.run("doc versions kb handbook.md")
+    assert set(listed.data["versions"][0]) == {"version", "status", "live", "size", "added_at"}
     await product.run(listed.tables[0].rows[1].buttons[0].line)
     found = await passages(product, "休假")
     assert ("10 days" in found, "12 days" in found) == (True, False)

@@ -24,7 +24,7 @@ DAMAGE = [
 
 
 def faults(report, state="broken"):
-    return {each["check"]: each for each in report.data["checks"] if each["state"] == state}
+    return {each["check"]: each for each in report.data["checks"] if each["status"] == state}
 
 
 async def data_faults(product):
@@ -137,7 +137,7 @@ def test_the_shell_reports_without_a_database(new_server):
     nowhere = f"127.0.0.1:{free_port()}"
     down = {"SPARKX_DATABASE_URL": f"postgresql://me:hunter2@{nowhere}/db", "SPARKX_MINERU_URL": f"http://{nowhere}"}
     finished = server.shell("doctor", "--json", **down)
-    states = {each["check"]: each["state"] for each in json.loads(finished.stdout)["checks"]}
+    states = {each["check"]: each["status"] for each in json.loads(finished.stdout)["checks"]}
     assert finished.returncode == 1
     assert (states["startup"], states["mineru"], states["redis"]) == ("broken", "broken", "off")
     assert "SPARKX_DATABASE_URL" in finished.stderr

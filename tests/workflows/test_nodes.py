@@ -29,7 +29,7 @@ async def test_branches_run_side_by_side_and_a_join_waits_for_those_taken_alone(
     await product.until("SELECT count(*) = 2 FROM tool_calls WHERE status = 'running'")
     service.release.set()
     await product.until("SELECT status = 'finished' FROM runs")
-    assert (await product.run(f"run show {run_id}")).data["output"]["answer"] == "200 GET big"
+    assert (await product.run(f"run show {run_id}")).data["output"] == "200 GET big"
     ran = (await product.run("flow run both --input 9.990 --wait", door="api")).data
     assert (ran["status"], ran["output"]) == ("finished", "200 GET smaller")
     await product.until("SELECT count(*) = 0 FROM checkpoints")

@@ -299,8 +299,8 @@ async def test_research_outlasts_a_kill_at_its_plan_and_another_in_mid_research(
     await asyncio.to_thread(server.start)
     await product.until("SELECT status = 'finished' FROM runs")
     shown = (await product.run(f"run show {waiting['run_id']}")).data
-    assert "partial" not in shown["output"]["answer"]
-    assert {each["document"] for each in shown["output"]["citations"]} == set(DOCUMENTS)
+    assert "partial" not in shown["output"]
+    assert {each["document"] for each in shown["reply"]["citations"]} == set(DOCUMENTS)
     assert parts_asked(chat_server) == ["plan", "research", "research", "research", "review", "summary"]
     assert [each["messages"][-1]["content"].endswith(WARRANTY) for each in chat_server.requests].count(True) == 1
     assert shown["spent"]["model_calls"] == 6, "the call that was lost still counts"

@@ -99,5 +99,5 @@ async def test_a_run_outlasts_two_kills_and_a_freeze_and_pays_for_no_finished_no
         for worker in workers:
             worker.kill()
             worker.wait()
-    assert (await product.run(f"run show {run_id}")).data["output"]["answer"] == "One Two"
+    assert (await product.run(f"run show {run_id}")).data["output"] == "One Two"
     assert (len(chat_server.requests), service.counts["/book"]) == (2, 1)

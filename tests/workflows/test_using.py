@@ -31,7 +31,7 @@ async def test_a_flow_is_a_model_and_a_run_of_the_api(product, chat_server):
     assert again.json()["run_id"] == run["run_id"]
     assert "event: done" in (await client.get(f"/api/v1/runs/{run['run_id']}/events")).text
     shown = (await client.get(f"/api/v1/runs/{run['run_id']}")).json()
-    assert (shown["output"]["answer"], shown["nodes"][3]["port"]) == ("Approved: 900", "Approve 批准")
+    assert (shown["output"], shown["nodes"][3]["port"]) == ("Approved: 900", "Approve 批准")
 
 
 async def test_b23_a_flow_used_as_a_tool_reads_only_its_agents_bases(product, chat_server):

@@ -40,10 +40,21 @@ async def test_a_near_miss_is_answered_normally_with_the_sample_as_a_related_que
 
 async def test_rewordings_counter_examples_and_expiry(office):
     plural = "How many days of annual leave do employees get?"
-    number = (await office.run(f'{ADD} --rewordings "年假有几天" --counter-examples "{plural}"')).data["id"]
+    number = (await office.run(f'{ADD} --rewording "年假有几天" --counter-example "{plural}"')).data["id"]
     assert [(await office.ask(each)).route for each in ("年假有多少天？", plural)] == ["sample", "knowledge"]
     await office.run(f"sample set default {number} expires=2020-01-01")
     assert (await office.ask(QUESTION)).route == "knowledge"
+
+
+async def test_a_singular_option_adds_and_a_plural_replaces(product):
+    async def lists_after(line):
+        data = (await product.run(line)).data
+        return data["rewordings"], data["counter_examples"]
+
+    assert await lists_after(f"{ADD} --rewording One --rewording Two --counter-example No") == (["One", "Two"], ["No"])
+    change = f"sample set default {(await listed(product))[0]['id']}"
+    assert await lists_after(f"{change} --rewording Three") == (["One", "Two", "Three"], ["No"])
+    assert await lists_after(f'{change} rewordings=Four counter_examples="" --rewording No') == (["Four", "No"], [])
 
 
 async def test_a_saved_answer_follows_its_document_and_the_right_to_read_it(office):
@@ -60,7 +71,7 @@ async def test_a_saved_answer_follows_its_document_and_the_right_to_read_it(offi
 
     await office.add("hr", {"leave.md": "Staff get 12 days of annual leave."})
     assert "12 days" in (await office.ask(QUESTION)).text
-    assert (await listed(office))[0]["state"] == "suspended"
+    assert (await listed(office))[0]["status"] == "suspended"
     await office.run(f"sample resume default {number}")
     assert (await office.ask(QUESTION)).route == "sample"
 
@@ -69,7 +80,7 @@ async def test_an_export_holds_no_formula_and_imports_back_whole(product):
     await product.run(
         "sample import default", files={"faq.csv": '问题,答案\n食堂在哪里？,"=1+1, 三楼"\n'.encode("gbk")}
     )
-    await product.run(f'{ADD} --rewordings "Leave allowance?" --expires 2099-01-31')
+    await product.run(f'{ADD} --rewording "Leave allowance?" --expires 2099-01-31')
     table = (await product.run("sample export default")).data["csv"]
     assert "'=1+1" in table
     await product.run("agent create copy")

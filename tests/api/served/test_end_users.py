@@ -29,12 +29,12 @@ def test_conversations_runs_and_retries_stay_apart(install, ann, model, people):
     key = {"Idempotency-Key": "same"}
     model.reply(f"{PAY} [1]")
     run = f"runs/{bo.data('POST', 'runs', QUESTION, headers=key)['run_id']}"
-    output = bo.follow(run)[-1][2]["output"]
-    assert [each["quote"] for each in output["citations"]] == [PAY]
-    conversation = output["conversation_id"]
+    reply = bo.follow(run)[-1][2]["reply"]
+    assert [each["quote"] for each in reply["citations"]] == [PAY]
+    conversation = reply["conversation_id"]
     attempts = [("GET", path, None) for path in (run, f"{run}/events", f"conversations/{conversation}")]
     attempts += [("POST", route, QUESTION | {"conversation_id": conversation}) for route in ("ask", "runs")]
-    attempts += [("PUT", f"messages/{output['message_id']}/feedback", {"liked": True})]
+    attempts += [("PUT", f"messages/{reply['message_id']}/feedback", {"liked": True})]
     for other in others:
         for method, path, body in attempts:
             assert fault(other.request(method, path, json=body)) == (404, "not_found")
@@ -44,7 +44,7 @@ def test_conversations_runs_and_retries_stay_apart(install, ann, model, people):
     install.run(f"key revoke shop --user {ann.name} --yes")
     assert fault(bo.get(run)) == (401, "unauthenticated")
     successor = acting_for(install, install.key(ann.name, "shop", APPLICATION), "李/bo")
-    assert successor.data("GET", run)["output"] == output
+    assert successor.data("GET", run)["reply"] == reply
 
 
 def test_memory_stays_apart_and_can_be_erased(install, ann, model, people):

@@ -41,8 +41,10 @@ def test_a_follower_picks_up_where_its_connection_dropped(install, ann, model):
     assert [number for number, *_ in events] == list(range(1, len(events) + 1))
     last, name, done = events[-1]
     assert (name, done["status"], done["spent"]["model_calls"]) == ("done", "finished", 1)
-    assert text_of(events) == done["output"]["answer"] == "The kiln master earns 4217 crowns a month [1]."
-    assert [each["quote"] for each in done["output"]["citations"]] == [PAY]
+    assert (
+        text_of(events) == done["output"] == done["reply"]["answer"] == "The kiln master earns 4217 crowns a month [1]."
+    )
+    assert [each["quote"] for each in done["reply"]["citations"]] == [PAY]
     assert done == ann.data("GET", run)
     assert all(ann.follow(run, seen) == events[seen:] for seen in range(last))
     assert ann.get(f"{run}/events", headers={"Last-Event-ID": str(last)}).status_code == 204
@@ -70,8 +72,8 @@ def test_stopping_a_run_that_works_and_one_that_is_queued_behind_it(ann, model):
     model.wait_for_disconnect()
     events = ann.follow(working)
     done = events[-1][2]
-    assert (done["status"], done["output"]["status"], done["error"]) == ("stopped", "stopped", None)
-    assert text_of(events).strip() == done["output"]["answer"].strip() != ""
+    assert (done["status"], done["reply"]["status"], done["error"]) == ("stopped", "stopped", None)
+    assert text_of(events).strip() == done["output"].strip() != ""
     assert fault(ann.post(f"{working}/stop")) == (409, "conflict")
 
 
@@ -81,7 +83,7 @@ def test_a_run_ends_at_its_time_limit_and_with_its_key(install, ann, model):
     install.run(f"agent set {ann.name} max_seconds=1")
     model.reply_endlessly()
     late = ann.settled(ann.submit(agent=ann.name))
-    assert (late["status"], late["output"]["notices"][-1]["code"]) == ("stopped", "budget_seconds")
+    assert (late["status"], late["reply"]["notices"][-1]["code"]) == ("stopped", "budget_seconds")
     model.steps.clear()
     model.reply_endlessly()
     doomed = install.caller(install.key(ann.name, "doomed"))
@@ -98,7 +100,7 @@ def test_a_run_waits_for_a_reply_and_for_approvals_under_one_id(install, ann, mo
     run = ann.submit(agent=with_tools(install, ann))
     events = ann.follow(run)
     asking = events[-1][2]
-    assert (asking["status"], asking["output"]["answer"]) == ("needs_input", "Which file?")
+    assert (asking["status"], asking["output"]) == ("needs_input", "Which file?")
     model.call(*(("files_write", {"path": path, "content": "x"}) for path in ("a.txt", "b.txt")))
     assert ann.submit(question="a.txt", conversation_id=asking["conversation_id"]) == run
     events += ann.follow(run, events[-1][0])
@@ -140,7 +142,7 @@ def test_nothing_stored_tells_of_a_document_that_was_lost(install, ann, model, l
     waiting = ann.follow(runs[1])[-1][0]
     install.run(loss.format(ann.name))
     assert telling() == [False] * 7
-    assert [each["code"] for each in ann.data("GET", runs[0])["output"]["notices"]] == ["lost_sources"]
+    assert [each["code"] for each in ann.data("GET", runs[0])["reply"]["notices"]] == ["lost_sources"]
     ann.data("POST", f"{runs[1]}/stop")
     assert [data["status"] for *_, data in ann.follow(runs[1], waiting)] == ["stopped"]
     if "delete" in loss:

@@ -56,7 +56,7 @@ async def test_the_agents_settings_apply_unless_an_option_overrides_them(office)
 
 async def test_search_and_ask_take_the_same_filters(office):
     await office.run("doc set hr sick.md team=health date=2024-03-05")
-    for filters in ("--doc sick.md", "--where team=health", "--after 2024-03 --before 2024年3月6日"):
+    for filters in ("--document sick.md", "--where team=health", "--after 2024-03 --before 2024年3月6日"):
         found = await office.run(f"search sick leave {filters}")
         assert [hit["document"] for hit in found.data["results"]] == ["sick.md"]
     await office.run("agent set default evidence=off")

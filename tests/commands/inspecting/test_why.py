@@ -68,7 +68,7 @@ async def test_documents_that_could_not_be_searched(office):
     await office.add("hr", {"broken.pdf": b"%PDF-1.7 and no more"})
     await office.add("it", {"vpn.md": "Staff get the VPN on their first day."})
     await office.run("doc disable hr printer.md")
-    await office.search(LEAVE, kb="hr", doc="leave.md")
+    await office.search(LEAVE, kb="hr", document="leave.md")
     await office.add("hr", {"new.md": "Leave is booked online."})
     verdicts = [await verdict(office, name) for name in ("broken.pdf", "printer.md", "vpn.md", "sick.md", "new.md")]
     assert verdicts == ["failed", "disabled", "outside_bases", "filtered_out", "added_later"]
