@@ -31,6 +31,14 @@ window.sparkx = {
     this.frame = requestAnimationFrame(() => dispatchEvent(new Event("resize")));
   },
 
+  // Chainlit moves to a new conversation's address only from its sidebar, which a phone keeps out of the page. Without
+  // this, a reload would open an empty chat. Its router is not told, since that would clear a half-typed question.
+  moveTo(threadId) {
+    const isNew = ["/", this.movedTo].includes(location.pathname);
+    if (this.isWidget || !threadId || !isNew || document.querySelector("#thread-history")) return;
+    history.replaceState(history.state, "", (this.movedTo = `/thread/${threadId}`));
+  },
+
   // An element cannot import another, so it is given that one's code to render.
   elementCode: (name) => fetch(`/public/elements/${name}.jsx`).then((reply) => reply.text()),
 

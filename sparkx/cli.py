@@ -56,11 +56,13 @@ def _dispatch(arguments: Sequence[str], language: Language) -> int:
     first = arguments[0] if arguments else "serve"
     if first == "--version":
         print(f"sparkx {__version__}")
+    elif first == "help" and arguments[1:2] and arguments[1] in ("serve", "worker", "models"):
+        print(say(_USAGE, language))
     elif first in ("serve", "worker"):
         _serve(first, arguments[1:], language)
     elif first.partition("=")[0] in ("--host", "--port", "--no-worker"):
         _serve("serve", arguments, language)
-    elif list(arguments[:2]) == ["models", "fetch"]:
+    elif first in ("models", "model") and list(arguments[1:2]) == ["fetch"]:
         fetch_models(arguments[2:], language)
     else:
         return _run_command(arguments, language)

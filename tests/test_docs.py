@@ -1,8 +1,10 @@
 """The docs' links lead somewhere, and their examples run."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,8 +13,10 @@ from sparkx.commands.catalogue import build_registry
 from sparkx.commands.events import Result
 from sparkx.commands.parameters import bind
 from sparkx.shell.door import line_from
+from tests.support.documents import make_pdf
 from tests.support.flows import publish
 from tests.support.graph import plant
+from tests.support.widget import connected_guest
 
 ROOT = Path(__file__).parents[1]
 READMES = [ROOT / "README.md", ROOT / "README.zh-CN.md"]
@@ -125,12 +129,48 @@ async def test_the_example_files_are_accepted(office):
         return blocks_of(ROOT / "docs" / f"{page}.md", language)[place]
 
     await publish(office, "claims", example("flows", "yaml"))
+    await publish(office, "contracts", example("teams", "yaml"))
+    configuration = example("agents", "yaml") + example("connectors", "yaml")
     for line, name, text in (
         ("user import", "people.csv", example("access", "csv")),
         ("doc add hr --records", "records.jsonl", example("formats", "json")),
         ("doc add handbook --records", "records.csv", example("formats", "csv")),
         ("kb import-words hr", "words.txt", blocks_of(ROOT / "docs" / "keywords.md")[1]),
         ("skill add", "SKILL.md", example("skills", "markdown")),
+        ("config apply", "sparkx.yaml", configuration),
         ("intent import default", "intents.yaml", example("intents", "yaml")),
     ):
         assert (await office.run(line, files={name: text})).tone in ("success", "warning"), line
+
+
+@pytest.mark.slow
+async def test_the_programs_and_requests_work_against_a_server(new_server, tmp_path):
+    server = new_server(SPARKX_EMBEDDER="none").start()
+    (tmp_path / "handbook.pdf").write_bytes(make_pdf(["Staff get 17 days of annual leave."]))
+    server.run("kb", "create", "hr")
+    key = server.run("key", "create", "docs", "--scopes", "ask,search,documents,end-users")["key"]
+
+    def here(example):
+        return example.replace("http://127.0.0.1:8189", server.url).replace("sx-…", key)
+
+    def curl(line, **variables):
+        command = ["sh", "-c", f"{here(line)} --silent --fail-with-body --noproxy 127.0.0.1"]
+        environment = {"PATH": os.environ["PATH"], "KEY": key, **variables}
+        return subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    def run(page, place, **names):
+        exec(here(blocks_of(ROOT / "docs" / f"{page}.md", "python")[place]), names)
+        return names
+
+    upload, ask, events, as_end_user = re.findall("^curl .*", "".join(blocks_of(ROOT / "docs/api.md", "sh")), re.M)
+    assert '"ready"' in curl(upload)
+    assert "17 days" in curl(ask)
+    assert "How much leave" not in curl(as_end_user)
+    run_id = server.run("flow", "run", "handbook-answer", "--input", "annual leave")["run_id"]
+    assert "17 days" in curl(events.replace("ID: 7", "ID: 0"), RUN=run_id)
+    assert "17 days" in run("protocols", 0)["reply"].choices[0].message.content
+    assert "17 days" in run("protocols", 1)["passages"][0].page_content
+    link = server.run("widget", "create", "default", "--origin", "https://shop.example")["link"]
+    secret = server.run("widget", "secret", "default", "--yes")["secret"]
+    async with connected_guest(link, token=run("widget", 0, user_id="ann", widget_secret=secret)["token"]) as guest:
+        assert guest.admitted["session"]

@@ -26,7 +26,20 @@ ordinary character. Keys and passwords are entered in a form, never on the line.
 In a shell, commands run as the operator, who has an admin's rights and may name paths on the server. `--json` prints
 the command's data alone on standard output. The exit status is 0 only when all of the command succeeded.
 
+A `set` command also takes its options as `key=value`: `/agent set default top_k=8`.
+
+| Only in a shell | Does |
+|---|---|
+| `sparkx [serve] [--host HOST] [--port N] [--no-worker]` | Run the chat, the API and a worker |
+| `sparkx worker` | Run a [worker](operations.md) alone |
+| `sparkx models fetch [FOLDER] [--reranker]` | Download [local models](embeddings.md) for an offline install |
+| `sparkx --version` | Print the version |
+
 The role is the least that may run the command. Commands on a knowledge base also need a [grant](access.md) on it.
+"""
+OTHER_VARIABLES = """\
+SparkX also follows `HF_ENDPOINT`, a [mirror of the model hub](embeddings.md), and `FORWARDED_ALLOW_IPS`, the address
+of a [trusted proxy](login.md).
 """
 
 
@@ -45,7 +58,7 @@ def reference():
         meaning, _, described = field.description.partition(" Default: ")
         default = described.rstrip(".") or ("" if field.default is None else f"`{field.default}`")
         lines.append(f"| `SPARKX_{name.upper()}` | {meaning} | {default} |")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", OTHER_VARIABLES])
 
 
 def test_the_reference_is_current():

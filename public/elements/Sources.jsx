@@ -2,7 +2,7 @@
 import { useEffect, useState } from "react";
 import { useRecoilState } from "recoil";
 import { AlertCircle, BookmarkPlus, GanttChart, Info, Waypoints } from "lucide-react";
-import { sideViewState, useChatData, useChatSession } from "@chainlit/react-client";
+import { sideViewState, useChatData, useChatMessages, useChatSession } from "@chainlit/react-client";
 import { Renderer } from "@/components/renderer";
 
 const { say } = window.sparkx;
@@ -51,6 +51,8 @@ const Sources = window.sparkx.stable("Sources", ({ citations, paths, notices, re
   const [sideView, setSideView] = isWidget ? useState() : useRecoilState(sideViewState);
   const busy = window.sparkx.isBusy(useChatData(), useChatSession());
   useEffect(() => window.sparkx.relayout(), []);
+  const { threadId } = useChatMessages();
+  useEffect(() => window.sparkx.moveTo(threadId), [threadId]);
   const button = (style, message, label, icon) => (
     <button key={message} className="sx-button" data-style={style} disabled={busy} onClick={() => send(message)}>
       {icon}

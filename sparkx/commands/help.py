@@ -1,6 +1,7 @@
 """/help, drawn from the registry's own definitions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from sparkx.access.principal import Principal
@@ -38,7 +39,9 @@ def help_for(registry: Registry) -> Noun:
 def help_card(registry: Registry, principal: Principal, door: Door, topic: Sequence[str]) -> Result:
     """Lists only what this person may run through this door."""
     if topic:
-        return _verbs(principal, door, registry.noun_named(topic[0].lstrip("/／").lower()))
+        noun = registry.noun_named(topic[0].lstrip("/／").lower())
+        verb = "".join(topic[1:2]).lower()
+        return _verbs(principal, door, replace(noun, verbs={verb: noun.verbs[verb]}) if verb in noun.verbs else noun)
     return _nouns(registry, principal, door)
 
 

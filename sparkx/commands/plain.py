@@ -23,14 +23,29 @@ def result_or_error(outcome: Outcome) -> Result:
             names = ", ".join(field.name for field in outcome.fields)
             wanted = Text(f"This command needs values for: {names}.", f"此命令需要以下字段：{names}。")
             raise InvalidInput(joined([outcome.text, wanted]) if outcome.text else wanted)
-        case AskFiles():
+        case AskFiles() if outcome.line.startswith("doc add"):
             raise InvalidInput(
                 Text(
                     "No file was given. Name a path in the shell, or upload to /api/v1/kbs/{kb}/documents.",
                     "未提供文件。请在终端中给出路径，或上传到 /api/v1/kbs/{kb}/documents。",
                 )
             )
+        case AskFiles():
+            raise InvalidInput(
+                Text(
+                    "No file was given. Name a path in the shell, or attach the file in the chat.",
+                    "未提供文件。请在终端中给出路径，或在对话中添加附件。",
+                )
+            )
     return outcome
+
+
+def next_steps(result: Result, prefix: str) -> list[Text]:
+    """The buttons of an empty list, as lines to type. With nothing listed, they are all the advice there is."""
+    lists = [each for each in result.data.values() if isinstance(each, list)]
+    if not lists or any(lists):
+        return []
+    return [joined([each.label, f"{prefix}{each.line}"], ": ", "：") for each in result.buttons]
 
 
 def as_text(result: Result, language: Language) -> str:
@@ -41,7 +56,8 @@ def as_text(result: Result, language: Language) -> str:
         for row in table.rows:
             cells = (say(cell, language) for cell in row.cells)
             lines += entry_lines(table, row, language) if table.listed else [" | ".join(cells)]
-    return "\n".join(line for line in [*lines, result.body, result.snippet] if line)
+    lines += [result.body, result.snippet, *(say(each, language) for each in next_steps(result, "/"))]
+    return "\n".join(filter(None, lines))
 
 
 def tables_of(result: Result) -> list[Table]:

@@ -27,6 +27,9 @@ class UnknownCommand(InvalidInput):
     code = "unknown_command"
 
 
+_ALIKE_VERBS = (("delete", "remove", "revoke", "erase", "forget", "rm"), ("create", "add", "new"), ("set", "edit"))
+
+
 @dataclass(frozen=True)
 class Command:
     """`role` is the least that may run it. One that `changes` something is audited, and so is every export.
@@ -132,7 +135,7 @@ class Registry:
         if not words or words[0].keyword in ("?", "--help", "-h"):
             words = [Word("help"), *words[1:]]
         elif any(word.is_option and word.keyword == "--help" for word in words):
-            words = [Word("help"), words[0]]
+            words = [Word("help"), *(word for word in words[:2] if not word.is_option)]
         noun = self.noun_named(words[0].keyword)
         if "" in noun.verbs:
             return noun.verbs[""], words[1:]
@@ -141,7 +144,7 @@ class Registry:
         if words[1].keyword == "help":
             return self.nouns["help"].verbs[""], words[:1]
         if words[1].keyword not in noun.verbs:
-            guess = nearest(words[1].keyword, noun.verbs, likeness=0.5)
+            guess = _meant_verb(words[1].keyword, noun)
             raise _unknown(f"{noun.name} {words[1].text}", guess and f"{noun.name} {guess}", f"help {noun.name}")
         return noun.verbs[words[1].keyword], words[2:]
 
@@ -235,8 +238,15 @@ def _lacking(command: Command, missing: Sequence[Parameter]) -> InvalidInput:
     return InvalidInput(Text(f"Missing {names}. Usage: {command.usage}", f"缺少 {names}。用法：{command.usage}"))
 
 
+def _meant_verb(typed: str, noun: Noun) -> str | None:
+    """By meaning first: "delete" is spelt more like "create" than like "revoke"."""
+    if group := next((each for each in _ALIKE_VERBS if typed in each), None):
+        return next((verb for verb in group if verb in noun.verbs), None)
+    return nearest(typed, noun.verbs)
+
+
 def _unknown(typed: str, guess: str | None, help_line: str) -> UnknownCommand:
     unknown = Text(f"There is no command /{typed[:60]}.", f"没有 /{typed[:60]} 这个命令。")
-    if guess:
-        return UnknownCommand(joined([unknown, Text(f"Did you mean /{guess}?", f"您是指 /{guess} 吗？")]))
-    return UnknownCommand(joined([unknown, Text(f"/{help_line} lists the commands.", f"可用 /{help_line} 查看命令。")]))
+    guessed = [Text(f"Did you mean /{guess}?", f"您是指 /{guess} 吗？")] if guess else []
+    listing = Text(f"/{help_line} lists the commands.", f"可用 /{help_line} 查看命令。")
+    return UnknownCommand(joined([unknown, *guessed, listing]))

@@ -19,7 +19,7 @@ from sparkx.access import users
 from sparkx.commands.call import Call
 from sparkx.commands.events import Confirm, Field, Form, Outcome, Progress, Result, Table, Words
 from sparkx.commands.line import quote
-from sparkx.commands.plain import entry_lines, result_or_error, tables_of
+from sparkx.commands.plain import entry_lines, next_steps, result_or_error, tables_of
 from sparkx.commands.registry import Registry
 from sparkx.core.text import Language, say
 from sparkx.services import Services
@@ -134,6 +134,8 @@ class Terminal:
             if table.title:
                 console.print(self._text(table.title, "bold"))
             console.print(self._entries(table) if table.listed else self._grid(table))
+        for step in next_steps(result, "sparkx "):
+            console.print(self._text(step), soft_wrap=True)
 
     def _grid(self, table: Table) -> RichTable:
         drawn = RichTable(box=box.SIMPLE_HEAD, show_header=bool(table.columns), show_edge=False, pad_edge=False)

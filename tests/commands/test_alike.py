@@ -5,8 +5,10 @@ import re
 import pytest
 
 from sparkx.commands import common
+from sparkx.commands.catalogue import build_registry
 from sparkx.commands.events import Form
-from sparkx.core.errors import InvalidInput
+from sparkx.commands.plain import as_text
+from sparkx.core.errors import InvalidInput, SparkXError
 from sparkx.core.text import say
 
 # These show settings, of which there is a fixed number.
@@ -48,6 +50,8 @@ async def test_every_list_is_paged_and_when_empty_says_what_to_do(product):
                 continue
             assert _CHINESE.search(say(result.text, "zh")), line
             assert result.buttons or re.search(r"/[a-z]|an admin", say(result.text, "en"), re.I), (user, line)
+            without_buttons = as_text(await product.run(line, user=user, door="api"), "en")
+            assert re.search(r"/[a-z]|an admin", without_buttons, re.I), (user, line)
 
     await product.add("hr", {"a.txt": "Leave is ten days."})
     for line in (
@@ -85,6 +89,20 @@ async def test_the_pages_of_the_chat_add_up_to_what_a_program_gets(product, monk
         assert (await product.run(f"{line} --page 99")).data[key] == second.data[key]
     traces = [(await product.run(f"trace list --page {n}", door="api")).data for n in (1, 2)]
     assert len({each["trace_id"] for page in traces for each in page["traces"]}) == traces[0]["total"] == 3
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("user delete x", "user erase"), ("key delete x", "key revoke"), ("kb craete x", "kb create")]
+)
+def test_an_unknown_verb_leads_to_the_one_that_was_meant(typed, meant):
+    with pytest.raises(SparkXError, match=f"Did you mean /{meant}\\? /help {meant.split()[0]} lists"):
+        build_registry().find(typed)
+
+
+async def test_help_on_one_command_shows_only_that(product):
+    for line in ("kb create --help", "help kb create"):
+        [usage] = (await product.run(line, door="shell")).data["commands"]
+        assert usage.startswith("kb create NAME")
 
 
 async def test_a_command_without_its_arguments_gives_a_form_or_its_usage_in_both_languages(product):

@@ -40,6 +40,8 @@ async def test_ask_follow_up_check_stop_dislike_and_come_back(new_server, chat_s
 
     chat_server.reply("Staff get 17 days of leave [1].")
     await chat.send("How many days of leave do staff get?")
+    await chat.reload()
+    await expect(chat.answers).to_contain_text("17 days")
     chat_server.reply("How many days of leave do interns get?")
     chat_server.reply("Interns get 6 days of leave [1].")
     await chat.send("And interns?")
