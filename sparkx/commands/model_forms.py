@@ -136,7 +136,7 @@ def _server_form(step: _Step) -> Form:
 async def _model_form(call: Call, step: _Step) -> Form:
     models, new = call.services.models, new_model(call, step.given)
     draft = await registration.drafted(models, new, by_operator=False)
-    endpoint = models.store.endpoint(replace(draft, name=new.name or urlsplit(draft.base_url).netloc))
+    endpoint = models.store.endpoint(replace(draft, name=new.name or urlsplit(draft.base_url).netloc), is_saved=False)
     if draft.base_url == LOCAL:
         ids = [_LOCAL_MODELS[new.kind]]
         text = Text(

@@ -9,12 +9,14 @@ DEFAULT_CONTEXT_TOKENS = 4096
 
 @dataclass(frozen=True)
 class Endpoint:
-    """The fields after `key` are a model's stored `options`."""
+    """The fields after `is_saved` are a model's stored `options`."""
 
     name: str
     base_url: str
     model: str
     key: str | None = field(default=None, repr=False)
+    # False while it is being added, when no command can name it yet.
+    is_saved: bool = True
     # A key of `PROFILES`.
     profile: str = "compatible"
     context_tokens: int = DEFAULT_CONTEXT_TOKENS

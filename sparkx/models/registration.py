@@ -49,7 +49,7 @@ async def register(models: Models, new: NewModel, *, by_operator: bool, check: b
     record = replace(record, model=_model_id(new.model, record.base_url, by_operator))
     await models.store.ensure_free(new.name)
     if check:
-        record = replace(record, options=(await _try(models, record)).learnt | record.options)
+        record = replace(record, options=(await _try(models, record, is_saved=False)).learnt | record.options)
     await models.store.add(record)
     await models.health.forget(record.name)
     return record
@@ -145,8 +145,8 @@ async def examine(models: Models, record: ModelRecord) -> Trial:
     return trial
 
 
-async def _try(models: Models, record: ModelRecord) -> Trial:
-    endpoint, started = models.store.endpoint(record), time.monotonic()
+async def _try(models: Models, record: ModelRecord, *, is_saved: bool = True) -> Trial:
+    endpoint, started = models.store.endpoint(record, is_saved=is_saved), time.monotonic()
     if record.kind in TALKING:
         checked = await models.chats.check(endpoint)
         return Trial(checked.seconds, dict(checked.options))

@@ -14,7 +14,7 @@ from sparkx.models.endpoint import Endpoint
 from sparkx.storage.database import Database
 from sparkx.storage.secrets import Secrets
 
-_OPTIONS = {each.name for each in fields(Endpoint)} - {"name", "base_url", "model", "key"}
+_OPTIONS = {each.name for each in fields(Endpoint)} - {"name", "base_url", "model", "key", "is_saved"}
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class ModelStore:
     def encrypt(self, key: str) -> str:
         return self.secrets.encrypt(key)
 
-    def endpoint(self, record: ModelRecord) -> Endpoint:
+    def endpoint(self, record: ModelRecord, *, is_saved: bool = True) -> Endpoint:
         options = {name: value for name, value in record.options.items() if name in _OPTIONS}
         options.setdefault("profile", guess_profile(record.base_url))
         key = (self._key(record) or "").strip()
@@ -109,7 +109,7 @@ class ModelStore:
                     f"模型 {record.name} 的密钥含有无效字符。请重新复制密钥。",
                 )
             )
-        return Endpoint(record.name, record.base_url, record.model, key or None, **options)
+        return Endpoint(record.name, record.base_url, record.model, key or None, is_saved, **options)
 
     def _key(self, record: ModelRecord) -> str | None:
         if record.from_settings:

@@ -95,6 +95,18 @@ async def test_each_preset_gives_its_profile_and_a_name_that_is_free(product, ch
     )
 
 
+async def test_a_refusal_names_only_commands_that_can_reach_the_model(added, chat_server):
+    form = await second_step(added, chat_server)
+    chat_server.api_key = "sk-rotated"
+    with pytest.raises(ModelFailure, match="is not saved") as at_saving:
+        await submit(added, form, name="new", model=chat_server.model)
+    with pytest.raises(ModelFailure, match="is not saved") as at_listing:
+        await second_step(added, chat_server, key="sk-mistyped")
+    assert "/model" not in repr([at_saving.value.message, at_listing.value.message])
+    with pytest.raises(ModelFailure, match="/model set"):
+        await added.run("model test m")
+
+
 async def test_a_wrong_key_gives_one_line_at_the_first_step_or_the_test_call_and_saves_nothing(product, chat_server):
     with pytest.raises(ModelFailure, match="key"):
         await second_step(product, chat_server, key="no")

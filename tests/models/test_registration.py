@@ -110,4 +110,5 @@ def test_every_option_of_an_endpoint_can_be_set():
         "base_url",
         "model",
         "key",
+        "is_saved",
     }

@@ -44,6 +44,9 @@ _WRONG_KEY = Text(
     "refused the API key. Give it a valid one, with /model set or SPARKX_LLM_API_KEY.",
     "拒绝了 API 密钥。请通过 /model set 或 SPARKX_LLM_API_KEY 提供有效的密钥。",
 )
+_WRONG_NEW_KEY = Text(
+    "refused the API key, and is not saved. Add it with a valid key.", "拒绝了 API 密钥，尚未保存。请用有效的密钥添加。"
+)
 RATE_LIMITED = Text("is getting too many requests. Wait a moment and try again.", "收到的请求过多。请稍等片刻再试。")
 NO_ROOM = Text(
     "used up its output limit before it answered. Raise its max_output_tokens with /model set.",
@@ -107,7 +110,7 @@ def _refusal(endpoint: Endpoint, error: openai.APIError) -> tuple[Text, Fault]:
     if status == 402 or UNPAID.search(said):
         return NO_CREDIT, Fault.SETUP
     if status in (401, 403):
-        return _WRONG_KEY, Fault.SETUP
+        return _WRONG_KEY if endpoint.is_saved else _WRONG_NEW_KEY, Fault.SETUP
     if status == 429:
         return RATE_LIMITED, Fault.RATE_LIMIT
     if 300 <= status < 400 or status in (404, 405) or _UNKNOWN_MODEL.search(said):
@@ -117,7 +120,13 @@ def _refusal(endpoint: Endpoint, error: openai.APIError) -> tuple[Text, Fault]:
             f"在 {endpoint.host} 上不存在。请检查模型 ID {endpoint.model} 和接口地址（通常以 /v1 结尾）。",
         ), Fault.SETUP
     detail = ": ".join(filter(None, [f"HTTP {status}", _server_message(endpoint, error)]))
-    if 400 <= status < 500 and status not in (408, 409):
+    is_refused = 400 <= status < 500 and status not in (408, 409)
+    if is_refused and not endpoint.is_saved:
+        return Text(
+            f"refused the request ({detail}), and is not saved. Check the model id, the base URL and the key.",
+            f"拒绝了请求（{detail}），尚未保存。请检查模型 ID、接口地址和密钥。",
+        ), Fault.REQUEST
+    if is_refused:
         return Text(
             f"refused the request ({detail}). Reword the question, or check the model with /model test.",
             f"拒绝了请求（{detail}）。请换一种问法，或用 /model test 检查该模型。",
