@@ -69,10 +69,7 @@ class Intake:
     async def add_pair(self, scope: Scope, base: Base, question: str, answer: str) -> Addition:
         """A question and its answer are a small document. The same question again replaces the answer."""
         question = " ".join(question.split())
-        name = question
-        if len(question) > _QUESTION_IN_NAME:
-            name = f"{question[:_QUESTION_IN_NAME]}… {hashlib.sha256(question.encode()).hexdigest()[:6]}"
-        entry = _Entry(document_name(f"Q: {name}"), "qa", Urgency.FILE)
+        entry = _Entry(pair_name(question), "qa", Urgency.FILE)
         return await self._add(scope, base, entry, _titled(question, answer), "replace")
 
     async def _add(self, scope: Scope, base: Base, entry: _Entry, source: BinaryIO, if_taken: IfNameTaken) -> Addition:
@@ -121,6 +118,14 @@ def unopened(error: OSError) -> UnreadableFile:
             f"无法打开：{error.strerror}。请检查权限。",
         )
     )
+
+
+def pair_name(question: str) -> str:
+    """The name of the document that holds this question and its answer."""
+    name = " ".join(question.split())
+    if len(name) > _QUESTION_IN_NAME:
+        name = f"{name[:_QUESTION_IN_NAME]}… {hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return document_name(f"Q: {name}")
 
 
 def _titled(title: str, text: str) -> BinaryIO:

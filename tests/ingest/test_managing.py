@@ -192,6 +192,26 @@ async def test_settings_are_checked_and_the_form_shows_them(product):
     assert (await product.run(form.line, values=values | {"ocr": "on"})).data["settings"]["ocr"] is True
 
 
+async def test_a_pair_is_deleted_by_its_question_or_its_button_and_no_other_document_is(new_product):
+    product = await new_product(embedder="none")
+    await product.add("kb", handbook(10))
+    long = "Who " + "really " * 40 + "pays?"
+    for question in (long, 'Where is "B2"?', "When?"):
+        await product.run("qa add kb", values={"question": question, "answer": "Ask Mira."})
+    for other in ("handbook.md", "Why?"):
+        with pytest.raises(NotFound, match="/qa list"):
+            await product.run(f"qa delete kb {other} --yes")
+    await product.run((await product.run(f"qa delete kb {long}")).line)
+    row = next(each for each in (await product.run("qa list")).tables[0].rows if "B2" in each.cells[0])
+    await product.run((await product.run(row.buttons[-1].line)).line)
+    left = (await product.run("doc list kb")).data["documents"]
+    assert {each["document"] for each in left} == {"Q: When?", "handbook.md"}
+    await product.run("user create ann")
+    await product.run("kb share kb --user ann")
+    [row] = (await product.run("qa list", user="ann")).tables[0].rows
+    assert [each.label.en for each in row.buttons] == ["Open"]
+
+
 async def test_a_pair_answers_its_question_and_the_same_question_replaces_it(product):
     await product.add("kb", handbook(10))
     for answer in ("Extension 8100.", "Extension 8200."):
@@ -273,7 +293,7 @@ async def test_b24_a_reader_opens_what_they_can_search_and_changes_nothing(produ
         "doc enhance kb",
     ]
     changes += ["doc set kb a.pdf a=b", "chunk disable kb a.pdf 1", "chunk edit kb a.pdf 1", "kb set kb ocr=off"]
-    for line in [*changes, "qa add kb --question a --answer b"]:
+    for line in [*changes, "qa add kb --question a --answer b", "qa delete kb a --yes"]:
         with pytest.raises(Forbidden):
             await product.run(line, user="ann")
 
