@@ -25,6 +25,7 @@ ordinary character. Keys and passwords are entered in a form, never on the line.
 
 In a shell, commands run as the operator, who has an admin's rights and may name paths on the server. `--json` prints
 the command's data alone on standard output. The exit status is 0 only when all of the command succeeded.
+A file that a command writes appears whole, for its owner alone to read, and replaces another only with `--yes`.
 
 A `set` command also takes its options as `key=value`: `/agent set default top_k=8`.
 

@@ -1,5 +1,6 @@
 """/audit: the log of administrative acts, approvals and exports."""
 
+import asyncio
 import json
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,12 +12,14 @@ from sparkx.access.audit import Act, Filter
 from sparkx.commands.call import Call
 from sparkx.commands.common import USER, Page, PageNumber, moment
 from sparkx.commands.events import Button, Form, Result, Row, Table, Words
+from sparkx.commands.files_on_disk import absolute
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
+from sparkx.commands.saving import Overwrite, new_file
 from sparkx.commands.search_filters import first_day
 from sparkx.commands.server_paths import require_shell_for
-from sparkx.commands.table_files import File, in_reply, write_csv
+from sparkx.commands.table_files import CSV_ENCODING, File, in_reply
 from sparkx.core.csv_cells import as_csv
 from sparkx.core.errors import TooLarge
 from sparkx.core.text import Text, counted, joined
@@ -113,13 +116,13 @@ async def choose(call: Call) -> Form:
     changes=False,
     options=[each for each in commands.verbs["list"].parameters if each.name != "page"],
 )
-async def export(call: Call, file: File | None = None, **given: str) -> Result:
+async def export(call: Call, file: File | None = None, *, yes: Overwrite = False, **given: str) -> Result:
     require_shell_for(call, file)
     wanted = _filter(given)
     if file:
-        total = await _write(call, wanted, file)
-        done = Text(f"Wrote {counted(total, 'act')} to {file}.", f"已把 {total} 条记录写入 {file}。")
-        return Result(done, {"total": total, "file": file}, tone="success")
+        total, path = await _write(call, wanted, file, yes), str(absolute(file))
+        done = Text(f"Wrote {counted(total, 'act')} to {path}.", f"已把 {total} 条记录写入 {path}。")
+        return Result(done, {"total": total, "file": path}, tone="success")
     acts = await audit.newest(call.db, wanted, MOST_IN_A_REPLY + 1)
     if len(acts) > MOST_IN_A_REPLY:
         raise TooLarge(
@@ -133,12 +136,13 @@ async def export(call: Call, file: File | None = None, **given: str) -> Result:
     return in_reply("audit.csv", as_csv([_HEADER, *map(_cells, acts)]), {"total": len(acts)})
 
 
-async def _write(call: Call, wanted: Filter, file: str) -> int:
-    await write_csv(file, as_csv([_HEADER]))
+async def _write(call: Call, wanted: Filter, location: str, overwrite: bool) -> int:
     total, last = 0, None
-    while acts := await audit.newest(call.db, wanted, _BATCH, below=last):
-        await write_csv(file, as_csv(map(_cells, acts)), append=True)
-        total, last = total + len(acts), acts[-1].id
+    with new_file(location, overwrite=overwrite) as file:
+        file.write(as_csv([_HEADER]).encode(CSV_ENCODING))
+        while acts := await audit.newest(call.db, wanted, _BATCH, below=last):
+            await asyncio.to_thread(file.write, as_csv(map(_cells, acts)).encode())
+            total, last = total + len(acts), acts[-1].id
     return total
 
 

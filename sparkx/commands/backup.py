@@ -1,18 +1,18 @@
 """backup: the whole install as one file."""
 
-import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from pathlib import Path
 from typing import Annotated
 
 from sparkx.commands.call import Call
 from sparkx.commands.events import CommandEvent, Result
+from sparkx.commands.files_on_disk import absolute
 from sparkx.commands.maintenance import LongWork, conninfo_of
-from sparkx.commands.parameters import Ask, Yes
+from sparkx.commands.parameters import Ask
 from sparkx.commands.project import size_label
 from sparkx.commands.registry import Noun
-from sparkx.core.errors import InvalidInput, cannot_write
+from sparkx.commands.saving import Overwrite, place_for
+from sparkx.core.errors import cannot_write
 from sparkx.core.text import Text, counted, joined
 from sparkx.storage.backup.taking import Taken, back_up
 
@@ -36,16 +36,10 @@ async def backup(
     file: Annotated[str, Ask(Text("File", "文件"))],
     *,
     without_key: Annotated[bool, Ask(Text("Leave the secret key out", "不包含加密密钥"))] = False,
-    yes: Yes = False,
+    yes: Overwrite = False,
 ) -> AsyncGenerator[CommandEvent, None]:
-    services = call.services
+    services, path = call.services, place_for(file, overwrite=yes)
     try:
-        path = _place(file)
-        if path.exists() and not path.is_file():
-            raise InvalidInput(Text(f"{file} is not a file. Name a file.", f"{file} 不是文件，请指定文件名。"))
-        if path.exists() and not yes:
-            yield call.confirm(Text(f"{file} exists. Replace it?", f"{file} 已存在，是否替换？"))
-            return
         work = LongWork(
             lambda advance: back_up(
                 conninfo_of(call), path, services.blobs, services.secrets, with_key=not without_key, advance=advance
@@ -56,12 +50,7 @@ async def backup(
                 yield step
     except OSError as error:
         raise cannot_write(file, error) from None
-    yield _report(file, path.stat().st_size, work.result)
-
-
-def _place(file: str) -> Path:
-    """A link is followed, and not replaced."""
-    return Path(os.path.realpath(os.path.expanduser(file)))
+    yield _report(str(absolute(file)), path.stat().st_size, work.result)
 
 
 def _report(file: str, size: int, taken: Taken) -> Result:

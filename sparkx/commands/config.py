@@ -9,7 +9,8 @@ from sparkx.commands.events import AskFiles, Button, Result, Row, Table
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
 from sparkx.commands.registry import Noun
-from sparkx.commands.server_paths import one_file, path_on_server
+from sparkx.commands.saving import Overwrite, save, wrote
+from sparkx.commands.server_paths import one_file, require_shell_for
 from sparkx.core.text import Text, counted, joined
 from sparkx.operations import config, config_file
 from sparkx.operations.config import SECTIONS, Change
@@ -47,14 +48,14 @@ async def list_sections(call: Call) -> Result:
 @commands.verb(
     "export", Text("Export the configuration, without secrets", "导出配置（不含密钥）"), role="admin", changes=False
 )
-async def export(call: Call, file: File = None) -> Result:
-    path = path_on_server(call, file)
+async def export(call: Call, file: File = None, *, yes: Overwrite = False) -> Result:
+    require_shell_for(call, file)
     text = await asyncio.to_thread(config_file.as_text, await config.exported(await _work(call)))
-    if path is None:
+    if not file:
         # The shell's output is the file alone, so that it can be redirected.
         return Result("", {"yaml": text}, "" if call.door == "shell" else "sparkx.yaml", body=text)
-    await asyncio.to_thread(config_file.write, path, text)
-    return Result(joined([Text(f"Wrote {file}.", f"已写入 {file}。"), _NO_KEYS]), {"file": file}, tone="success")
+    path = await save(file, text.encode(), overwrite=yes)
+    return Result(joined([wrote(path), _NO_KEYS]), {"file": path}, tone="success")
 
 
 @commands.verb("apply", Text("Apply a configuration file", "应用配置文件"), role="admin")

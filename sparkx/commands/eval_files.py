@@ -15,8 +15,9 @@ from sparkx.commands.eval_target import Target
 from sparkx.commands.events import AskFiles, Choice, CommandEvent, Field, Form, Progress, Result
 from sparkx.commands.indexing import Delivery, add_files
 from sparkx.commands.parameters import Ask
+from sparkx.commands.saving import Overwrite, save
 from sparkx.commands.server_paths import require_shell_for
-from sparkx.commands.table_files import in_reply, write_csv
+from sparkx.commands.table_files import CSV_ENCODING, in_reply
 from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, counted, joined
 from sparkx.evaluation import beir, cases, importing, sets, spreadsheet
@@ -71,7 +72,11 @@ async def import_cases(
 
 @commands.verb("export", Text("Export a test set as CSV", "把测试集导出为 CSV"), role="editor", changes=False)
 async def export(
-    call: Call, name: SetName, file: Annotated[str | None, Ask(Text("File", "文件"), in_form=False)] = None
+    call: Call,
+    name: SetName,
+    file: Annotated[str | None, Ask(Text("File", "文件"), in_form=False)] = None,
+    *,
+    yes: Overwrite = False,
 ) -> Result:
     require_shell_for(call, file)
     scope = await call.scope()
@@ -80,9 +85,9 @@ async def export(
     text, data = spreadsheet.exported(held), summary_data(chosen, held)
     if not file:
         return in_reply(f"{chosen.name}.csv", text, data)
-    await write_csv(file, text)
-    done = Text(f"Wrote {counted(len(held), 'case')} to {file}.", f"已把 {len(held)} 个用例写入 {file}。")
-    return Result(done, data | {"file": file}, tone="success")
+    path = await save(file, text.encode(CSV_ENCODING), overwrite=yes)
+    done = Text(f"Wrote {counted(len(held), 'case')} to {path}.", f"已把 {len(held)} 个用例写入 {path}。")
+    return Result(done, data | {"file": path}, tone="success")
 
 
 async def _existing_base(call: Call, name: str) -> Base | None:

@@ -1,20 +1,23 @@
 """/files: the workspace of a project. Buttons name their project, so an old card still means the same file."""
 
 import asyncio
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
 from sparkx.commands.call import Call
 from sparkx.commands.common import DELETE, Page, PageNumber
 from sparkx.commands.events import AskFiles, Button, Confirm, Download, Picture, Result, Row, Table
-from sparkx.commands.files_on_disk import files_to_add, save_as
+from sparkx.commands.files_on_disk import absolute, files_to_add
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask, Yes
 from sparkx.commands.project import FILES, PROJECT, SIZE, size_label
 from sparkx.commands.registry import Noun
+from sparkx.commands.saving import Overwrite, new_file
 from sparkx.commands.server_paths import require_shell_for
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text, counted, joined
@@ -129,6 +132,7 @@ async def download(
     *,
     to: Annotated[str | None, Ask(Text("Save as", "另存为"), in_form=False)] = None,
     project: InProject | None = None,
+    yes: Overwrite = False,
 ) -> Result:
     require_shell_for(call, to)
     chosen, workspace = await _open(call, project)
@@ -136,7 +140,7 @@ async def download(
     if call.door != "shell":
         return _card(chosen, file)
     blob = await call.services.blobs.fetch(file.digest)
-    saved = await asyncio.to_thread(save_as, blob, to or ".", PurePosixPath(file.path).name)
+    saved = await asyncio.to_thread(_save_as, blob, to or ".", PurePosixPath(file.path).name, yes)
     return Result(Text(f"Saved {saved}.", f"已保存到 {saved}。"), _facts(file) | {"file": str(saved)}, tone="success")
 
 
@@ -163,6 +167,15 @@ async def _open(call: Call, name: str | None) -> tuple[Project, Workspace]:
 def _pinned(call: Call, chosen: Project, typed: str | None) -> str:
     """The same line for later, when another project may be the current one."""
     return call.line if typed else command_line(call.line, project=chosen.name)
+
+
+def _save_as(blob: Path, location: str, name: str, overwrite: bool) -> Path:
+    """In a folder it is called `name`."""
+    if os.path.isdir(absolute(location)):
+        location = str(absolute(location) / name)
+    with new_file(location, overwrite=overwrite) as copy, blob.open("rb") as content:
+        shutil.copyfileobj(content, copy)
+    return absolute(location)
 
 
 def _facts(file: File) -> dict[str, Any]:

@@ -1,17 +1,13 @@
-"""What commands read from this machine's disk and write to it. These functions block."""
+"""What commands read from this machine's disk. These functions block."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from sparkx.commands.call import Attachment
-from sparkx.core.errors import Conflict, TooLarge, UnreadableFile, cannot_write, reporting_full_disk
+from sparkx.core.errors import Conflict, TooLarge, UnreadableFile
 from sparkx.core.settings import Settings
 from sparkx.core.text import Text
-from sparkx.storage.disk import written_whole
 from sparkx.tools.workspace.paths import checked_folder, checked_path, usable_name
 
 
@@ -38,33 +34,6 @@ def files_to_add(
                 )
             )
     return sources
-
-
-def save_as(blob: Path, location: str, name: str) -> Path:
-    """In a folder it is called `name`."""
-    target = absolute(location)
-    target = target / name if os.path.isdir(target) else target
-    with new_file(target) as copy, blob.open("rb") as content:
-        shutil.copyfileobj(content, copy)
-    return target
-
-
-def write_file(location: str, content: bytes) -> Path:
-    with new_file(target := absolute(location)) as file:
-        file.write(content)
-    return target
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[BinaryIO]:
-    """It appears whole or not at all, only its owner may read it, and no file is overwritten."""
-    if os.path.lexists(path):
-        raise Conflict(Text(f"{path} exists. Choose another name.", f"{path} 已存在，请换一个名称。"))
-    try:
-        with reporting_full_disk(path.parent), written_whole(path) as file:
-            yield file
-    except OSError as error:
-        raise cannot_write(path, error) from error
 
 
 def _files_at(location: str) -> Iterator[tuple[str, Path]]:

@@ -25,7 +25,8 @@ from sparkx.commands.events import AskFiles, Button, Form, Result, Row, Table
 from sparkx.commands.flow import EditableFlow, FlowName, checked, commands
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
-from sparkx.commands.server_paths import one_file, path_on_server
+from sparkx.commands.saving import Overwrite, save, wrote
+from sparkx.commands.server_paths import one_file, require_shell_for
 from sparkx.core.errors import InvalidInput, NotFound
 from sparkx.core.text import Text, joined
 from sparkx.operations import config_file
@@ -101,12 +102,13 @@ async def rollback(call: Call, name: EditableFlow, *, to: Annotated[int, Ask(_VE
 
 
 @commands.verb("export", Text("Show a flow's YAML", "导出流程的 YAML"), role="member", changes=False)
-async def export(call: Call, name: FlowName, file: File = None) -> Result:
+async def export(call: Call, name: FlowName, file: File = None, *, yes: Overwrite = False) -> Result:
+    require_shell_for(call, file)
     text = await store.readable_text(call.db, call.principal, name)
-    if (path := path_on_server(call, file)) is None:
+    if not file:
         return Result("", {"yaml": text}, "" if call.door == "shell" else f"{name}.yaml", body=text)
-    await asyncio.to_thread(config_file.write, path, text)
-    return Result(Text(f"Wrote {file}.", f"已写入 {file}。"), {"file": file}, tone="success")
+    path = await save(file, text.encode(), overwrite=yes)
+    return Result(wrote(path), {"file": path}, tone="success")
 
 
 @commands.verb("import", Text("Make a YAML file a flow's draft", "把 YAML 文件导入为流程草稿"), role="editor")

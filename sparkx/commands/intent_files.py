@@ -19,7 +19,8 @@ from sparkx.commands.common import one_line
 from sparkx.commands.events import AskFiles, CommandEvent, Field, Form, Result, Row, Table
 from sparkx.commands.intent import LEARNING, commands, fitted_for, listed
 from sparkx.commands.parameters import Ask
-from sparkx.commands.server_paths import require_shell_for, write_text
+from sparkx.commands.saving import Overwrite, save, wrote
+from sparkx.commands.server_paths import require_shell_for
 from sparkx.core.errors import InvalidInput, Unavailable, naming_file
 from sparkx.core.text import Text, counted, joined
 
@@ -69,14 +70,14 @@ async def import_intents(call: Call, agent: EditableAgent, file: FileName = None
 
 
 @commands.verb("export", Text("Export the intents as YAML", "把意图导出为 YAML"), role="member", changes=False)
-async def export(call: Call, agent: EditableAgent, file: FileName = None) -> Result:
+async def export(call: Call, agent: EditableAgent, file: FileName = None, *, yes: Overwrite = False) -> Result:
     require_shell_for(call, file)
     chosen = await agents.editable(call.db, call.principal, agent)
     text = await asyncio.to_thread(files.as_yaml, await portable.exported(call.db, await call.scope(), chosen.id))
     if not file:
         return Result("", {"agent": chosen.name, "yaml": text}, f"{chosen.name}.yaml", body=text)
-    await write_text(file, text)
-    return Result(Text(f"Wrote {file}.", f"已写入 {file}。"), {"agent": chosen.name, "file": file}, tone="success")
+    path = await save(file, text.encode(), overwrite=yes)
+    return Result(wrote(path), {"agent": chosen.name, "file": path}, tone="success")
 
 
 @commands.verb("test", Text("See where questions would go", "查看问题会被分到哪里"), role="member", changes=False)

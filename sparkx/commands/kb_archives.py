@@ -13,9 +13,10 @@ from sparkx.commands import kb_reindex
 from sparkx.commands.call import Call
 from sparkx.commands.common import NAME, BaseName
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Download, Form, Progress, Result
-from sparkx.commands.files_on_disk import absolute, new_file, unreadable
+from sparkx.commands.files_on_disk import absolute, unreadable
 from sparkx.commands.line import command_line
 from sparkx.commands.parameters import Ask
+from sparkx.commands.saving import Overwrite, new_file, wrote
 from sparkx.commands.server_paths import require_shell_for
 from sparkx.commands.table_files import File
 from sparkx.core.errors import Conflict, InvalidInput
@@ -46,7 +47,7 @@ _GRAPH_STOPPED = Text(
 @kb_noun.commands.verb(
     "export", Text("Save a knowledge base as one file", "把知识库导出为一个文件"), role="member", changes=False
 )
-async def export(call: Call, kb: BaseName, file: File = "") -> Result:
+async def export(call: Call, kb: BaseName, file: File = "", *, yes: Overwrite = False) -> Result:
     require_shell_for(call, file)
     scope = await call.scope()
     base = await exporting.exportable(call.db, scope, kb)
@@ -60,13 +61,14 @@ async def export(call: Call, kb: BaseName, file: File = "") -> Result:
         address = f"{'/chat' if call.door == 'chat' else '/api/v1'}/kbs/{quote(base.name, safe='')}/archive"
         data = {"kb": base.name, "address": address}
         return Result(joined(notes), data, title=base.name + EXTENSION, download=Download(address))
-    path = await asyncio.to_thread(absolute, file or base.name + EXTENSION)
-    with new_file(path) as archive:
+    location = file or base.name + EXTENSION
+    with new_file(location, overwrite=yes) as archive:
         written = await exporting.write(call.db, call.services.blobs, base, archive)
+    path = str(absolute(location))
     counts = {part: written[part] for part in ("documents", "chunks")}
     return Result(
-        joined([Text(f"Wrote {path}.", f"已写入 {path}。"), *notes]),
-        {"kb": base.name, "file": str(path), "format": VERSION, **counts},
+        joined([wrote(path), *notes]),
+        {"kb": base.name, "file": path, "format": VERSION, **counts},
         tone="warning" if indexing else "success",
     )
 

@@ -1,14 +1,13 @@
 """/run export: a report as Markdown, HTML or docx."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated, get_args
 
 from sparkx.commands.call import Call
 from sparkx.commands.events import Download, Result
-from sparkx.commands.files_on_disk import write_file
 from sparkx.commands.parameters import Ask
 from sparkx.commands.run import RunId, commands
+from sparkx.commands.saving import Overwrite, save, wrote
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.runs import store
@@ -30,6 +29,7 @@ async def export(
     file: Annotated[str, Ask(Text("File", "文件"), in_form=False)] = "",
     *,
     format: Annotated[Format | None, Ask(Text("Format", "格式"))] = None,
+    yes: Overwrite = False,
 ) -> Result:
     if file and call.door != "shell":
         raise InvalidInput(_ONLY_IN_A_SHELL)
@@ -39,7 +39,7 @@ async def export(
         raise InvalidInput(_NO_SUCH_FORMAT)
     report = await report_of(call.db, call.principal, run, chosen)
     if call.door == "shell":
-        path = await asyncio.to_thread(write_file, file or report.name, report.content)
-        return Result(Text(f"Wrote {path}.", f"已写入 {path}。"), {"file": str(path)}, tone="success")
+        path = await save(file or report.name, report.content, overwrite=yes)
+        return Result(wrote(path), {"file": path}, tone="success")
     address = f"{'/chat' if call.door == 'chat' else '/api/v1'}/runs/{run.id}/report?format={chosen}"
     return Result(report.name, {"address": address}, download=Download(address))

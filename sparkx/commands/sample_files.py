@@ -10,8 +10,9 @@ from sparkx.commands.call import Call
 from sparkx.commands.events import AskFiles, Button, CommandEvent, Progress, Result
 from sparkx.commands.line import command_line
 from sparkx.commands.sample import commands, embedding, switched_off
+from sparkx.commands.saving import Overwrite, save
 from sparkx.commands.server_paths import require_shell_for
-from sparkx.commands.table_files import File, given_table, in_reply, write_csv
+from sparkx.commands.table_files import CSV_ENCODING, File, given_table, in_reply
 from sparkx.core.text import Text, counted, joined
 
 _CHOOSE_FILE = Text(
@@ -47,13 +48,13 @@ async def import_samples(
 
 
 @commands.verb("export", Text("Export samples as CSV", "把样例导出为 CSV"), role="member", changes=False)
-async def export(call: Call, agent: EditableAgent, file: File | None = None) -> Result:
+async def export(call: Call, agent: EditableAgent, file: File | None = None, *, yes: Overwrite = False) -> Result:
     require_shell_for(call, file)
     chosen = await agents.editable(call.db, call.principal, agent)
     held = await store.readable(call.db, await call.scope(), chosen.id)
     text = portable.as_table(held)
     if not file:
         return in_reply(f"{chosen.name}-samples.csv", text, {"total": len(held)})
-    await write_csv(file, text)
-    done = Text(f"Wrote {counted(len(held), 'sample')} to {file}.", f"已把 {len(held)} 个样例写入 {file}。")
-    return Result(done, {"total": len(held), "file": file}, tone="success")
+    path = await save(file, text.encode(CSV_ENCODING), overwrite=yes)
+    done = Text(f"Wrote {counted(len(held), 'sample')} to {path}.", f"已把 {len(held)} 个样例写入 {path}。")
+    return Result(done, {"total": len(held), "file": path}, tone="success")

@@ -1,12 +1,10 @@
 """Paths on the server, which only the operator may name."""
 
-import asyncio
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from sparkx.commands.call import Call
-from sparkx.core.errors import Forbidden, InvalidInput, cannot_write
+from sparkx.core.errors import Forbidden, InvalidInput
 from sparkx.core.text import Text
 
 _SHELL_ONLY = Text(
@@ -32,14 +30,3 @@ def one_file(call: Call, file: str | None) -> Path | None:
     if len(paths) > 1:
         raise InvalidInput(Text("Attach one file at a time.", "每次请只上传一个文件。"))
     return next(iter(paths), None)
-
-
-async def write_text(file: str, text: str, *, encoding: str = "utf-8", append: bool = False) -> None:
-    def write() -> None:
-        with open(os.path.expanduser(file), "a" if append else "w", encoding=encoding, newline="") as target:
-            target.write(text)
-
-    try:
-        await asyncio.to_thread(write)
-    except OSError as error:
-        raise cannot_write(file, error) from None

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from sparkx.commands.call import Call
 from sparkx.commands.events import Result, Words
 from sparkx.commands.parameters import Ask
-from sparkx.commands.server_paths import write_text
 from sparkx.core.errors import InvalidInput
 from sparkx.core.text import Text
 from sparkx.evaluation.importing import keep_files
@@ -16,6 +15,9 @@ from sparkx.ingest.fetch import gather
 from sparkx.ingest.named_table import Column, NamedRow, read_table
 
 File = Annotated[str, Ask(Text("File", "文件"), in_form=False)]
+
+# Without the byte-order mark, Excel reads Chinese as the system's old encoding.
+CSV_ENCODING = "utf-8-sig"
 
 
 async def given_table(call: Call, file: str | None, columns: Sequence[Column], what_to_give: Text) -> list[NamedRow]:
@@ -31,8 +33,3 @@ async def given_table(call: Call, file: str | None, columns: Sequence[Column], w
 
 def in_reply(name: str, text: str, data: Mapping[str, Any], said: Words = "") -> Result:
     return Result(said, {**data, "csv": text}, name, body=text, save_as=name)
-
-
-async def write_csv(file: str, text: str, *, append: bool = False) -> None:
-    # Without the mark, Excel reads Chinese as the system's old encoding.
-    await write_text(file, text, encoding="utf-8-sig", append=append)

@@ -1,4 +1,4 @@
-"""The configuration as YAML, and errors that name their place in it. Reading and writing block."""
+"""The configuration as YAML, and errors that name their place in it. Reading blocks."""
 
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
@@ -44,13 +44,6 @@ def text_of(path: Path) -> str:
         if path.stat().st_size > _LARGEST_MB * 2**20:
             raise file_too_large(_LARGEST_MB)
         return unfenced(decode_text(path.read_bytes()))
-    except OSError as error:
-        raise _unusable(path, error) from None
-
-
-def write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise _unusable(path, error) from None
 

@@ -229,7 +229,10 @@ async def test_the_report_downloads_in_three_formats_with_its_words_as_text_unti
     paragraphs = [(each.style.name, each.text) for each in docx.Document(io.BytesIO(files["docx"].content)).paragraphs]
     assert ("Heading 2", "Sources") in paragraphs
     assert ("Quote", "The condenser coil is cleaned every 90 days.") in paragraphs
-    await product.run(f"run export {report.run_id} {tmp_path / 'r.html'}", door="shell")
+    (tmp_path / "r.html").write_text("mine")
+    with pytest.raises(Conflict, match="--yes"):
+        await product.run(f"run export {report.run_id} {tmp_path / 'r.html'}", door="shell")
+    await product.run(f"run export {report.run_id} {tmp_path / 'r.html'} --yes", door="shell")
     assert (tmp_path / "r.html").read_text() == files["html"].text
     with pytest.raises(InvalidInput, match="or give --format"):
         await product.run(f"run export {report.run_id} {tmp_path / 'r.pdf'}", door="shell")

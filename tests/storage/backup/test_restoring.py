@@ -200,8 +200,9 @@ async def test_the_key_may_be_left_out_given_again_replaced_or_lost(small, new_d
         assert await product.db.column("SELECT name FROM documents") == ["a.md"]
 
 
-async def test_a_backup_asks_before_replacing_and_tells_of_a_lost_original(small, tmp_path):
-    assert (await small.run(f"backup {tmp_path}/file", door="shell")).line.endswith("--yes")
+async def test_a_backup_replaces_only_with_yes_and_tells_of_a_lost_original(small, tmp_path):
+    with pytest.raises(Conflict, match="--yes"):
+        await small.run(f"backup {tmp_path}/file", door="shell")
     for place, reason in ((tmp_path, "is not a file"), (tmp_path / "no" / "file", "Cannot write")):
         with pytest.raises(InvalidInput, match=reason):
             await small.run(f"backup {place}", door="shell")
