@@ -15,7 +15,10 @@ from tests.support.installs import opened
 # Short names, since the audit log in the backup keeps each line.
 LINES = (
     "config export config.yaml",
-    "flow export greet flow.yaml",
+    "flow export every-kind flow.yaml",
+    "intent export clerk intents.yaml",
+    "sample export clerk samples.csv",
+    "eval export quiz cases.csv",
     "kb export hr hr.sparkx-kb",
     "backup backup.sparkx",
 )
@@ -23,8 +26,9 @@ LINES = (
 
 async def write(home):
     with closing(ChatServer()) as chat_server:
-        async with opened(home, worker=True, embedder=DEFAULT_EMBEDDER) as product:
+        async with opened(home, embedder=DEFAULT_EMBEDDER, **contents.SETTINGS) as product:
             await contents.fill(product, chat_server)
+            chat_server.verify()
             for line in LINES:
                 assert (await product.run(line, door="shell")).tone != "error"
 

@@ -77,7 +77,7 @@ async def test_an_install_moves_to_a_plain_users_database_and_a_bucket_and_back(
     database_url, postgres, new_database_url, tmp_path, embedder, chat_server, s3_url, monkeypatch
 ):
     monkeypatch.setattr(taking, "PART_BYTES", 999)
-    async with opened(tmp_path / "first", database_url, embedder, worker=True) as product:
+    async with opened(tmp_path / "first", database_url, embedder, **contents.SETTINGS) as product:
         await contents.fill(product, chat_server)
     async with opened(tmp_path / "first", database_url, embedder) as product:
         before = await results(product)
@@ -97,7 +97,7 @@ async def test_an_install_moves_to_a_plain_users_database_and_a_bucket_and_back(
         await product.run(f"backup {tmp_path}/two", door="shell")
 
     await restore(tmp_path / "two", tmp_path / "third", url := new_database_url())
-    async with opened(tmp_path / "third", url, embedder, worker=True) as product:
+    async with opened(tmp_path / "third", url, embedder, **contents.SETTINGS) as product:
         assert await results(product) == before
         await contents.check(product, chat_server)
 
