@@ -13,7 +13,11 @@ from tests.support.connector_servers import serving
 SETTINGS = {"allowed_hosts": "127.0.0.1"}
 """For the install that is filled or checked, which must be opened without a worker."""
 
-_IDLE = "SELECT NOT EXISTS (SELECT FROM procrastinate_jobs WHERE scheduled_at IS NULL)"
+# An outdated graph gets its job only at the worker's next sweep.
+_IDLE = """
+    SELECT NOT EXISTS (SELECT FROM procrastinate_jobs WHERE scheduled_at IS NULL)
+    AND NOT EXISTS (SELECT FROM graph_outdated) AND NOT EXISTS (SELECT FROM graph_communities WHERE due_at IS NOT NULL)
+"""
 
 
 async def fill(product, chat_server):

@@ -2,24 +2,24 @@ format: 1
 models:
 - name: big
   kind: chat
-  base_url: http://127.0.0.1:44411/v1
+  base_url: http://127.0.0.1:39969/v1
   model: scripted-model
   priority: 1
   input_price: 2.0
 - name: eyes
   kind: vision
-  base_url: http://127.0.0.1:44411/v1
+  base_url: http://127.0.0.1:39969/v1
   model: scripted-model
   priority: 1
 mcp:
 - name: desk
-  url: http://127.0.0.1:37683/mcp
+  url: http://127.0.0.1:36305/mcp
   timeout: 9
   enabled: true
 connectors:
 - name: wiki
   kind: dify
-  url: http://127.0.0.1:37683/v1
+  url: http://127.0.0.1:36305/v1
   dataset: Handbook
   model: builtin
   timeout: 10

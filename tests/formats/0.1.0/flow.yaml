@@ -22,7 +22,7 @@ nodes:
   greet: {kind: answer, text: "Hello, {{ name.text }} {{ letters.results | join('+') }} {{ twice.value }} {{ claim.text }}"}
 
   track: {kind: tool, tool: desk.track, arguments: {order: A-1}, next: [hook]}
-  hook: {kind: http, method: POST, url: "http://127.0.0.1:37683/hook", body: '{"a": 1}', retries: 1, next: [find], on_error: [failed]}
+  hook: {kind: http, method: POST, url: "http://127.0.0.1:36305/hook", body: '{"a": 1}', retries: 1, next: [find], on_error: [failed]}
   failed: {kind: answer, text: "{{ hook.error }}"}
   find: {kind: search, query: paid leave, kbs: [hr], top_k: 1, next: [relate]}
   relate: {kind: graph_search, query: "Who runs Atlas?", kbs: [hr], mode: local, next: [tell]}
