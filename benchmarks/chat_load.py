@@ -1,6 +1,6 @@
 """One process with default settings, under load over the chat's socket. Run it alone.
 
-    python -m benchmarks.chat_load [--seconds 60] [--turns 10000]
+    python -m benchmarks.chat_load [--seconds 60] [--turns 10000] [--at-once 50]
 
 200 conversations are open, and 50 are being answered at any moment: when one ends, the one that has been idle longest
 asks. No question is asked twice. Then short answers follow, as fast as they go, while the server's memory is watched.
@@ -26,7 +26,7 @@ from benchmarks.model_server import FIRST_TOKEN_SECONDS, TOKENS, TOKENS_A_SECOND
 from sparkx.evaluation.metrics import percentile
 from tests.support.server import Server, free_port
 
-OPEN, AT_ONCE, LONE_TURNS = 200, 50, 10
+OPEN, LONE_TURNS = 200, 10
 TURN_SECONDS = FIRST_TOKEN_SECONDS + TOKENS / TOKENS_A_SECOND
 TOPICS = ("travel", "budget", "invoice", "audit", "security", "training", "delivery", "contract")
 NUMBERS = itertools.count(1)
@@ -76,7 +76,7 @@ class Tab:
                 self._first = time.perf_counter()
 
 
-async def keep_asking(tabs, is_over, manner="", spread=0.0):
+async def keep_asking(tabs, at_once, is_over, manner="", spread=0.0):
     """Each turn's start and its seconds to the first token."""
     idle, times = deque(tabs), []
 
@@ -87,7 +87,7 @@ async def keep_asking(tabs, is_over, manner="", spread=0.0):
             times.append((began, await tab.ask(manner)))
             idle.append(tab)
 
-    await asyncio.gather(*(one_after_another() for _ in range(AT_ONCE)))
+    await asyncio.gather(*(one_after_another() for _ in range(at_once)))
     return times
 
 
@@ -100,6 +100,7 @@ def milliseconds(times):
 
 
 async def measure(server, options):
+    at_once = options.at_once
     login = httpx.post(f"{server.url}/login", data={"username": "admin", "password": server.admin_password})
     cookie = "; ".join(f"{name}={value}" for name, value in login.raise_for_status().cookies.items())
     async with aiohttp.ClientSession(headers={"Cookie": cookie}, connector=aiohttp.TCPConnector(limit=0)) as session:
@@ -109,19 +110,19 @@ async def measure(server, options):
         print(f"A lone user: {milliseconds(lone)}", flush=True)
 
         process, began = psutil.Process(server.process.pid), time.perf_counter()
-        used = sum(process.cpu_times()[:2])
+        used, ends = sum(process.cpu_times()[:2]), began + options.seconds
         print(f"Server {process.pid}: the load begins", flush=True)
-        turns = await keep_asking(tabs, lambda _: time.perf_counter() > began + options.seconds, spread=TURN_SECONDS)
+        turns = await keep_asking(tabs, at_once, lambda _: time.perf_counter() > ends, spread=TURN_SECONDS)
         times, each = [seconds for _, seconds in turns], (sum(process.cpu_times()[:2]) - used) / len(turns)
         ratio = percentile(times, 0.95) / percentile(lone, 0.95)
-        print(f"{AT_ONCE} at once, {len(times):,} turns: {milliseconds(times)}, {ratio:.2f} times a lone user's p95")
+        print(f"{at_once} at once, {len(times):,} turns: {milliseconds(times)}, {ratio:.2f} times a lone user's p95")
         print(f"The server's processor time for a turn: {1000 * each:.0f} ms", flush=True)
-        burst = await asyncio.gather(*(tab.ask() for tab in tabs[:AT_ONCE]))
-        print(f"{AT_ONCE} asked in the same instant: {milliseconds(burst)}", flush=True)
+        burst = await asyncio.gather(*(tab.ask() for tab in tabs[:at_once]))
+        print(f"{at_once} asked in the same instant: {milliseconds(burst)}", flush=True)
 
         for done in range(0, options.turns, 1000):
             began = time.perf_counter()
-            count = len(await keep_asking(tabs, lambda count: count > 1000 - AT_ONCE, ", briefly"))
+            count = len(await keep_asking(tabs, at_once, lambda count: count > 1000 - at_once, ", briefly"))
             rate = count / (time.perf_counter() - began)
             print(
                 f"After {done + count:,} short turns: {megabytes(server):,.0f} MB, {rate:.0f} turns a second",
@@ -149,5 +150,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--turns", type=int, default=10_000)
+    parser.add_argument("--at-once", type=int, default=50, help="how many are being answered at any moment")
     parser.add_argument("--lone", type=int, default=LONE_TURNS, help="how many turns the lone user takes")
     main(parser.parse_args())

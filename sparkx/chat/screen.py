@@ -9,7 +9,9 @@ import socketio
 
 from sparkx.chat.views import View
 
-FRAME_SECONDS = 0.05
+_SHORTEST_FRAME_SECONDS, _LONGEST_FRAME_SECONDS = 0.05, 0.2
+_FRAMES_A_SECOND_IN_ALL = 300
+_following: set[asyncio.Task[None]] = set()
 
 
 class Screen:
@@ -73,9 +75,11 @@ class Screen:
             while await changed.wait() and not done.is_set():
                 changed.clear()
                 await self.show(draw())
-                await asyncio.sleep(FRAME_SECONDS)
+                await asyncio.sleep(_frame_seconds())
 
         frames = asyncio.create_task(redraw())
+        _following.add(frames)
+        frames.add_done_callback(_following.discard)
         try:
             yield changed
         finally:
@@ -83,6 +87,11 @@ class Screen:
             done.set()
             changed.set()
             await frames
+
+
+def _frame_seconds() -> float:
+    """A busy process sends its answers in larger pieces, which leaves time for the questions that are starting."""
+    return min(max(len(_following) / _FRAMES_A_SECOND_IN_ALL, _SHORTEST_FRAME_SECONDS), _LONGEST_FRAME_SECONDS)
 
 
 def _change(before: dict[str, Any] | None, step: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -1,7 +1,10 @@
+from contextlib import AsyncExitStack
 from uuid import uuid4
 
-from sparkx.chat.screen import Screen
-from sparkx.chat.views import Draft, answer_view
+import pytest
+
+from sparkx.chat.screen import Screen, _frame_seconds
+from sparkx.chat.views import Draft, View, answer_view
 from sparkx.core.events import Reasoning, Reset, Token
 
 
@@ -25,3 +28,12 @@ async def test_a_backups_reasoning_stands_above_the_answer_that_it_restarts():
         draft.take(event)
         await screen.show(answer_view(draft, "en"))
     assert page.order == [f"{draft.message_id}{part}" for part in ("", "-reasoning", "-text")]
+
+
+@pytest.mark.parametrize(("answers", "seconds"), [(1, 0.05), (30, 0.1), (500, 0.2)])
+async def test_frames_are_further_apart_only_while_many_answers_stream(answers, seconds):
+    async with AsyncExitStack() as stack:
+        for _ in range(answers):
+            await stack.enter_async_context(Screen(Page(), "room").following(View))
+        assert _frame_seconds() == pytest.approx(seconds)
+    assert _frame_seconds() == 0.05
