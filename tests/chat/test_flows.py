@@ -227,6 +227,7 @@ async def test_a_run_goes_on_when_its_tab_closes_and_the_chat_picks_it_up(server
         await choose(chat, "Orders")
         await chat.start("A-1002")
         await expect(chat.page.get_by_text("Look up the order…")).to_be_visible()
+        await chat.page.wait_for_url("**/thread/*")
         address = chat.page.url
         await chat.page.close()
 
